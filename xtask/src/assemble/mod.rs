@@ -1,0 +1,1 @@
+//! Turns gated bundles into a release folder.

@@ -1,0 +1,1 @@
+//! Reads ELF, PE and Mach-O files into one record.

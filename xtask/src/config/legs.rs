@@ -1,0 +1,278 @@
+//! Validates each written leg and resolves its names into a [`Leg`].
+
+use std::collections::BTreeMap;
+
+use toml::Spanned;
+
+use super::diagnostic::Diagnostic;
+use super::schema::{LegEntry, TargetsFile};
+use super::{Presets, SourceSettings, defines, gpu_list};
+use crate::host::mistake::suggest;
+use crate::leg::{Backend, Cache, Ci, Fix, Floor, Leg, Os, Product, Promise, Toolchain, is_plain};
+
+const ROCM_INDEX: &str = "https://repo.amd.com/rocm/whl-multi-arch";
+const CUDA_INDEX: &str = "https://developer.download.nvidia.com/compute/cuda/redist";
+const VULKAN_INDEX: &str = "https://sdk.lunarg.com/sdk";
+
+/// Leaves time to save the compiler cache before GitHub's six-hour limit.
+const GPU_TIMEOUT_MINUTES: u32 = 345;
+const TIMEOUT_MINUTES: u32 = 90;
+const MOST_SHARDS: u32 = 64;
+
+pub fn resolve(file: &TargetsFile, presets: &Presets) -> Result<Vec<Leg>, Vec<Diagnostic>> {
+    let mut diagnostics: Vec<Diagnostic> = check_shared_tables(file);
+    let mut legs = Vec::new();
+    for entry in &file.leg {
+        match resolve_leg(file, presets, entry).and_then(|leg| check_unique(&legs, entry, leg)) {
+            Ok(leg) => legs.push(leg),
+            Err(diagnostic) if diagnostics.contains(&diagnostic) => {}
+            Err(diagnostic) => diagnostics.push(diagnostic),
+        }
+    }
+    if diagnostics.is_empty() { Ok(legs) } else { Err(diagnostics) }
+}
+
+fn check_shared_tables(file: &TargetsFile) -> Vec<Diagnostic> {
+    let sources = file.sources.iter().filter_map(|(name, source)| {
+        let remedy = source_fault(source.get_ref())?;
+        Some(Diagnostic::at(source, format!("the source `{name}` cannot be fetched"), remedy))
+    });
+    let fixes = file.fixes.iter().filter_map(|(name, fix)| match fix.get_ref() {
+        Fix { commit: Some(_), file: None, text: None, .. }
+        | Fix { commit: None, file: Some(_), text: Some(_), .. } => None,
+        _ => {
+            let remedy = "give either `commit`, or `file` with `text`";
+            Some(Diagnostic::at(fix, format!("the fix `{name}` cannot be checked"), remedy))
+        }
+    });
+    let release = file.release.iter().filter_map(|release| {
+        let name = &release.get_ref().provenance_file;
+        let problem = format!("`{name}` cannot be the provenance file");
+        (!is_plain(name)).then(|| Diagnostic::at(release, problem, "give a plain file name"))
+    });
+    sources.chain(fixes).chain(release).collect()
+}
+
+fn source_fault(source: &SourceSettings) -> Option<&'static str> {
+    let is_full_hash = |hash: &str| hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit());
+    match (&source.git, &source.package) {
+        (Some(_), Some(_)) | (None, None) => Some("give either `git` or `package`"),
+        (None, _) if source.sha256.is_none() || source.tag.is_none() => {
+            Some("a package needs its `sha256` and a `tag`")
+        }
+        (None, _) if !source.pins.is_empty() => Some("a package has no history to merge pins into"),
+        _ if source.pins.iter().any(|pin| !is_full_hash(&pin.commit)) => {
+            Some("each pin needs the full 40-digit hash of its commit")
+        }
+        _ => None,
+    }
+}
+
+fn check_unique(earlier: &[Leg], entry: &LegEntry, leg: Leg) -> Result<Leg, Diagnostic> {
+    for other in earlier {
+        if other.id.eq_ignore_ascii_case(&leg.id) {
+            let problem = format!("two legs have the id `{}`", leg.id);
+            return Err(Diagnostic::at(&entry.id, problem, "rename one of them"));
+        }
+        if other.label.eq_ignore_ascii_case(&leg.label)
+            && other.promise.product == leg.promise.product
+        {
+            let problem = format!("`{}` and `{}` have the label `{}`", other.id, leg.id, leg.label);
+            return Err(Diagnostic::at(&entry.label, problem, "each asset needs its own name"));
+        }
+    }
+    Ok(leg)
+}
+
+fn resolve_leg(file: &TargetsFile, presets: &Presets, entry: &LegEntry) -> Result<Leg, Diagnostic> {
+    let (id, backend) = (plain(&entry.id, entry.id.get_ref().clone())?, *entry.backend.get_ref());
+    if backend != Backend::Cpu && (backend == Backend::Metal) != (entry.os == Os::Macos) {
+        let problem = format!("the {backend} backend does not exist on {}", entry.os);
+        let remedy = "Metal is for macOS; Vulkan, CUDA and ROCm are for Linux and Windows";
+        return Err(Diagnostic::at(&entry.backend, problem, remedy));
+    }
+    let toolchain = toolchain(file, entry)?;
+    let strings = entry.strings.iter().map(|name| named("strings", &file.strings, name).cloned());
+    let fixes = entry
+        .fixes
+        .iter()
+        .map(|name| named("fixes", &file.fixes, name).map(|fix| fix.get_ref().clone()));
+    let promise = Promise {
+        os: entry.os,
+        arch: entry.arch,
+        backend,
+        product: entry.product,
+        gfx: gpu_list::resolve(file, entry, &toolchain)?,
+        floor: floor(file, entry)?,
+        runtime: entry.runtime,
+        cpu_baseline: entry.cpu_baseline,
+        size_budget_mib: entry.size_budget_mib,
+        strings: strings.collect::<Result<_, _>>()?,
+        weight_types: entry.weight_types.clone(),
+    };
+    let release = entry.release.unwrap_or(entry.product == Product::Programs);
+    if entry.required && !release {
+        let problem = format!("`{id}` is required, but not part of the release");
+        return Err(Diagnostic::at(&entry.id, problem, "set release = true, or drop `required`"));
+    }
+    Ok(Leg {
+        id,
+        label: label(entry, &toolchain)?,
+        required: entry.required,
+        release,
+        preset: preset(presets, entry, &promise)?,
+        defines: leg_defines(entry, &promise)?,
+        fixes: fixes.collect::<Result<_, _>>()?,
+        extras: entry.extras.iter().map(glob).collect::<Result<_, _>>()?,
+        leave_out_unused_hipblaslt: !entry.unused_hipblaslt,
+        ci: ci(entry)?,
+        promise,
+        toolchain,
+    })
+}
+
+fn named<'a, T>(
+    table: &str,
+    entries: &'a BTreeMap<String, T>,
+    name: &Spanned<String>,
+) -> Result<&'a T, Diagnostic> {
+    entries.get(name.get_ref()).ok_or_else(|| {
+        let problem = format!("[{table}] has no `{}`", name.get_ref());
+        Diagnostic::at(name, problem, suggest(name.get_ref(), entries.keys()))
+    })
+}
+
+fn plain(written: &Spanned<String>, text: String) -> Result<String, Diagnostic> {
+    if is_plain(&text) {
+        return Ok(text);
+    }
+    let problem = format!("`{text}` cannot be part of a file name");
+    Err(Diagnostic::at(written, problem, "use letters, digits, `.`, `-` and `_`"))
+}
+
+fn glob(pattern: &Spanned<String>) -> Result<String, Diagnostic> {
+    match globset::Glob::new(pattern.get_ref()) {
+        Ok(_) => Ok(pattern.get_ref().clone()),
+        Err(error) => Err(Diagnostic::at(pattern, "this is not a glob", error.kind().to_string())),
+    }
+}
+
+fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnostic> {
+    let backend = *entry.backend.get_ref();
+    let Some(name) = &entry.toolchain else {
+        if !backend.compiles_per_gpu() {
+            return Ok(Toolchain::System);
+        }
+        let remedy = "add toolchain = \"...\", naming an entry of [toolchains]";
+        return Err(Diagnostic::at(
+            &entry.backend,
+            format!("a {backend} leg needs an SDK"),
+            remedy,
+        ));
+    };
+    let pin = named("toolchains", &file.toolchains, name)?;
+    if *pin.backend.get_ref() != backend {
+        let problem = format!("`{}` is a {} toolchain", name.get_ref(), pin.backend.get_ref());
+        return Err(Diagnostic::at(name, problem, format!("this is a {backend} leg")));
+    }
+    let version = plain(&pin.version, pin.version.get_ref().clone())?;
+    if gpu_list::release_of(&version).is_none() {
+        let remedy = "write it as the vendor does, such as \"7.14.0\"";
+        return Err(Diagnostic::at(&pin.version, format!("`{version}` is not a version"), remedy));
+    }
+    let index = |vendor| pin.index.as_deref().unwrap_or(vendor).trim_end_matches('/').to_owned();
+    let sha256 = pin.sha256.get(&entry.os).cloned();
+    match backend {
+        Backend::Rocm => Ok(Toolchain::Rocm { version, index: index(ROCM_INDEX) }),
+        Backend::Cuda => Ok(Toolchain::Cuda { version, index: index(CUDA_INDEX), sha256 }),
+        Backend::Vulkan => Ok(Toolchain::Vulkan { version, index: index(VULKAN_INDEX), sha256 }),
+        Backend::Cpu | Backend::Metal => {
+            Err(Diagnostic::at(&pin.backend, format!("{backend} has no SDK to pin"), "remove it"))
+        }
+    }
+}
+
+fn label(entry: &LegEntry, toolchain: &Toolchain) -> Result<String, Diagnostic> {
+    let mut label = entry.label.get_ref().clone();
+    if let Some(version) = toolchain.version() {
+        let major = version.split('.').next().unwrap_or(version);
+        label = label.replace("{version}", version).replace("{major}", major);
+    }
+    plain(&entry.label, label)
+}
+
+fn floor(file: &TargetsFile, entry: &LegEntry) -> Result<Floor, Diagnostic> {
+    let floor = named("floors", &file.floors, &entry.floor)?;
+    let (key, limit) = match entry.os {
+        Os::Linux => ("glibc", &floor.glibc),
+        Os::Windows => ("windows", &floor.windows),
+        Os::Macos => ("macos", &floor.macos),
+    };
+    if limit.is_none() {
+        let problem =
+            format!("the floor `{}` sets no limit for {}", entry.floor.get_ref(), entry.os);
+        return Err(Diagnostic::at(&entry.floor, problem, format!("name one that has `{key}`")));
+    }
+    Ok(floor.clone())
+}
+
+fn preset(presets: &Presets, entry: &LegEntry, promise: &Promise) -> Result<String, Diagnostic> {
+    let (name, span) = match &entry.preset {
+        Some(name) => (name.get_ref().clone(), name.span()),
+        None => (format!("{}-{}-{}", promise.os, promise.arch, promise.backend), entry.id.span()),
+    };
+    let fail = |remedy: String| {
+        let problem = format!("the preset `{name}` does not suit `{}`", entry.id.get_ref());
+        Diagnostic::new(span.clone(), problem, remedy)
+    };
+    let mut cache = Cache::new();
+    presets.lay_over(&mut cache, &name).map_err(|error| fail(error.to_string()))?;
+    if promise.product == Product::Library {
+        presets.lay_over(&mut cache, "library").map_err(|error| fail(error.to_string()))?;
+    }
+    for needed in promise.backend.switches().iter().chain(&["CMAKE_BUILD_TYPE"]) {
+        cache.entry((*needed).to_owned()).or_default();
+    }
+    for (variable, value) in &cache {
+        if let Some(reason) = defines::contradiction(promise, variable, value) {
+            return Err(fail(format!("it has {variable}=\"{value}\": {reason}")));
+        }
+    }
+    Ok(name)
+}
+
+fn leg_defines(entry: &LegEntry, promise: &Promise) -> Result<Cache, Diagnostic> {
+    let checked = entry.defines.iter().map(|(name, define)| {
+        let value = define.get_ref().to_cmake();
+        match defines::contradiction(promise, name, &value) {
+            None => Ok((name.clone(), value)),
+            Some(reason) => {
+                let problem = format!("{name}={value} contradicts `{}`", entry.id.get_ref());
+                Err(Diagnostic::at(define, problem, reason))
+            }
+        }
+    });
+    checked.collect()
+}
+
+fn ci(entry: &LegEntry) -> Result<Ci, Diagnostic> {
+    if let Some(shards) = &entry.shards
+        && !(1..=MOST_SHARDS).contains(shards.get_ref())
+    {
+        let remedy = format!("give 1 to {MOST_SHARDS}");
+        return Err(Diagnostic::at(shards, "this is not a usable number of shards", remedy));
+    }
+    let slow = entry.backend.get_ref().compiles_per_gpu();
+    Ok(Ci {
+        runner: entry.runner.clone(),
+        container: entry.container.clone(),
+        timeout_minutes: (entry.timeout_minutes).unwrap_or(if slow {
+            GPU_TIMEOUT_MINUTES
+        } else {
+            TIMEOUT_MINUTES
+        }),
+        shards: entry.shards.as_ref().map_or(1, |shards| *shards.get_ref()),
+        pull_request: entry.pull_request,
+        probe_runner: entry.probe_runner.clone(),
+    })
+}

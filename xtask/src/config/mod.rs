@@ -1,0 +1,88 @@
+//! Reads `targets.toml` and the presets. A [`Config`] exists only if both are valid.
+
+mod defines;
+mod diagnostic;
+mod gpu_list;
+mod legs;
+mod presets;
+mod schema;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub use self::defines::is_on;
+use self::diagnostic::Diagnostic;
+pub use self::gpu_list::check_gfx;
+pub use self::presets::Presets;
+pub use self::schema::json_schema;
+pub use self::settings::{Patch, Pin, ReleaseSettings, SourceSettings, ToolPin};
+use crate::host::files;
+use crate::host::mistake::suggest;
+use crate::leg::{Arch, Leg, Os, Product};
+use crate::mistake;
+
+pub const FILE_NAME: &str = "targets.toml";
+
+#[derive(Debug)]
+pub struct Config {
+    /// The folder of `targets.toml`, as an absolute path.
+    pub root: PathBuf,
+    pub release: ReleaseSettings,
+    pub sources: BTreeMap<String, SourceSettings>,
+    pub tools: BTreeMap<String, ToolPin>,
+    pub legs: Vec<Leg>,
+    pub presets: Presets,
+}
+
+impl Config {
+    /// The nearest `targets.toml` in `folder` or above it.
+    pub fn find(folder: &Path) -> Option<PathBuf> {
+        folder.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file())
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let as_mistake = |error: anyhow::Error| mistake!("{error:#}");
+        let text = files::read_text(path).map_err(as_mistake)?;
+        let root = dunce::canonicalize(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let report = |diagnostics: &[Diagnostic]| diagnostic::report(path, &text, diagnostics);
+        let file: schema::TargetsFile =
+            toml::from_str(&text).map_err(|error| report(&[Diagnostic::from(error)]))?;
+        let presets = Presets::load(&root.join(presets::FOLDER)).map_err(as_mistake)?;
+        let legs = legs::resolve(&file, &presets).map_err(|diagnostics| report(&diagnostics))?;
+        let sources = file.sources.into_iter().map(|(name, source)| (name, source.into_inner()));
+        Ok(Self {
+            root,
+            release: file.release.map(toml::Spanned::into_inner).unwrap_or_default(),
+            sources: sources.collect(),
+            tools: file.tools,
+            legs,
+            presets,
+        })
+    }
+
+    pub fn leg(&self, id: &str) -> Result<&Leg> {
+        self.legs.iter().find(|leg| leg.id.eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
+            let remedy = suggest(id, self.legs.iter().map(|leg| &leg.id));
+            mistake!("{FILE_NAME} has no leg `{id}`; {remedy}")
+        })
+    }
+
+    /// The named leg, or else the one that asks least of this machine.
+    pub fn leg_or_baseline(&self, id: Option<&str>) -> Result<&Leg> {
+        if let Some(id) = id {
+            return self.leg(id);
+        }
+        (self.legs.iter())
+            .filter(|leg| leg.promise.os == Os::HOST && leg.promise.arch == Arch::HOST)
+            .min_by_key(|leg| (leg.promise.product != Product::Programs, leg.promise.backend))
+            .ok_or_else(|| mistake!("no leg is for {} {}; name one", Os::HOST, Arch::HOST))
+    }
+
+    /// The legs of a whole release.
+    pub fn release_legs(&self) -> impl Iterator<Item = &Leg> {
+        self.legs.iter().filter(|leg| leg.release)
+    }
+}

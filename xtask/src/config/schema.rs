@@ -1,0 +1,197 @@
+//! `targets.toml` as it is written. The comments become the editor's help text.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::settings::{ReleaseSettings, SourceSettings, ToolPin, yes};
+use crate::leg::{Arch, Backend, CpuBaseline, Fix, Floor, Os, Product, Runtime, StringRule};
+
+pub fn json_schema() -> schemars::Schema {
+    schemars::schema_for!(TargetsFile)
+}
+
+/// The sources, toolchains and legs of a stable-diffusion.cpp release.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "targets.toml")]
+pub struct TargetsFile {
+    #[schemars(with = "Option<ReleaseSettings>")]
+    pub release: Option<Spanned<ReleaseSettings>>,
+    /// Sources by name, for `--source`.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, SourceSettings>")]
+    pub sources: BTreeMap<String, Spanned<SourceSettings>>,
+    /// GPU SDKs by name.
+    #[serde(default)]
+    pub toolchains: BTreeMap<String, ToolchainEntry>,
+    /// The `cmake` and `ninja` wheels to install where the machine has no usable copy.
+    #[serde(default)]
+    pub tools: BTreeMap<String, ToolPin>,
+    /// Lists of GPU targets by name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, NamesSchema>")]
+    pub gfx: BTreeMap<String, Spanned<Names>>,
+    /// Oldest supported systems by name.
+    #[serde(default)]
+    pub floors: BTreeMap<String, Floor>,
+    /// Text rules for the gate, by name.
+    #[serde(default)]
+    pub strings: BTreeMap<String, StringRule>,
+    /// Changes that a source must contain, by name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Fix>", skip_serializing)]
+    pub fixes: BTreeMap<String, Spanned<Fix>>,
+    pub leg: Vec<LegEntry>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolchainEntry {
+    #[schemars(with = "Backend")]
+    pub backend: Spanned<Backend>,
+    #[schemars(with = "String")]
+    pub version: Spanned<String>,
+    /// A mirror, in place of the vendor's download address.
+    pub index: Option<String>,
+    /// Per OS, the hash of the Vulkan SDK or of CUDA's manifest. Otherwise the vendor's is trusted.
+    #[serde(default)]
+    pub sha256: BTreeMap<Os, String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LegEntry {
+    #[schemars(with = "String")]
+    pub id: Spanned<String>,
+    /// The end of the asset's name. `{version}` and `{major}` come from the toolchain.
+    #[schemars(with = "String")]
+    pub label: Spanned<String>,
+    pub os: Os,
+    pub arch: Arch,
+    #[schemars(with = "Backend")]
+    pub backend: Spanned<Backend>,
+    /// A name in `[toolchains]`.
+    #[schemars(with = "Option<String>")]
+    pub toolchain: Option<Spanned<String>>,
+    /// GPU targets and names in `[gfx]`. Empty unless the backend is CUDA or ROCm.
+    #[schemars(with = "Option<NamesSchema>")]
+    pub gfx: Option<Spanned<Names>>,
+    /// A name in `[floors]`.
+    #[schemars(with = "String")]
+    pub floor: Spanned<String>,
+    /// Whether a release must wait for this leg.
+    #[serde(default)]
+    pub required: bool,
+    /// Whether the default release has this leg. A library product is left out unless this is true.
+    pub release: Option<bool>,
+    #[serde(default)]
+    pub product: Product,
+    #[serde(default)]
+    pub runtime: Runtime,
+    #[serde(default)]
+    pub cpu_baseline: CpuBaseline,
+    /// The CMake preset. The default is `<os>-<arch>-<backend>`.
+    #[schemars(with = "Option<String>")]
+    pub preset: Option<Spanned<String>>,
+    /// CMake cache variables, laid over the preset.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Define>")]
+    pub defines: BTreeMap<String, Spanned<Define>>,
+    /// Names in `[strings]`.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub strings: Vec<Spanned<String>>,
+    /// Names in `[fixes]`.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub fixes: Vec<Spanned<String>>,
+    /// Globs, relative to the SDK, of further files to bundle. Each must match something.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub extras: Vec<Spanned<String>>,
+    /// False leaves out hipBLASLt's data for targets on which rocBLAS does not use it by default.
+    #[serde(default = "yes")]
+    pub unused_hipblaslt: bool,
+    /// ggml types, such as `q4_K`, that `probe` requires the GPU to multiply.
+    #[serde(default)]
+    pub weight_types: Vec<String>,
+    /// The gate fails a larger zip.
+    pub size_budget_mib: Option<u64>,
+    /// The label of the GitHub runner.
+    pub runner: String,
+    /// An image to build in, where the runner is newer than the floor.
+    pub container: Option<String>,
+    pub timeout_minutes: Option<u32>,
+    /// How many jobs share the compiling.
+    #[schemars(with = "Option<u32>")]
+    pub shards: Option<Spanned<u32>>,
+    /// Whether pull requests build this leg.
+    #[serde(default)]
+    pub pull_request: bool,
+    /// The label of a runner that has the GPU, on which `probe` then runs.
+    pub probe_runner: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string, a number, true or false")]
+pub enum Define {
+    Switch(bool),
+    Number(i64),
+    Text(String),
+}
+
+impl Define {
+    pub fn to_cmake(&self) -> String {
+        match self {
+            Self::Switch(true) => "ON".to_owned(),
+            Self::Switch(false) => "OFF".to_owned(),
+            Self::Number(number) => number.to_string(),
+            Self::Text(text) => text.clone(),
+        }
+    }
+}
+
+/// A list, or one string as pasted from CMake.
+pub enum Names {
+    Pasted(String),
+    Listed(Vec<Spanned<toml::Value>>),
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes `Names` to editors")]
+enum NamesSchema {
+    Pasted(String),
+    Listed(Vec<Define>),
+}
+
+// Derived untagged enums buffer their input, which loses the spans.
+impl<'de> Deserialize<'de> for Names {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NamesVisitor)
+    }
+}
+
+struct NamesVisitor;
+
+impl<'de> Visitor<'de> for NamesVisitor {
+    type Value = Names;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a list of GPU targets, such as [\"gfx1100\"] or [\"sm_89\"]")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Names, E> {
+        Ok(Names::Pasted(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Names, A::Error> {
+        let names = std::iter::from_fn(|| items.next_element().transpose());
+        Ok(Names::Listed(names.collect::<Result<_, _>>()?))
+    }
+}

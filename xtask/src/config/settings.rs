@@ -1,0 +1,105 @@
+//! The tables of `targets.toml` that need no resolving, and so are used as they are read.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::leg::{Repository, Tag};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReleaseSettings {
+    /// The entry of `[sources]` to use when `--source` is not given.
+    pub source: String,
+    /// Where releases are published, unless `--repo` says otherwise.
+    pub repo: Option<Repository>,
+    /// The name of the provenance file in each bundle.
+    pub provenance_file: String,
+    /// The first line of the provenance file.
+    pub fingerprint: Option<String>,
+    /// How many jobs the GitHub account may run at once.
+    pub concurrent_jobs: u32,
+}
+
+impl Default for ReleaseSettings {
+    fn default() -> Self {
+        Self {
+            source: "upstream".to_owned(),
+            repo: None,
+            provenance_file: "BUILD.txt".to_owned(),
+            fingerprint: None,
+            concurrent_jobs: 20,
+        }
+    }
+}
+
+/// A named source. Exactly one of `git` and `package` is set.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SourceSettings {
+    /// `owner/name` on GitHub, or any URL or path that git can fetch.
+    pub git: Option<String>,
+    /// A branch, tag or commit. The default is the repository's default branch.
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    /// Where upstream's release tags are fetched from, for a fork that does not carry them.
+    pub upstream: Option<String>,
+    /// `source` refuses a base release younger than this.
+    #[serde(default = "six_hours")]
+    pub min_age_hours: u32,
+    /// Pull-request commits to merge, in order.
+    #[serde(default)]
+    pub pins: Vec<Pin>,
+    /// Patch files to apply after the pins, in order.
+    #[serde(default)]
+    pub patches: Vec<Patch>,
+    /// A Python source package that vendors the tree, as `name==version`.
+    pub package: Option<String>,
+    /// The package's SHA-256.
+    pub sha256: Option<String>,
+    /// The tree's folder inside the package.
+    pub folder: Option<PathBuf>,
+    /// The tag of a package, which has no history to derive one from.
+    pub tag: Option<Tag>,
+}
+
+fn six_hours() -> u32 {
+    6
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    /// Where the pull request is. The default is `upstream`, or else `git`.
+    pub repo: Option<Repository>,
+    pub pr: u64,
+    /// The full hash of the reviewed commit.
+    pub commit: String,
+    /// Whether a closed pull request stops the run.
+    #[serde(default = "yes")]
+    pub required: bool,
+}
+
+pub(super) fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    /// Relative to `targets.toml`.
+    pub file: PathBuf,
+    /// The folder of the source that the patch's paths start from, such as `ggml`.
+    #[serde(rename = "in")]
+    pub folder: Option<PathBuf>,
+}
+
+/// A Python wheel that carries a build tool.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolPin {
+    pub version: String,
+    /// One hash per platform's wheel.
+    pub sha256: Vec<String>,
+}

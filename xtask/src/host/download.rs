@@ -1,0 +1,108 @@
+//! Downloads that are retried, resumed and verified.
+
+use std::fs::{self, OpenOptions};
+use std::io::{Read, Write};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::StatusCode;
+use reqwest::blocking::Client;
+use reqwest::header::RANGE;
+
+use super::console::{self, Progress, Unit};
+use super::{digest, files, process};
+
+pub const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+
+const ATTEMPTS: u32 = 6;
+const FIRST_WAIT: Duration = Duration::from_millis(250);
+/// For the reply's head and then for each read, so a slow download is fine and a stalled one is not.
+const STALL_LIMIT: Duration = Duration::from_secs(60);
+
+/// Must precede building any HTTP client.
+#[expect(deprecated, reason = "aws-lc, the alternative, would add a long C build to every CI job")]
+pub fn install_tls() {
+    // An error only says that it is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// Leaves `url`'s content at `destination`, and only content that has this hash.
+pub fn file(url: &str, sha256: &str, destination: &Path) -> Result<()> {
+    let _lock = files::lock(destination)?;
+    let is_expected = |actual: &str| actual.eq_ignore_ascii_case(sha256);
+    if destination.exists() && is_expected(&digest::sha256_file(destination)?) {
+        return Ok(());
+    }
+    let partial = destination.with_added_extension("part");
+    // What an earlier run left may be damaged, so a resumed download gets a fresh second try.
+    let mut actual = String::new();
+    for _ in 0..2 {
+        retry(url, |client| resume(client, url, &partial))?;
+        actual = digest::sha256_file(&partial)?;
+        if is_expected(&actual) {
+            return Ok(fs::rename(&partial, destination)?);
+        }
+        files::remove(&partial)?;
+    }
+    bail!("{url} has SHA-256 {actual}, but {sha256} was expected; nothing was kept")
+}
+
+/// A small document that has no hash to check, such as a vendor's list of hashes.
+pub fn text(url: &str) -> Result<String> {
+    retry(url, |client| Ok(client.get(url).send()?.error_for_status()?.text()?))
+}
+
+fn retry<T>(url: &str, mut attempt: impl FnMut(&Client) -> Result<T>) -> Result<T> {
+    install_tls();
+    let client = Client::builder().user_agent(USER_AGENT).timeout(STALL_LIMIT).build()?;
+    for earlier_failures in 0..ATTEMPTS - 1 {
+        match attempt(&client) {
+            Err(error) if is_passing(&error) => {
+                console::note(format!("retrying {url}: {}", error.root_cause()));
+                thread::sleep(FIRST_WAIT * 2_u32.pow(earlier_failures));
+            }
+            settled => return settled.with_context(|| format!("cannot download {url}")),
+        }
+    }
+    attempt(&client).with_context(|| format!("cannot download {url} in {ATTEMPTS} attempts"))
+}
+
+fn is_passing(error: &anyhow::Error) -> bool {
+    let status = error.downcast_ref::<reqwest::Error>().and_then(reqwest::Error::status);
+    !process::was_interrupted()
+        && status
+            .is_none_or(|status| status.is_server_error() || matches!(status.as_u16(), 408 | 429))
+}
+
+fn resume(client: &Client, url: &str, partial: &Path) -> Result<()> {
+    let mut file = OpenOptions::new().create(true).append(true).open(partial)?;
+    let mut done = file.metadata()?.len();
+    let mut request = client.get(url);
+    if done > 0 {
+        request = request.header(RANGE, format!("bytes={done}-"));
+    }
+    let response = request.send()?;
+    if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
+        return Ok(());
+    }
+    let mut response = response.error_for_status()?;
+    if response.status() != StatusCode::PARTIAL_CONTENT {
+        file = fs::File::create(partial)?;
+        done = 0;
+    }
+    let total = done + response.content_length().unwrap_or(0);
+    let progress = Progress::new(url.rsplit('/').next().unwrap_or(url), total, Unit::Bytes);
+    progress.advance(done);
+    let mut buffer = vec![0; 1 << 18];
+    loop {
+        ensure!(!process::was_interrupted(), "interrupted");
+        let length = response.read(&mut buffer)?;
+        if length == 0 {
+            return Ok(());
+        }
+        file.write_all(&buffer[..length])?;
+        progress.advance(length as u64);
+    }
+}

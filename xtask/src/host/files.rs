@@ -1,0 +1,132 @@
+//! File operations that stay correct when a run is killed, or another runs beside it.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::console;
+
+/// Held until dropped. The system releases it when the process dies.
+pub struct Lock {
+    _file: File,
+}
+
+/// Waits for exclusive use of `path`, by way of `<path>.lock`.
+pub fn lock(path: &Path) -> Result<Lock> {
+    let lock_path = path.with_added_extension("lock");
+    create_parent(&lock_path)?;
+    let failure = || format!("cannot lock {}", lock_path.display());
+    let file = File::create(&lock_path).with_context(failure)?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            console::note(format!("waiting for another run that is using {}", path.display()));
+            file.lock().with_context(failure)?;
+        }
+        Err(TryLockError::Error(error)) => return Err(error).with_context(failure),
+    }
+    Ok(Lock { _file: file })
+}
+
+/// Has `fill` populate `folder`, unless an earlier call finished doing so.
+///
+/// The folder is filled in place, since Python environments cannot be moved.
+pub fn fill_once(folder: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+    let _lock = lock(folder)?;
+    let marker = folder.with_added_extension("complete");
+    if marker.exists() && folder.exists() {
+        return Ok(());
+    }
+    remove(&marker)?;
+    recreate_folder(folder)?;
+    fill()?;
+    write(&marker, "")
+}
+
+/// Replaces `path` in one step, so that no reader sees half a file.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(path)?;
+    let partial = path.with_added_extension(format!("{}.part", std::process::id()));
+    (fs::write(&partial, contents).and_then(|()| fs::rename(&partial, path)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Reads UTF-8 text, less the byte-order mark that Windows editors add.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text = fs::read_to_string(path);
+    let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&read_text(path)?)
+        .with_context(|| format!("cannot understand {}", path.display()))
+}
+
+/// Copies the content behind any symlink, creating folders as needed.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    fs::copy(from, to)
+        .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
+    Ok(())
+}
+
+/// Removes a file or a folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+    .with_context(|| format!("cannot remove {}", path.display()))
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
+}
+
+pub fn recreate_folder(folder: &Path) -> Result<()> {
+    remove(folder)?;
+    create_folder(folder)
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), create_folder)
+}
+
+/// A folder's entries by name. A missing folder has none.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let listing = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut entries: Vec<PathBuf> = listing.map(|entry| entry.path()).collect();
+    entries.sort();
+    entries
+}
+
+/// Every file below `folder`, relative to it and in order, following symlinks.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            files.push(entry.path().strip_prefix(folder)?.to_owned());
+        }
+    }
+    Ok(files)
+}
+
+/// The last component of a path.
+pub fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A path with forward slashes, as zips and CMake want it on every host.
+pub fn slashed(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}

@@ -1,0 +1,14 @@
+//! The machine that the tool runs on: its terminal, processes, files and network.
+//!
+//! Nothing here knows about legs or bundles.
+
+pub mod actions;
+pub mod console;
+pub mod digest;
+pub mod download;
+pub mod files;
+pub mod mistake;
+pub mod pip;
+pub mod process;
+pub mod table;
+pub mod unpack;

@@ -1,0 +1,37 @@
+//! Python's package installer, which brings the user's index, proxy and certificates with it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use super::{files, process};
+
+pub fn python() -> Result<PathBuf> {
+    // On Windows `python3` is usually a stub that opens the Store.
+    let names = if cfg!(windows) { ["python", "python3"] } else { ["python3", "python"] };
+    (names.iter().find_map(|name| which::which(name).ok()))
+        .context("Python is not on PATH; install Python 3 with pip")
+}
+
+/// Downloads one `name==version` into `folder`, which must be empty. pip refuses a file whose
+/// hash is not among `sha256`, before it runs any of it.
+pub fn download(
+    requirement: &str,
+    sha256: &[String],
+    options: &[&str],
+    folder: &Path,
+) -> Result<PathBuf> {
+    let scratch = tempfile::tempdir()?;
+    let requirements = scratch.path().join("requirements.txt");
+    let hashes: String = sha256.iter().map(|hash| format!(" --hash=sha256:{hash}")).collect();
+    files::write(&requirements, format!("{requirement}{hashes}\n"))?;
+    let (shell, python) = (Shell::new()?, python()?);
+    process::read(cmd!(
+        shell,
+        "{python} -m pip download --quiet --disable-pip-version-check --no-deps --require-hashes
+         {options...} --requirement {requirements} --dest {folder}"
+    ))
+    .with_context(|| format!("pip cannot download {requirement}"))?;
+    files::entries(folder).pop().with_context(|| format!("pip saved no file for {requirement}"))
+}

@@ -1,0 +1,126 @@
+//! The vocabulary that every step shares: a leg, and what its bundle promises. Plain data.
+
+mod gfx;
+mod names;
+mod platform;
+mod promise;
+mod version;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::gfx::{GPUS, Gfx, Gpu};
+pub use self::names::{Repository, Tag, is_plain};
+pub use self::platform::{Arch, Backend, Os};
+pub use self::promise::{
+    CpuBaseline, Floor, Product, Promise, Runtime, Scope, Severity, StringRule,
+};
+pub use self::version::Version;
+
+/// CMake cache variables by name.
+pub type Cache = BTreeMap<String, String>;
+
+/// One validated build: a platform, a backend and its GPU targets.
+#[derive(Clone, Debug)]
+pub struct Leg {
+    pub id: String,
+    pub label: String,
+    /// A release cannot go out without it.
+    pub required: bool,
+    /// Part of the default release.
+    pub release: bool,
+    pub promise: Promise,
+    pub toolchain: Toolchain,
+    pub preset: String,
+    pub defines: Cache,
+    /// Must be in the source before anything is compiled.
+    pub fixes: Vec<Fix>,
+    /// Globs, relative to the SDK, of files that are opened at run time and so in no closure.
+    pub extras: Vec<String>,
+    pub leave_out_unused_hipblaslt: bool,
+    pub ci: Ci,
+}
+
+impl Leg {
+    /// The bundle's one top folder.
+    pub fn stem(&self, tag: &Tag) -> String {
+        let kind = match self.promise.product {
+            Product::Programs => "bin",
+            Product::Library => "lib",
+        };
+        format!("sd-{tag}-{kind}-{}", self.label)
+    }
+
+    /// A library is a zip under another extension, because Studio considers every `.zip`.
+    pub fn asset(&self, tag: &Tag) -> String {
+        let extension = match self.promise.product {
+            Product::Programs => "zip",
+            Product::Library => "sdlib",
+        };
+        format!("{}.{extension}", self.stem(tag))
+    }
+}
+
+/// Where and how the leg is built in GitHub Actions.
+#[derive(Clone, Debug)]
+pub struct Ci {
+    pub runner: String,
+    pub container: Option<String>,
+    pub timeout_minutes: u32,
+    /// Compile jobs that precede the finishing job. 1 means a single job does everything.
+    pub shards: u32,
+    pub pull_request: bool,
+    /// A runner with the GPU, on which `probe` runs.
+    pub probe_runner: Option<String>,
+}
+
+/// The pinned SDK of a leg.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Toolchain {
+    /// The machine's compiler is all that is needed.
+    System,
+    Rocm {
+        version: String,
+        index: String,
+    },
+    Cuda {
+        version: String,
+        index: String,
+        sha256: Option<String>,
+    },
+    Vulkan {
+        version: String,
+        index: String,
+        sha256: Option<String>,
+    },
+}
+
+impl Toolchain {
+    pub fn version(&self) -> Option<&str> {
+        match self {
+            Self::System => None,
+            Self::Rocm { version, .. }
+            | Self::Cuda { version, .. }
+            | Self::Vulkan { version, .. } => Some(version),
+        }
+    }
+}
+
+/// A change that the source must contain. Give `commit`, or `file` with `text`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fix {
+    /// What goes wrong without it.
+    pub reason: String,
+    /// An ancestor of the source's head.
+    pub commit: Option<String>,
+    /// A file of the source, which must contain `text`.
+    pub file: Option<PathBuf>,
+    pub text: Option<String>,
+    /// Only builds that include one of these targets need it. Empty means every build.
+    #[serde(default)]
+    pub gfx: Vec<Gfx>,
+}

@@ -1,0 +1,145 @@
+//! What a bundle promises its user, which is what the gate holds it to.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Arch, Backend, Gfx, Os, Version};
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Promise {
+    pub os: Os,
+    pub arch: Arch,
+    pub backend: Backend,
+    pub product: Product,
+    pub gfx: Vec<Gfx>,
+    pub floor: Floor,
+    pub runtime: Runtime,
+    pub cpu_baseline: CpuBaseline,
+    pub size_budget_mib: Option<u64>,
+    pub strings: Vec<StringRule>,
+    /// ggml type names, such as `q4_K`, that `probe` requires the GPU to multiply.
+    pub weight_types: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Product {
+    /// `sd-cli` and `sd-server`, for Studio.
+    #[default]
+    Programs,
+    /// The shared library and its header, for bindings.
+    Library,
+}
+
+impl Product {
+    /// The CMake targets, which are also the stems of the files.
+    pub fn targets(self) -> &'static [&'static str] {
+        match self {
+            Self::Programs => &["sd-cli", "sd-server"],
+            Self::Library => &["stable-diffusion"],
+        }
+    }
+}
+
+/// Where the GPU runtime comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Runtime {
+    #[default]
+    Bundled,
+    Host,
+}
+
+/// The oldest x86-64 processor that a linked build runs on. Plugin builds run on all.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
+pub enum CpuBaseline {
+    #[serde(rename = "x86-64")]
+    V1,
+    /// SSE4.2.
+    #[serde(rename = "x86-64-v2")]
+    V2,
+    /// AVX2, FMA, F16C and BMI2.
+    #[default]
+    #[serde(rename = "x86-64-v3")]
+    V3,
+}
+
+/// The oldest system that the bundle runs on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Floor {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glibc: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glibcxx: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cxxabi: Option<Version>,
+    /// The `GCC_` symbol versions of libgcc_s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gcc: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub macos: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<Version>,
+}
+
+impl Floor {
+    /// Each stated limit, under the name that users know.
+    pub fn limits(&self) -> Vec<(&'static str, &Version)> {
+        let Self { glibc, glibcxx, cxxabi, gcc, macos, windows } = self;
+        let all = [
+            ("glibc", glibc),
+            ("GLIBCXX", glibcxx),
+            ("CXXABI", cxxabi),
+            ("GCC", gcc),
+            ("macOS", macos),
+            ("Windows", windows),
+        ];
+        all.into_iter().filter_map(|(name, limit)| Some((name, limit.as_ref()?))).collect()
+    }
+}
+
+impl fmt::Display for Floor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limits = self.limits().into_iter().map(|(name, limit)| format!("{name} {limit}"));
+        formatter.pad(&limits.collect::<Vec<_>>().join(", "))
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    #[default]
+    Error,
+    Warning,
+}
+
+/// Text that betrays a feature compiled in or out.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StringRule {
+    pub text: String,
+    /// Whether the text must be there (true) or must not (false).
+    pub present: bool,
+    #[serde(rename = "in")]
+    pub scope: Scope,
+    #[serde(default)]
+    pub severity: Severity,
+    /// What a breach means for users. It reaches the release notes.
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// Each program, or the library of a library product.
+    Programs,
+    /// The backend's plugin, or whatever links the backend in.
+    Backend,
+}

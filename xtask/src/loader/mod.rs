@@ -1,0 +1,1 @@
+//! Finds libraries as each system's loader does.

@@ -1,0 +1,1 @@
+//! Asks a real GPU what a bundle computes on it.

@@ -1,0 +1,1 @@
+//! Uploads a release folder.

@@ -1,0 +1,1 @@
+//! Fetches, patches and stamps the source.

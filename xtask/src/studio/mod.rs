@@ -1,0 +1,90 @@
+//! Unsloth Studio's side of the contract: which asset each of its users would get.
+
+mod picker;
+
+use std::fmt;
+
+pub use self::picker::{Host, Picker};
+use crate::leg::{Backend, Leg, Product, Tag, Toolchain};
+
+/// A host that would be handed another leg's asset, or could never reach its own.
+pub struct WrongPick {
+    pub picker: Picker,
+    pub host: Host,
+    pub picked: Option<String>,
+    pub intended: Option<String>,
+}
+
+impl fmt::Display for WrongPick {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { picker, host, picked, intended } = self;
+        let [picked, intended] =
+            [picked, intended].map(|name| name.as_deref().unwrap_or("nothing"));
+        write!(formatter, "{picker} on {host} picks {picked}, but should pick {intended}")
+    }
+}
+
+/// Replays both pickers, for every host, on a release made of exactly these legs.
+pub fn replay(legs: &[&Leg], tag: &Tag) -> Vec<WrongPick> {
+    let names: Vec<String> = legs.iter().map(|leg| leg.asset(tag)).collect();
+    let mut wrong = Vec::new();
+    for picker in Picker::ALL {
+        for host in Host::all() {
+            let picked = picker.pick(&host, &names);
+            let suitable = suitable_legs(picker, &host, legs);
+            let is_right = match picked {
+                Some(picked) => suitable.iter().any(|leg| leg.asset(tag) == picked),
+                None => suitable.is_empty(),
+            };
+            if !is_right {
+                let intended = suitable.first().map(|leg| leg.asset(tag));
+                wrong.push(WrongPick { picker, host, picked: picked.map(str::to_owned), intended });
+            }
+        }
+    }
+    wrong
+}
+
+/// Replays every release that could go out, whichever optional legs fail. Each fault comes
+/// once, with a set of absent legs that causes it.
+pub fn replay_with_absences<'a>(legs: &[&'a Leg], tag: &Tag) -> Vec<(WrongPick, Vec<&'a Leg>)> {
+    let mut faults: Vec<(WrongPick, Vec<&Leg>)> = Vec::new();
+    let mut record = |wrong: WrongPick, absent: &[&'a Leg]| {
+        if !faults.iter().any(|(known, _)| known.picker == wrong.picker && known.host == wrong.host)
+        {
+            faults.push((wrong, absent.to_vec()));
+        }
+    };
+    replay(legs, tag).into_iter().for_each(|wrong| record(wrong, &[]));
+    // A picker ranks names one by one, so a wrong pick shows with the picked leg and at most one
+    // rival beside the required ones. That covers all subsets without trying each.
+    let optional: Vec<&Leg> = legs.iter().copied().filter(|leg| !leg.required).collect();
+    let mut kept_sets: Vec<Vec<&str>> = Vec::new();
+    for (index, first) in optional.iter().enumerate() {
+        kept_sets.extend(optional[index..].iter().map(|second| vec![&*first.id, &*second.id]));
+    }
+    kept_sets.push(Vec::new());
+    for kept in kept_sets {
+        let (present, absent): (Vec<&Leg>, Vec<&Leg>) =
+            legs.iter().partition(|leg| leg.required || kept.contains(&&*leg.id));
+        replay(&present, tag).into_iter().for_each(|wrong| record(wrong, &absent));
+    }
+    faults
+}
+
+/// The legs that serve `host` equally well.
+fn suitable_legs<'a>(picker: Picker, host: &Host, legs: &[&'a Leg]) -> Vec<&'a Leg> {
+    let serves = |leg: &&Leg| {
+        let promise = &leg.promise;
+        // Studio ignores the accelerator on macOS, and Metal is its default there.
+        let backend =
+            if promise.backend == Backend::Metal { Backend::Cpu } else { promise.backend };
+        promise.product == Product::Programs
+            && (promise.os, promise.arch, backend) == (host.os, host.arch, host.accelerator)
+    };
+    let all: Vec<&Leg> = legs.iter().copied().filter(serves).collect();
+    let Some(major) = picker.cuda_major(host) else { return all };
+    let has_major = |leg: &&Leg| matches!(&leg.toolchain, Toolchain::Cuda { version, .. } if version.starts_with(&format!("{major}.")));
+    let exact: Vec<&Leg> = all.iter().copied().filter(has_major).collect();
+    if exact.is_empty() && picker.accepts_any_cuda(host) { all } else { exact }
+}

@@ -1,0 +1,122 @@
+//! A scratch project in which tests run the real program.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+use xtask::host::files;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A folder, with a space in its path, that starts with this repository's configuration.
+pub struct Project {
+    folder: TempDir,
+}
+
+impl Project {
+    pub fn empty() -> Self {
+        Self { folder: tempfile::Builder::new().prefix("sd xtask ").tempdir().unwrap() }
+    }
+
+    pub fn new() -> Self {
+        let project = Self::empty();
+        files::copy(&repository().join("targets.toml"), &project.path("targets.toml")).unwrap();
+        copy_folder(&repository().join("cmake-presets"), &project.path("cmake-presets"));
+        project
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.folder.path().join(relative)
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    pub fn write(&self, relative: &str, contents: impl AsRef<[u8]>) {
+        files::write(&self.path(relative), contents).unwrap();
+    }
+
+    /// Replaces the first `old`, which must be there.
+    #[track_caller]
+    pub fn edit(&self, relative: &str, old: &str, new: &str) {
+        let text = self.read(relative);
+        assert!(text.contains(old), "{relative} lacks {old:?}");
+        self.write(relative, text.replacen(old, new, 1));
+    }
+
+    pub fn append(&self, relative: &str, text: &str) {
+        self.write(relative, self.read(relative) + text);
+    }
+
+    /// The program, cut off from the caller's settings and from the real GitHub.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sd-xtask"));
+        for (name, _) in std::env::vars() {
+            if ["GITHUB_", "GH_", "SD_XTASK_", "CCACHE_"]
+                .iter()
+                .any(|start| name.starts_with(start))
+            {
+                command.env_remove(name);
+            }
+        }
+        command.env("GITHUB_API_URL", DEAD_END).env("GITHUB_SERVER_URL", DEAD_END);
+        command.args(arguments).current_dir(self.folder.path());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Run {
+        Run::of(&mut self.command(arguments))
+    }
+}
+
+/// A loopback address on which nothing listens.
+pub const DEAD_END: &str = "http://127.0.0.1:9";
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    for file in files::files_below(from).unwrap() {
+        files::copy(&from.join(&file), &to.join(&file)).unwrap();
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    #[track_caller]
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that stdout or stderr has `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let said = self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(said, "no {text:?} in:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
