@@ -1,7 +1,7 @@
 //! SHA-256 as lower-case hex.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufReader, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -12,16 +12,45 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 pub fn sha256_file(path: &Path) -> Result<String> {
-    let failure = || format!("cannot read {}", path.display());
-    let mut reader = BufReader::with_capacity(1 << 20, File::open(path).with_context(failure)?);
-    let mut hasher = Sha256::new();
-    loop {
-        let chunk = reader.fill_buf().with_context(failure)?;
-        if chunk.is_empty() {
-            return Ok(hex::encode(hasher.finalize()));
-        }
-        hasher.update(chunk);
-        let length = chunk.len();
-        reader.consume(length);
+    let mut writer = HashingWriter::new(io::sink());
+    File::open(path)
+        .and_then(|file| io::copy(&mut BufReader::with_capacity(1 << 20, file), &mut writer))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(writer.finish())
+}
+
+/// Hashes and counts bytes on their way to another writer, which saves reading them again.
+///
+/// It uses ring, whose assembly also serves processors that lack SHA instructions.
+pub struct HashingWriter<W> {
+    inner: W,
+    context: ring::digest::Context,
+    written: u64,
+}
+
+impl<W: Write> HashingWriter<W> {
+    pub fn new(inner: W) -> Self {
+        Self { inner, context: ring::digest::Context::new(&ring::digest::SHA256), written: 0 }
+    }
+
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
+    pub fn finish(self) -> String {
+        hex::encode(self.context.finish())
+    }
+}
+
+impl<W: Write> Write for HashingWriter<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.inner.write(bytes)?;
+        self.context.update(&bytes[..length]);
+        self.written += length as u64;
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
     }
 }

@@ -1,0 +1,87 @@
+//! Compression: whether a file is worth deflating, and how one chunk of it is deflated alone.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use crc32fast::Hasher as Crc;
+use flate2::{Compress, Compression, FlushCompress, Status};
+
+use super::archive::Method;
+use super::input::Input;
+
+const CHUNK_SIZE: u64 = 1 << 20;
+/// How far back deflate can refer.
+const WINDOW_SIZE: u64 = 32 << 10;
+const LEVEL: Compression = Compression::new(4);
+
+const SAMPLE_SIZE: u64 = 64 << 10;
+const MOST_SAMPLES: u64 = 32;
+/// A file is stored unless deflate saves more than one part in this many.
+const WORTHWHILE_SAVING: u64 = 50;
+
+pub struct Chunk {
+    pub bytes: Vec<u8>,
+    pub input_size: u64,
+    pub input_crc: Crc,
+}
+
+pub fn ranges(input: &Input) -> impl Iterator<Item = Range<u64>> + use<> {
+    let size = input.size;
+    (0..size.div_ceil(CHUNK_SIZE))
+        .map(move |index| index * CHUNK_SIZE..size.min((index + 1) * CHUNK_SIZE))
+}
+
+pub fn encode(input: &Input, method: Method, range: Range<u64>) -> Result<Chunk> {
+    // Priming with the bytes before the chunk keeps the result nearly as small as one stream's.
+    let window_size = if method == Method::Deflated { range.start.min(WINDOW_SIZE) } else { 0 };
+    let read = input.read(range.start - window_size..range.end)?;
+    let (window, data) = read.split_at(usize::try_from(window_size)?);
+    let mut input_crc = Crc::new();
+    input_crc.update(data);
+    // A sync flush ends on a byte boundary and leaves the stream open for the next chunk.
+    let flush = if range.end == input.size { FlushCompress::Finish } else { FlushCompress::Sync };
+    let bytes = if method == Method::Deflated { deflate(window, data, flush)? } else { read };
+    Ok(Chunk { bytes, input_size: range.end - range.start, input_crc })
+}
+
+/// Judges by content, so that kpack archives and anything else already compressed are stored.
+pub fn choose_method(input: &Input) -> Result<Method> {
+    if samples_shrink(input)? {
+        return Ok(Method::Deflated);
+    }
+    let mut crc = Crc::new();
+    for range in ranges(input) {
+        crc.update(&input.read(range)?);
+    }
+    Ok(Method::Stored { crc: crc.finalize() })
+}
+
+fn samples_shrink(input: &Input) -> Result<bool> {
+    let count = input.size.div_ceil(SAMPLE_SIZE).min(MOST_SAMPLES);
+    let wanted_saving = input.size.min(count * SAMPLE_SIZE) / WORTHWHILE_SAVING;
+    let mut saving = 0;
+    for index in 0..count {
+        let start = input.size / count * index;
+        let sample = input.read(start..input.size.min(start + SAMPLE_SIZE))?;
+        let deflated = deflate(&[], &sample, FlushCompress::Finish)?;
+        saving += sample.len().saturating_sub(deflated.len()) as u64;
+        if saving > wanted_saving {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn deflate(window: &[u8], data: &[u8], flush: FlushCompress) -> Result<Vec<u8>> {
+    // Always a new compressor: what a reused one remembers would depend on the thread count.
+    let mut compressor = Compress::new(LEVEL, false);
+    if !window.is_empty() {
+        compressor.set_dictionary(window)?;
+    }
+    // zlib's bound for any settings, so that one call always suffices.
+    let mut output = Vec::with_capacity(data.len() + data.len() / 8 + data.len() / 64 + 64);
+    let status = compressor.compress_vec(data, &mut output, flush)?;
+    let is_whole = status == Status::StreamEnd || output.len() < output.capacity();
+    ensure!(is_whole, "deflate outgrew its bound");
+    Ok(output)
+}
