@@ -1,1 +1,16 @@
-//! Turns gated bundles into a release folder.
+//! Turns a folder of built legs into a release that may be published.
+
+mod manifest;
+mod seal;
+
+pub use self::manifest::{AbsentLeg, Asset, Manifest};
+pub use self::seal::{check_seal, seal};
+
+pub const MANIFEST_FILE: &str = "sd-prebuilt-manifest.json";
+pub const HASHES_FILE: &str = "sd-prebuilt-sha256.json";
+pub const CHECKSUMS_FILE: &str = "SHA256SUMS";
+pub const SBOM_FILE: &str = "sd-prebuilt-sbom.cdx.json";
+/// Uploaded beside the assets.
+pub const METADATA_FILES: &[&str] = &[MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE, SBOM_FILE];
+/// The text of the release page.
+pub const NOTES_FILE: &str = "release-notes.md";
