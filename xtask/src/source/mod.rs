@@ -1,1 +1,80 @@
-//! Fetches, patches and stamps the source.
+//! Turns a name, a folder or an archive into a stamped source tree that does not change.
+
+mod archive;
+mod fixes;
+mod folder;
+mod git;
+mod naming;
+mod package;
+mod patches;
+mod store;
+mod tree;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::host::console;
+use crate::host::mistake::suggest;
+use crate::leg::Tag;
+use crate::mistake;
+use crate::record::Stamp;
+use crate::workspace::Workspace;
+
+/// The step outputs that the `source` command sets in Actions.
+pub const OUTPUTS: &[&str] = &["tag", "archive", "exists"];
+
+pub struct Source {
+    /// A folder of the cache. It stays as it is for as long as this value lives.
+    pub tree: PathBuf,
+    pub stamp: Stamp,
+    /// Pins and patches that were left out, and why.
+    pub warnings: Vec<String>,
+    ancestors: Vec<String>,
+    _lease: store::Lease,
+}
+
+/// `spec` is a name in `[sources]`, a folder or an archive. `tag` replaces the derived one.
+pub fn obtain(
+    config: &Config,
+    workspace: &Workspace,
+    spec: Option<&str>,
+    tag: Option<&Tag>,
+) -> Result<Source> {
+    let spec = spec.unwrap_or(&config.release.source);
+    let path = Path::new(spec);
+    let mut source = match config.sources.get(spec) {
+        Some(settings) => package::obtain(config, workspace, settings)?,
+        None if path.is_dir() => folder::obtain(workspace, path)?,
+        None if path.is_file() => archive::obtain(workspace, path)?,
+        None => {
+            let remedy = suggest(spec, config.sources.keys());
+            return Err(mistake!("`{spec}` is no folder, archive or name in [sources]; {remedy}"));
+        }
+    };
+    if let Some(tag) = tag {
+        source.stamp.tag = tag.clone();
+    }
+    source.warnings.iter().for_each(console::warning);
+    Ok(source)
+}
+
+/// What is known about a tree beyond its files.
+#[derive(Deserialize, Serialize)]
+struct Description {
+    stamp: Stamp,
+    /// Every commit that the tree contains, so that fixes can be checked without git. Empty for
+    /// a source that has no history.
+    ancestors: Vec<String>,
+    /// For the run that prepares the tree, and each that finds it in the cache.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+impl Description {
+    fn new(stamp: Stamp, ancestors: Vec<String>) -> Self {
+        Self { stamp, ancestors, warnings: Vec::new() }
+    }
+}

@@ -1,0 +1,92 @@
+//! Writes the source archive that all legs share, and reads ours or anyone's.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use flate2::{Compression, GzBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::{Description, Source, naming, store, tree};
+use crate::host::{console, digest, files, process};
+use crate::record;
+use crate::workspace::Workspace;
+
+/// The content of [`tree::DESCRIPTION_FILE`]. Keys may be added, and are never removed.
+#[derive(Deserialize, Serialize)]
+pub struct Label {
+    schema: u32,
+    pub tree_sha256: String,
+    #[serde(flatten)]
+    pub description: Description,
+}
+
+pub fn obtain(workspace: &Workspace, archive: &Path) -> Result<Source> {
+    let sha256 = digest::sha256_file(archive)?;
+    store::find_or_prepare(workspace, &["archive", &sha256], |root| {
+        console::note(format!("unpacking {}", archive.display()));
+        tree::extract(archive, None, root)?;
+        let Some(label) = read_label(root)? else {
+            return Ok(Description::new(naming::stamp_without_history(&sha256), Vec::new()));
+        };
+        ensure!(
+            tree::sha256(root, &tree::list(root, &BTreeSet::new())?)? == label.tree_sha256,
+            "{} is damaged, or was edited after `source` wrote it; fetch it again, or remove \
+             its {} to build it as a local source",
+            archive.display(),
+            tree::DESCRIPTION_FILE
+        );
+        files::remove(&root.join(tree::DESCRIPTION_FILE))?;
+        Ok(label.description)
+    })
+}
+
+pub fn read_label(root: &Path) -> Result<Option<Label>> {
+    let path = root.join(tree::DESCRIPTION_FILE);
+    path.is_file().then(|| files::read_json(&path)).transpose()
+}
+
+impl Source {
+    /// Writes `sd-<tag>-source.tar.gz` into `folder`. Equal sources give equal bytes on any host.
+    pub fn write_archive(&self, folder: &Path) -> Result<PathBuf> {
+        let stem = format!("sd-{}-source", self.stamp.tag);
+        let path = folder.join(format!("{stem}.tar.gz"));
+        let partial = path.with_added_extension(format!("{}.part", std::process::id()));
+        files::create_folder(folder)?;
+        let written =
+            self.compress(&stem, &partial).and_then(|()| Ok(fs::rename(&partial, &path)?));
+        files::remove(&partial)?;
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    fn compress(&self, stem: &str, path: &Path) -> Result<()> {
+        let listed = tree::list(&self.tree, &BTreeSet::new())?;
+        listed.iter().try_for_each(|file| tree::require_inside(&self.tree, file))?;
+        let label = Label {
+            schema: record::SCHEMA,
+            tree_sha256: tree::sha256(&self.tree, &listed)?,
+            description: Description::new(self.stamp.clone(), self.ancestors.clone()),
+        };
+        let file = BufWriter::new(File::create(path)?);
+        let mut tar = tar::Builder::new(GzBuilder::new().write(file, Compression::default()));
+        let mut append = |name: &str, content: &[u8]| {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(content.len() as u64);
+            // Windows has no executable bit to read, so the content decides.
+            header.set_mode(if content.starts_with(b"#!") { 0o755 } else { 0o644 });
+            header.set_uid(0);
+            header.set_gid(0);
+            header.set_mtime(self.stamp.source_date.as_second().unsigned_abs());
+            tar.append_data(&mut header, format!("{stem}/{name}"), content)
+        };
+        append(tree::DESCRIPTION_FILE, &serde_json::to_vec_pretty(&label)?)?;
+        for file in &listed {
+            ensure!(!process::was_interrupted(), "interrupted");
+            append(&files::slashed(file), &fs::read(self.tree.join(file))?)?;
+        }
+        Ok(tar.into_inner()?.finish()?.flush()?)
+    }
+}

@@ -1,0 +1,57 @@
+//! A hash-pinned Python source package that vendors the tree.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::patches::Patches;
+use super::{Description, Source, naming, store, tree};
+use crate::config::{Config, SourceSettings};
+use crate::host::{console, files, pip};
+use crate::mistake;
+use crate::record::Stamp;
+use crate::workspace::Workspace;
+
+pub fn obtain(config: &Config, workspace: &Workspace, settings: &SourceSettings) -> Result<Source> {
+    let (Some(requirement), Some(sha256), Some(tag)) =
+        (&settings.package, &settings.sha256, &settings.tag)
+    else {
+        return Err(mistake!("a package source needs `package`, `sha256` and `tag`"));
+    };
+    let sha256 = sha256.to_lowercase();
+    if sha256.len() != 64 || hex::decode(&sha256).is_err() {
+        return Err(mistake!("the `sha256` of {requirement} must be 64 hex digits"));
+    }
+    let patches = Patches::read(config, &settings.patches)?;
+    let folder = settings.folder.as_deref().map(files::slashed).unwrap_or_default();
+    let inputs = ["package", requirement, &sha256, &folder, tag.as_str(), &patches.cache_key()];
+    store::find_or_prepare(workspace, &inputs, |root| {
+        let package = download(workspace, requirement, &sha256)?;
+        tree::extract(&package, settings.folder.as_deref(), root)
+            .with_context(|| format!("check the `folder` of {requirement}"))?;
+        let (changes, warnings) = patches.apply(root)?;
+        let stamp = Stamp {
+            tag: if changes.is_empty() {
+                tag.clone()
+            } else {
+                naming::tag(Some(tag), &sha256, &changes)
+            },
+            source_repo: requirement.clone(),
+            patches: naming::names(changes),
+            ..naming::stamp_without_history(&sha256)
+        };
+        Ok(Description { stamp, ancestors: Vec::new(), warnings })
+    })
+}
+
+fn download(workspace: &Workspace, requirement: &str, sha256: &str) -> Result<PathBuf> {
+    let folder = workspace.cache.join("sources").join("packages").join(&sha256[..16]);
+    files::fill_once(&folder, || {
+        console::note(format!("downloading {requirement}"));
+        // Not `:all:`, which would also have pip compile the package's own build tools.
+        let name = requirement.split("==").next().unwrap_or(requirement).trim();
+        pip::download(requirement, &[sha256.to_owned()], &["--no-binary", name], &folder).map(drop)
+    })?;
+    (files::entries(&folder).pop())
+        .with_context(|| format!("{} is empty; remove it and run again", folder.display()))
+}
