@@ -1,1 +1,110 @@
-//! Talks to GitHub.
+//! A blocking client for the parts of GitHub's REST API that a release needs.
+//!
+//! Requests that are safe to repeat are retried here. Those that are not are sent once, and their
+//! callers wrap them in [`GitHub::retry`] together with a look at what an earlier try achieved.
+
+mod artifacts;
+mod failure;
+mod patience;
+mod pull_requests;
+mod releases;
+mod requests;
+mod transfers;
+
+use std::env;
+
+use anyhow::Result;
+use octocrab::Octocrab;
+use reqwest::Url;
+use tokio::runtime::Runtime;
+
+pub use self::artifacts::Artifact;
+pub use self::failure::{Failure, Refusal};
+use self::patience::Patience;
+pub use self::pull_requests::PullRequest;
+pub use self::releases::{Asset, Release, ReleaseFields};
+use crate::host::download;
+use crate::mistake;
+
+const DEFAULT_API_URL: &str = "https://api.github.com";
+
+/// May be shared between threads.
+pub struct GitHub {
+    api_url: Url,
+    token: Option<String>,
+    /// Built without its `retry` feature, which would repeat a POST at once and blindly.
+    octocrab: Octocrab,
+    /// octocrab's own connections, used directly for bodies that must not be held in memory.
+    http: reqwest::Client,
+    patience: Patience,
+    runtime: Runtime,
+}
+
+impl GitHub {
+    /// Reads `GITHUB_API_URL`, and `GITHUB_TOKEN` or `GH_TOKEN`. Public data needs no token.
+    pub fn from_env() -> Result<Self> {
+        let (api_url, token) = (api_url()?, token()?);
+        download::install_tls();
+        let http = reqwest::Client::builder().user_agent(download::USER_AGENT).build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let mut builder =
+            Octocrab::builder().base_uri(api_url.as_str())?.upload_uri(api_url.as_str())?;
+        if let Some(token) = &token {
+            builder = builder.personal_token(token.clone());
+        }
+        let octocrab = runtime.block_on(async { builder.build_with_reqwest(http.clone()) })?;
+        Ok(Self { api_url, token, octocrab, http, patience: Patience::from_env()?, runtime })
+    }
+
+    /// [`Self::from_env`] for a command that changes something, and so cannot do without a token.
+    pub fn with_token_from_env() -> Result<Self> {
+        let github = Self::from_env()?;
+        if github.token.is_none() {
+            return Err(mistake!("this changes a repository, so set GITHUB_TOKEN or GH_TOKEN"));
+        }
+        Ok(github)
+    }
+
+    /// Accepts an address from a reply only if the token may go there: to the API's own host, or
+    /// to the `uploads.` host that belongs to an `api.` one.
+    fn own_url(&self, address: &str) -> Result<Url> {
+        let api_host = self.api_url.host_str().unwrap_or_default();
+        let upload_host = api_host.strip_prefix("api.").map(|domain| format!("uploads.{domain}"));
+        let is_own = |url: &Url| {
+            let host = url.host_str().unwrap_or_default();
+            url.scheme() == self.api_url.scheme()
+                && (host == api_host || upload_host.as_deref() == Some(host))
+        };
+        Url::parse(address).ok().filter(is_own).ok_or_else(|| {
+            let address = self.printable(address);
+            anyhow::anyhow!("{api_host} points to {address}; the token is not sent to another host")
+        })
+    }
+
+    /// The server's text as one short line, without the token, should a proxy have echoed it.
+    fn printable(&self, text: &str) -> String {
+        const MOST_CHARACTERS: usize = 400;
+        let text = self.token.as_ref().map_or(text.to_owned(), |token| text.replace(token, "***"));
+        let plain = |character: char| if character.is_control() { ' ' } else { character };
+        text.chars().take(MOST_CHARACTERS).map(plain).collect()
+    }
+}
+
+fn api_url() -> Result<Url> {
+    let text = setting("GITHUB_API_URL").unwrap_or_else(|| DEFAULT_API_URL.to_owned());
+    let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| mistake!("GITHUB_API_URL is {text:?}; expected a URL like {DEFAULT_API_URL}"))
+}
+
+fn token() -> Result<Option<String>> {
+    let token = setting("GITHUB_TOKEN").or_else(|| setting("GH_TOKEN"));
+    if token.iter().flat_map(|token| token.bytes()).any(|byte| !byte.is_ascii_graphic()) {
+        return Err(mistake!("the token in GITHUB_TOKEN or GH_TOKEN is garbled; copy it again"));
+    }
+    Ok(token)
+}
+
+/// Actions passes a missing secret as an empty variable, so empty counts as unset.
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

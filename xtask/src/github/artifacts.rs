@@ -1,0 +1,28 @@
+//! The files that the jobs of an Actions run hand to each other.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::GitHub;
+use super::requests::route;
+use crate::leg::Repository;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Artifact {
+    pub id: u64,
+    pub name: String,
+    #[serde(rename = "size_in_bytes")]
+    pub size: u64,
+}
+
+impl GitHub {
+    pub fn artifacts(&self, repository: &Repository, run_id: u64) -> Result<Vec<Artifact>> {
+        let action = format!("list the artifacts of run {run_id} in {repository}");
+        self.list(&action, &route(repository, format!("actions/runs/{run_id}/artifacts")))
+    }
+
+    pub fn delete_artifact(&self, repository: &Repository, artifact: &Artifact) -> Result<()> {
+        let route = route(repository, format!("actions/artifacts/{}", artifact.id));
+        self.delete(&format!("delete the artifact {}", artifact.name), &route)
+    }
+}

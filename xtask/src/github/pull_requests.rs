@@ -1,0 +1,42 @@
+//! What `source` needs to know about a pinned pull request.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::GitHub;
+use super::requests::route;
+use crate::leg::Repository;
+
+#[derive(Clone, Debug)]
+pub struct PullRequest {
+    /// Anyone can write this, so it must be escaped wherever it is shown.
+    pub title: String,
+    pub open: bool,
+    pub merged: bool,
+    /// Full hashes, oldest first. GitHub lists no more than 250.
+    pub commits: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Summary {
+    title: String,
+    state: String,
+    #[serde(default)]
+    merged: bool,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    sha: String,
+}
+
+impl GitHub {
+    pub fn pull_request(&self, repository: &Repository, number: u64) -> Result<PullRequest> {
+        let action = format!("read pull request {number} of {repository}");
+        let route = route(repository, format!("pulls/{number}"));
+        let Summary { title, state, merged } = self.get(&action, &route)?;
+        let commits: Vec<Commit> = self.list(&action, &format!("{route}/commits"))?;
+        let commits = commits.into_iter().map(|commit| commit.sha).collect();
+        Ok(PullRequest { title, open: state == "open", merged, commits })
+    }
+}

@@ -1,0 +1,66 @@
+//! The shapes of metadata request, each sent through octocrab.
+//!
+//! Replies are read into this crate's own small types. octocrab's insist on dozens of fields that
+//! a release does not need, and one that is missing would stop it.
+
+use anyhow::Result;
+use octocrab::Page;
+use reqwest::StatusCode;
+use serde::de::DeserializeOwned;
+
+use super::{GitHub, Refusal};
+use crate::leg::Repository;
+
+const NO_PARAMETERS: Option<&()> = None;
+
+impl GitHub {
+    pub(super) fn send_metadata<T>(
+        &self,
+        request: impl Future<Output = octocrab::Result<T>>,
+    ) -> Result<T> {
+        self.send(async |_| request.await.map_err(|error| self.classify_octocrab(error)))
+    }
+
+    pub(super) fn get<T: octocrab::FromResponse>(&self, action: &str, route: &str) -> Result<T> {
+        self.retry(action, || self.send_metadata(self.octocrab.get(route, NO_PARAMETERS)))
+    }
+
+    /// Every page of a listing.
+    pub(super) fn list<T: DeserializeOwned>(&self, action: &str, route: &str) -> Result<Vec<T>> {
+        let mut page: Page<T> = self.get(action, &format!("{route}?per_page=100"))?;
+        let mut items = page.take_items();
+        while let Some(next) = &page.next {
+            page = self.get(action, self.own_url(&next.to_string())?.as_str())?;
+            items.append(&mut page.items);
+        }
+        Ok(items)
+    }
+
+    /// Succeeds if it is gone already, as it is when the reply to an earlier try was lost.
+    pub(super) fn delete(&self, action: &str, route: &str) -> Result<()> {
+        let request = async || {
+            octocrab::map_github_error(self.octocrab._delete(route, NO_PARAMETERS).await?).await
+        };
+        if_found(self.retry(action, || self.send_metadata(request()))).map(drop)
+    }
+}
+
+pub(super) fn route(repository: &Repository, rest: impl std::fmt::Display) -> String {
+    format!("/repos/{repository}/{rest}")
+}
+
+/// Percent-encodes outside text, such as a tag, for use in a route.
+pub(super) fn encoded(text: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'.' | b'_' => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}
+
+pub(super) fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if Refusal::among(&error, &[StatusCode::NOT_FOUND]).is_some() => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

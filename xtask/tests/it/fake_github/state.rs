@@ -1,0 +1,146 @@
+//! What the fake GitHub holds, and how it looks as JSON.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use xtask::host::digest;
+
+use super::{Fault, Operation};
+
+#[derive(Default)]
+pub struct State {
+    pub releases: Vec<Release>,
+    pub pull_requests: BTreeMap<(String, u64), PullRequest>,
+    pub artifacts: Vec<Artifact>,
+    /// Commits and git tags that every repository has.
+    pub commits: Vec<String>,
+    pub tags: Vec<String>,
+
+    /// Gives every asset a null digest.
+    pub hides_digests: bool,
+    /// How many listings of the releases miss a new draft.
+    pub listing_lag: u32,
+    /// Replaces the API's address in `upload_url`.
+    pub upload_url: Option<String>,
+    pub planned_faults: Vec<(Operation, Fault)>,
+    /// Asked about every request for which no fault is planned.
+    pub choose_fault: Option<Box<dyn FnMut(Operation) -> Option<Fault> + Send>>,
+
+    pub requests: Vec<SeenRequest>,
+    /// What no client should ever do, such as altering a published release.
+    pub offences: Vec<String>,
+    /// Set by a fault that waits for the test to kill the client.
+    pub wants_kill: bool,
+
+    pub(super) api_url: String,
+    pub(super) storage_url: String,
+    last_id: u64,
+}
+
+pub struct SeenRequest {
+    pub operation: Operation,
+    /// Of the asset, for an upload.
+    pub name: Option<String>,
+    pub at: Instant,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Release {
+    pub id: u64,
+    pub repository: String,
+    pub tag: String,
+    pub body: String,
+    pub target: Option<String>,
+    /// `None` for a draft.
+    pub published_at: Option<Timestamp>,
+    pub assets: Vec<Asset>,
+    pub(super) listings_to_miss: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Asset {
+    pub id: u64,
+    pub name: String,
+    /// `None` for a `starter`.
+    pub content: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PullRequest {
+    pub title: String,
+    pub open: bool,
+    pub merged: bool,
+    pub commits: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Artifact {
+    pub id: u64,
+    pub run_id: u64,
+    pub name: String,
+}
+
+impl State {
+    pub(super) fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub(super) fn add_release(
+        &mut self,
+        repository: &str,
+        tag: &str,
+        assets: &[(&str, &[u8])],
+    ) -> &mut Release {
+        let assets = assets.iter().map(|&(name, content)| Asset {
+            id: self.new_id(),
+            name: name.to_owned(),
+            content: Some(content.to_vec()),
+        });
+        let (assets, id) = (assets.collect(), self.new_id());
+        let (repository, tag) = (repository.to_owned(), tag.to_owned());
+        self.releases.push_mut(Release { id, repository, tag, assets, ..Release::default() })
+    }
+
+    pub(super) fn release_json(&self, release: &Release) -> Value {
+        let Release { id, repository, tag, .. } = release;
+        let uploads = self.upload_url.as_ref().unwrap_or(&self.api_url);
+        let mut assets = self.assets_json(release);
+        assets.retain(|asset| asset["state"] == "uploaded");
+        json!({
+            "id": id,
+            "tag_name": tag,
+            "body": release.body,
+            "draft": release.published_at.is_none(),
+            "prerelease": false,
+            "published_at": release.published_at,
+            "html_url": format!("{}/{repository}/releases/tag/{tag}", self.api_url),
+            "upload_url": format!("{uploads}/repos/{repository}/releases/{id}/assets{{?name,label}}"),
+            "assets": assets,
+        })
+    }
+
+    /// By name and ignoring case, as GitHub orders them.
+    pub(super) fn assets_json(&self, release: &Release) -> Vec<Value> {
+        let mut assets: Vec<&Asset> = release.assets.iter().collect();
+        assets.sort_by_key(|asset| asset.name.to_lowercase());
+        assets.into_iter().map(|asset| self.asset_json(release, asset)).collect()
+    }
+
+    pub(super) fn asset_json(&self, release: &Release, asset: &Asset) -> Value {
+        let (api, Release { repository, tag, .. }) = (&self.api_url, release);
+        let Asset { id, name, content } = asset;
+        let digest = content.as_ref().filter(|_| !self.hides_digests);
+        json!({
+            "id": id,
+            "name": name,
+            "state": if content.is_some() { "uploaded" } else { "starter" },
+            "size": content.as_ref().map_or(0, Vec::len),
+            "digest": digest.map(|content| format!("sha256:{}", digest::sha256(content))),
+            "url": format!("{api}/repos/{repository}/releases/assets/{id}"),
+            "browser_download_url": format!("{api}/{repository}/releases/download/{tag}/{name}"),
+        })
+    }
+}
