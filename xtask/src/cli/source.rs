@@ -1,10 +1,115 @@
-use anyhow::{Result, bail};
+//! `source`: one stamped archive for all legs.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+use serde::Serialize;
 
 use super::Context;
+use crate::github::GitHub;
+use crate::host::table::Table;
+use crate::host::{actions, console, digest, files};
+use crate::leg::{Repository, Tag};
+use crate::record::Stamp;
+use crate::source;
 
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask source
+  cargo xtask source --source snapshot
+  cargo xtask source --source ../stable-diffusion.cpp --tag trial-1
+  cargo xtask source --repo OWNER/NAME --json";
+
+/// Fetch, patch and stamp one source archive for all legs, and name the tag
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A name in [sources], a folder or an archive [default: `source` in [release]]
+    #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
+    source: Option<String>,
+    /// The release's tag [default: derived from the source]
+    #[arg(long)]
+    tag: Option<Tag>,
+    /// Where the archive goes
+    #[arg(long, value_name = "DIR", default_value = "dist")]
+    out: PathBuf,
+    /// Refuse a base release younger than this [default: the source's `min_age_hours`]
+    #[arg(long, value_name = "N")]
+    min_age_hours: Option<u32>,
+    /// Also say whether this repository has published the tag already
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<Repository>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_context: &Context, _args: Args) -> Result<()> {
-    bail!("this command is not built yet")
+#[derive(Serialize)]
+struct Prepared<'a> {
+    #[serde(flatten)]
+    stamp: &'a Stamp,
+    /// The file's name, which unlike its path means the same in the next job.
+    archive: String,
+    path: PathBuf,
+    size: u64,
+    sha256: String,
+    exists: bool,
+    warnings: &'a [String],
+}
+
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let config = context.config()?;
+    let workspace = context.workspace(&config)?;
+    let step = console::step("Preparing the source");
+    let source = source::obtain(&config, &workspace, args.source.as_deref(), args.tag.as_ref())?;
+    source.require_age(args.min_age_hours)?;
+    config.release_legs().try_for_each(|leg| source.require_fixes(leg))?;
+    let exists = match &args.repo {
+        Some(repo) => {
+            GitHub::from_env()?.published_release(repo, source.stamp.tag.as_str())?.is_some()
+        }
+        None => false,
+    };
+    let path = source.write_archive(&args.out)?;
+    drop(step);
+    let prepared = Prepared {
+        stamp: &source.stamp,
+        archive: files::name(&path),
+        size: path.metadata()?.len(),
+        sha256: digest::sha256_file(&path)?,
+        path,
+        exists,
+        warnings: &source.warnings,
+    };
+    prepared.set_outputs()?;
+    actions::add_summary(&prepared.table().markdown())?;
+    if args.json {
+        console::result_json(&prepared)
+    } else {
+        console::result(actions::inert(&prepared.table().to_string()))
+    }
+}
+
+impl Prepared<'_> {
+    fn set_outputs(&self) -> Result<()> {
+        let values: [&str; source::OUTPUTS.len()] =
+            [self.stamp.tag.as_str(), &self.archive, &self.exists.to_string()];
+        (source::OUTPUTS.iter().zip(values))
+            .try_for_each(|(name, value)| actions::set_output(name, value))
+    }
+
+    fn table(&self) -> Table {
+        let stamp = self.stamp;
+        let mut table = Table::new(&["tag", stamp.tag.as_str()]);
+        table.row(["source", &format!("{} at {}", stamp.source_repo, stamp.source_commit)]);
+        stamp.patches.iter().for_each(|patch| table.row(["with", patch]));
+        self.warnings.iter().for_each(|warning| table.row(["warning", warning]));
+        table.row(["archive", &format!("{} ({})", self.path.display(), HumanBytes(self.size))]);
+        table.row(["sha256", &self.sha256]);
+        if self.exists {
+            table.row(["released", "already"]);
+        }
+        table
+    }
 }

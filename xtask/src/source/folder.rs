@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::git::Git;
 use super::naming::{self, Change};
@@ -32,7 +32,7 @@ pub fn obtain(workspace: &Workspace, folder: &Path) -> Result<Source> {
     let described = serde_json::to_string(&description)?;
     store::find_or_prepare(workspace, &["folder", &sha256, &described], |copy| {
         listed.iter().try_for_each(|file| files::copy(&root.join(file), &copy.join(file)))?;
-        anyhow::ensure!(
+        ensure!(
             tree::sha256(copy, &listed)? == sha256,
             "{} changed while it was being copied; run again",
             folder.display()

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use xshell::{Shell, cmd};
 
@@ -47,7 +47,6 @@ const LOCATION_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-#[derive(Clone)]
 pub struct Git {
     location: Vec<OsString>,
     reads_user_settings: bool,
@@ -65,11 +64,25 @@ impl Git {
         Self { location, reads_user_settings: false }
     }
 
+    /// For a repository of our own, in which no setting of the user's has a say.
+    pub fn in_bare_repository(folder: &Path) -> Self {
+        Self { location: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
+    }
+
+    pub fn with_user_settings(self) -> Self {
+        Self { reads_user_settings: true, ..self }
+    }
+
+    pub fn with_work_tree(mut self, folder: &Path) -> Self {
+        self.location.extend(["-C".into(), folder.into(), "--work-tree".into(), folder.into()]);
+        self
+    }
+
     pub fn read(&self, arguments: &[&str]) -> Result<String> {
         let outcome = self.attempt(arguments)?;
         let complaint = format!("{}\n{}", outcome.stdout.trim(), outcome.stderr.trim());
         let verb = arguments.first().unwrap_or(&"");
-        anyhow::ensure!(outcome.succeeded(), "`git {verb}` failed:\n{}", complaint.trim());
+        ensure!(outcome.succeeded(), "`git {verb}` failed:\n{}", complaint.trim());
         Ok(outcome.stdout.trim_end().to_owned())
     }
 

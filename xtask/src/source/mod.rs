@@ -1,12 +1,17 @@
 //! Turns a name, a folder or an archive into a stamped source tree that does not change.
 
+mod age;
 mod archive;
+mod clone;
 mod fixes;
 mod folder;
 mod git;
 mod naming;
 mod package;
 mod patches;
+mod pins;
+mod remote;
+mod repository;
 mod store;
 mod tree;
 
@@ -15,7 +20,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Config, SourceSettings};
 use crate::host::console;
 use crate::host::mistake::suggest;
 use crate::leg::Tag;
@@ -33,6 +38,8 @@ pub struct Source {
     /// Pins and patches that were left out, and why.
     pub warnings: Vec<String>,
     ancestors: Vec<String>,
+    /// Known for a named git source only.
+    base_release: Option<age::BaseRelease>,
     _lease: store::Lease,
 }
 
@@ -46,6 +53,9 @@ pub fn obtain(
     let spec = spec.unwrap_or(&config.release.source);
     let path = Path::new(spec);
     let mut source = match config.sources.get(spec) {
+        Some(settings @ SourceSettings { git: Some(address), .. }) => {
+            repository::obtain(config, workspace, &repository::Request { address, settings, tag })?
+        }
         Some(settings) => package::obtain(config, workspace, settings)?,
         None if path.is_dir() => folder::obtain(workspace, path)?,
         None if path.is_file() => archive::obtain(workspace, path)?,

@@ -39,7 +39,7 @@ pub fn find_or_prepare(
         files::write_json(&described, &prepare(&tree)?)
     })?;
     let Description { stamp, ancestors, warnings } = files::read_json(&described)?;
-    Ok(Source { tree, stamp, warnings, ancestors, _lease: lease })
+    Ok(Source { tree, stamp, warnings, ancestors, base_release: None, _lease: lease })
 }
 
 fn lease(entry: &Path) -> Result<Lease> {
