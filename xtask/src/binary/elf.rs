@@ -1,0 +1,185 @@
+//! ELF files. Like the loader, this takes needs and search paths from the program headers.
+
+use anyhow::{Context, Result};
+use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader};
+use object::{
+    Endianness, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
+    StringTable, elf,
+};
+
+use super::fields::{self, Names};
+use super::{Binary, Defect, Import, Kind, Linkage, Machine, Need, Symbols, VersionNeed};
+use crate::leg::Arch;
+
+type Segment = elf::ProgramHeader64<Endianness>;
+
+/// Only little-endian machines are described.
+const ENDIAN: Endianness = Endianness::Little;
+const PAGE_SIZE: u64 = 4096;
+
+pub fn is_loadable(start: &[u8]) -> bool {
+    let is_object = fields::u16_at(start, 16).is_ok_and(|kind| kind == elf::ET_REL.0);
+    let is_gpu_kernel = fields::u16_at(start, 18)
+        .is_ok_and(|machine| [elf::EM_AMDGPU.0, elf::EM_CUDA.0].contains(&machine));
+    start.starts_with(&elf::ELFMAG) && !is_object && !is_gpu_kernel
+}
+
+pub fn describe(file: &ElfFile64<'_>, binary: &mut Binary) -> Result<()> {
+    let names = &mut Names::for_file(file.data());
+    let segments = file.elf_program_headers();
+    binary.defects.extend(segment_fault(file).map(Defect::Segments));
+    if has_executable_stack(segments, &binary.machine) {
+        binary.defects.push(Defect::ExecutableStack);
+    }
+    if let Some(segment) = of_type(segments, elf::PT_INTERP).next() {
+        let interpreter = segment.interpreter(ENDIAN, file.data())?;
+        binary.interpreter = interpreter.map(|path| names.copy(path)).transpose()?;
+    }
+    read_dynamic_table(file, names, binary)?;
+    // A few libraries, such as libcap, can also be run.
+    let is_runnable = binary.interpreter.is_some() && binary.install_name.is_none();
+    if file.elf_header().e_type(ENDIAN) == elf::ET_EXEC || is_runnable {
+        binary.kind = Kind::Program;
+    }
+    if !file.elf_section_table().is_empty() {
+        let mut symbols = Symbols::read(file, names)?;
+        read_versions(file, names, &mut symbols)?;
+        if binary.kind == Kind::Program {
+            import_copied_data(file, names, &mut symbols)?;
+        }
+        binary.symbols = Some(symbols);
+    }
+    Ok(())
+}
+
+fn of_type(segments: &[Segment], kind: elf::ProgramType) -> impl Iterator<Item = &Segment> {
+    segments.iter().filter(move |segment| segment.p_type(ENDIAN) == kind)
+}
+
+/// The file offset that is mapped at `address`.
+fn offset_of(segments: &[Segment], address: u64) -> Option<u64> {
+    of_type(segments, elf::PT_LOAD).find_map(|load| {
+        let within = address.checked_sub(load.p_vaddr(ENDIAN))?;
+        load.p_offset(ENDIAN).checked_add(within).filter(|_| within < load.p_filesz(ENDIAN))
+    })
+}
+
+fn read_dynamic_table(file: &ElfFile64<'_>, names: &mut Names, binary: &mut Binary) -> Result<()> {
+    let segments = file.elf_program_headers();
+    let Some(segment) = of_type(segments, elf::PT_DYNAMIC).next() else { return Ok(()) };
+    let table = segment.dynamic(ENDIAN, file.data())?.unwrap_or_default();
+    let entries = || table.iter().take_while(|entry| entry.d_tag(ENDIAN) != elf::DT_NULL);
+    let value = |tag| entries().find(|entry| entry.d_tag(ENDIAN) == tag).map(|it| it.val(ENDIAN));
+    let offset = (value(elf::DT_STRTAB).and_then(|address| offset_of(segments, address)))
+        .context("its dynamic string table lies in no segment")?;
+    let strings = fields::slice(file.data(), offset, value(elf::DT_STRSZ).unwrap_or(0))?;
+    let strings: StringTable<'_> = StringTable::new(strings);
+    // The loader ignores an empty list, but takes an empty entry for the working directory.
+    let split = |list: String| match list.as_str() {
+        "" => Vec::new(),
+        list => list.split(':').map(str::to_owned).collect(),
+    };
+    for entry in entries() {
+        let mut text = || names.copy(entry.string(ENDIAN, strings)?);
+        match entry.d_tag(ENDIAN) {
+            elf::DT_NEEDED => binary.needs.push(Need { name: text()?, linkage: Linkage::Ordinary }),
+            elf::DT_SONAME => binary.install_name = Some(text()?),
+            elf::DT_RPATH => binary.rpath = split(text()?),
+            elf::DT_RUNPATH => binary.runpath = Some(split(text()?)),
+            elf::DT_FLAGS_1 if entry.val(ENDIAN) & elf::DF_1_PIE.0 != 0 => {
+                binary.kind = Kind::Program;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn read_versions(file: &ElfFile64<'_>, names: &mut Names, symbols: &mut Symbols) -> Result<()> {
+    let (sections, data) = (file.elf_section_table(), file.data());
+    if let Some((definitions, link)) = sections.gnu_verdef(ENDIAN, data)? {
+        let strings = sections.strings(ENDIAN, data, link)?;
+        for definition in definitions {
+            if let Some(name) = definition?.1.next()? {
+                symbols.versions_defined.insert(names.copy(name.name(ENDIAN, strings)?)?);
+            }
+        }
+    }
+    let Some((needs, link)) = sections.gnu_verneed(ENDIAN, data)? else { return Ok(()) };
+    let strings = sections.strings(ENDIAN, data, link)?;
+    for need in needs {
+        let (need, versions) = need?;
+        for version in versions {
+            let version = version?;
+            if !version.vna_flags.get(ENDIAN).contains(elf::VER_FLG_WEAK) {
+                symbols.versions_needed.push(VersionNeed {
+                    library: names.copy(need.file(ENDIAN, strings)?)?,
+                    version: names.copy(version.name(ENDIAN, strings)?)?,
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A program lists a library's variable as its own, and has the loader copy the value in.
+fn import_copied_data(
+    file: &ElfFile64<'_>,
+    names: &mut Names,
+    symbols: &mut Symbols,
+) -> Result<()> {
+    let Some(table) = file.dynamic_symbol_table() else { return Ok(()) };
+    for (_, relocation) in file.dynamic_relocations().into_iter().flatten() {
+        if let RelocationFlags::Elf { r_type: elf::R_X86_64_COPY | elf::R_AARCH64_COPY } =
+            relocation.flags()
+            && let RelocationTarget::Symbol(index) = relocation.target()
+        {
+            let name = names.copy(table.symbol_by_index(index)?.name_bytes()?)?;
+            let version = symbols.exports.remove(&name).and_then(|mut versions| versions.pop());
+            let need =
+                symbols.versions_needed.iter().find(|it| Some(&it.version) == version.as_ref());
+            let library = need.map(|need| need.library.clone());
+            symbols.imports.push(Import { name, library, version, weak: false });
+        }
+    }
+    Ok(())
+}
+
+/// On x86-64, a file that says nothing about its stack is taken to want it executable.
+fn has_executable_stack(segments: &[Segment], machine: &Machine) -> bool {
+    match of_type(segments, elf::PT_GNU_STACK).next() {
+        Some(stack) => stack.p_flags(ENDIAN).contains(elf::PF_X),
+        None => *machine == Machine::Supported(Arch::X64),
+    }
+}
+
+fn segment_fault(file: &ElfFile64<'_>) -> Option<String> {
+    let segments = file.elf_program_headers();
+    let loads: Vec<&Segment> = of_type(segments, elf::PT_LOAD).collect();
+    let (Some(first), Some(last)) = (loads.first(), loads.last()) else {
+        return Some("it has no LOAD segment".to_owned());
+    };
+    let end = |load: &Segment| load.p_vaddr(ENDIAN).saturating_add(load.p_memsz(ENDIAN));
+    for load in &loads {
+        let (address, (offset, size)) = (load.p_vaddr(ENDIAN), load.file_range(ENDIAN));
+        let fault = if size > 0 && fields::range(file.data(), offset, size).is_err() {
+            "runs past the end of the file"
+        } else if size > load.p_memsz(ENDIAN) {
+            "is larger in the file than in memory"
+        } else if address % PAGE_SIZE != offset % PAGE_SIZE {
+            "is misaligned: its address and its offset differ within a page"
+        } else if address < first.p_vaddr(ENDIAN) || end(load) > end(last) {
+            // The loader reserves memory from the first segment to the last.
+            "is out of order"
+        } else {
+            continue;
+        };
+        return Some(format!("the LOAD segment at {address:#x} {fault}"));
+    }
+    let mapped = [(elf::PT_PHDR, "PHDR"), (elf::PT_DYNAMIC, "DYNAMIC")];
+    mapped.into_iter().find_map(|(kind, name)| {
+        let segment = of_type(segments, kind).next()?;
+        (offset_of(segments, segment.p_vaddr(ENDIAN)) != Some(segment.p_offset(ENDIAN)))
+            .then(|| format!("no LOAD segment maps the {name} segment to its address"))
+    })
+}
