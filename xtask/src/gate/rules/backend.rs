@@ -1,0 +1,116 @@
+//! A bundle that is labelled with a GPU backend and does not hold it.
+
+use std::collections::BTreeMap;
+
+use memchr::memmem;
+
+use super::{Bundle, Remark, Rule};
+use crate::binary::Binary;
+use crate::gate::bundle::plugin_name;
+use crate::leg::Backend;
+use crate::loader::{self, folder_of};
+
+/// SPIR-V's magic number, and the low byte of its version.
+const SPIRV_START: &[u8] = &[0x03, 0x02, 0x23, 0x07, 0x00];
+
+pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
+    let backend = bundle.promise.backend;
+    let mut remarks = misplaced_plugins(bundle);
+    if backend == Backend::Cpu {
+        return remarks;
+    }
+    let files = files(bundle);
+    for &product in &bundle.products {
+        let loads = bundle.loads.iter().filter(|load| load.program() == product);
+        if !loads.flat_map(|load| load.images()).any(|image| files.contains_key(image.path)) {
+            let switches: Vec<String> =
+                backend.switches().iter().map(|it| format!("{it}=ON")).collect();
+            let message = format!(
+                "has no {backend} backend: neither it nor anything that it loads holds {}, so it \
+                 runs on the CPU; build with {}",
+                evidence(backend),
+                switches.join(" and "),
+            );
+            remarks.push(Rule::Backend.error(product, message));
+        }
+    }
+    remarks.extend(files.iter().filter_map(|(path, binary)| shaders(bundle, path, binary)));
+    remarks
+}
+
+/// The loaded files that hold the promised backend: its plugin, or whatever links it in.
+pub fn files<'a>(bundle: &Bundle<'a>) -> BTreeMap<&'a str, &'a Binary> {
+    let mut files = bundle.loaded();
+    files.retain(|path, binary| !bundle.is_vendor(path) && holds_backend(bundle, path, binary));
+    if files.is_empty() && bundle.promise.backend == Backend::Cpu {
+        files.extend(bundle.products.iter().map(|&path| (path, bundle.binaries[path])));
+    }
+    files
+}
+
+fn holds_backend(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> bool {
+    let mut needs = binary.needs.iter().map(|need| &need.name);
+    match bundle.promise.backend {
+        Backend::Cpu => loader::stem(path).starts_with(Backend::Cpu.ggml_target()),
+        Backend::Rocm => binary.sections.hip.is_some() || binary.kpack.is_some(),
+        Backend::Cuda => binary.sections.cuda.is_some(),
+        Backend::Vulkan => {
+            needs.any(|name| loader::gpu_backend(name) == Some(Backend::Vulkan))
+                || (loader::stem(path) == Backend::Vulkan.ggml_target()
+                    && has_spirv(bundle, path, binary))
+        }
+        Backend::Metal => {
+            binary.sections.metal.is_some() || needs.any(|name| name.contains("/Metal.framework/"))
+        }
+    }
+}
+
+fn evidence(backend: Backend) -> &'static str {
+    match backend {
+        Backend::Cpu => "ggml's CPU code",
+        Backend::Rocm => "HIP kernels",
+        Backend::Cuda => "CUDA kernels",
+        Backend::Vulkan => "Vulkan calls or shaders",
+        Backend::Metal => "Metal calls or shaders",
+    }
+}
+
+fn has_spirv(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> bool {
+    memmem::find(bundle.contents.image(path, binary), SPIRV_START).is_some()
+}
+
+fn shaders(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> Option<Remark> {
+    match bundle.promise.backend {
+        // A warning, because a stranger's build may keep its shaders compressed.
+        Backend::Vulkan if !has_spirv(bundle, path, binary) => Some(Rule::Backend.warning(
+            path,
+            "calls Vulkan, but no SPIR-V shader shows in it; check that glslc ran in the build",
+        )),
+        Backend::Metal if binary.sections.metal.is_none() => {
+            let beside = |name| {
+                bundle.products.iter().any(|it| bundle.find_file(folder_of(it), name).is_some())
+            };
+            let message = "has no Metal library, embedded or as default.metallib beside the \
+                           program; build with GGML_METAL_EMBED_LIBRARY=ON";
+            (!beside("default.metallib") && !beside("ggml-metal.metal"))
+                .then(|| Rule::Backend.error(path, message))
+        }
+        _ => None,
+    }
+}
+
+fn misplaced_plugins(bundle: &Bundle<'_>) -> Vec<Remark> {
+    let loaded = bundle.loaded();
+    let is_beside_product =
+        |path| bundle.products.iter().any(|it| folder_of(it) == folder_of(path));
+    (bundle.native().map(|(path, _)| path))
+        .filter(|path| plugin_name(path).is_some() && !loaded.contains_key(path))
+        .filter(|path| !bundle.products.is_empty() && !is_beside_product(path))
+        .map(|path| {
+            Rule::Backend.error(
+                path,
+                "is never loaded, as ggml looks for plugins only beside the program; move it there",
+            )
+        })
+        .collect()
+}

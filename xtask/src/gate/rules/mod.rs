@@ -1,0 +1,57 @@
+//! The rules. Each is a function of the loaded bundle, and `docs/gate.md` lists them.
+
+mod archive;
+mod backend;
+mod cpu_baseline;
+mod floor;
+mod gpu_target;
+mod kernel_data;
+mod licence;
+mod loadable;
+mod resolve;
+mod search_path;
+mod strings;
+mod wrong_copy;
+
+pub use self::gpu_target::targets_built;
+use super::Rule;
+use super::bundle::Bundle;
+use super::contents::Contents;
+use super::report::Remark;
+
+const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
+    archive::check,
+    loadable::check,
+    resolve::check,
+    wrong_copy::check,
+    floor::check,
+    search_path::check,
+    backend::check,
+    gpu_target::check,
+    kernel_data::check,
+    cpu_baseline::check,
+    strings::check,
+    licence::check,
+];
+
+pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
+    RULES.iter().flat_map(|rule| rule(bundle)).collect()
+}
+
+/// All that can be said of contents that hold no readable binary.
+pub fn without_promise(contents: &Contents) -> Vec<Remark> {
+    let mut remarks = archive::members(contents);
+    let message = "holds no sd-cli, sd-server or other readable binary; gate a finished bundle";
+    remarks.push(Rule::Archive.error(&contents.name, message));
+    remarks
+}
+
+/// The first few of what may be thousands.
+fn some_of<T: AsRef<str>>(items: &[T]) -> String {
+    const SHOWN: usize = 4;
+    let shown: Vec<&str> = items.iter().take(SHOWN).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
