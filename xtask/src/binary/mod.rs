@@ -6,6 +6,7 @@ pub mod cuda;
 mod elf;
 mod fields;
 pub mod hip;
+pub mod instructions;
 pub mod kpack;
 mod macho;
 mod mapped;

@@ -1,11 +1,106 @@
 //! The build machine's processor baked into the bundle.
 
+use std::collections::BTreeSet;
+
 use super::{Bundle, Remark, Rule};
-use crate::gate::bundle::plugin_name;
-use crate::leg::{Arch, Os};
+use crate::binary::Binary;
+use crate::binary::instructions::{self, Extension};
+use crate::gate::bundle::{Source, plugin_name};
+use crate::leg::{Arch, CpuBaseline, Os};
+
+/// A file that asks the processor what it has may keep a fast path behind that test. A compiler
+/// flag instead changes functions all over the file, and at least this many.
+const MOST_GUARDED_FUNCTIONS: usize = 64;
+
+/// How code on Arm, which has no `cpuid`, asks about the processor.
+const ARM_QUERIES: &[&str] = &["getauxval", "_sysctlbyname", "IsProcessorFeaturePresent"];
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
-    missing_variant(bundle).into_iter().collect()
+    let mut remarks = Vec::from_iter(missing_variant(bundle));
+    if bundle.source == Source::Inferred && bundle.contents.name.contains("avx512") {
+        remarks.push(Remark::NotChecked("instructions: the name asks for AVX-512".to_owned()));
+        return remarks;
+    }
+    let baseline = Baseline::of(bundle);
+    // ggml asks each other variant whether it suits the processor before using it.
+    let is_optional = |path| {
+        plugin_name(path)
+            .is_some_and(|it| it.starts_with("ggml-cpu-") && it != baseline_variant(bundle))
+    };
+    for (path, binary) in bundle.loaded() {
+        if !bundle.is_vendor(path) && !is_optional(path) {
+            remarks.extend(instructions(bundle, &baseline, path, binary));
+        }
+    }
+    remarks
+}
+
+struct Baseline {
+    name: &'static str,
+    extensions: &'static [Extension],
+}
+
+impl Baseline {
+    fn of(bundle: &Bundle<'_>) -> Self {
+        use Extension::{Avx, Avx2, Bmi, DotProduct, F16c, Fma, Sse3, Sse4};
+        let has_variants = cpu_plugins(bundle).iter().any(|name| name.starts_with("ggml-cpu-"));
+        let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
+        let (name, extensions): (_, &[_]) = match (bundle.promise.arch, bundle.promise.os, level) {
+            (Arch::Arm64, Os::Macos, _) => ("the Apple M1", &[DotProduct]),
+            (Arch::Arm64, _, _) => ("Armv8.0", &[]),
+            (Arch::X64, _, CpuBaseline::V3) => {
+                ("x86-64-v3", &[Sse3, Sse4, Avx, Avx2, Fma, F16c, Bmi])
+            }
+            // Apple's compilers assume SSE4, which every Intel Mac in support has.
+            (Arch::X64, Os::Macos, _) | (Arch::X64, _, CpuBaseline::V2) => {
+                ("x86-64-v2", &[Sse3, Sse4])
+            }
+            (Arch::X64, _, CpuBaseline::V1) => ("x86-64", &[]),
+        };
+        Self { name, extensions }
+    }
+}
+
+fn instructions(
+    bundle: &Bundle<'_>,
+    baseline: &Baseline,
+    path: &str,
+    binary: &Binary,
+) -> Option<Remark> {
+    let mut survey = match instructions::survey(bundle.contents.image(path, binary)) {
+        Ok(survey) if binary.symbols.is_some() => survey,
+        Ok(_) => {
+            return Some(Remark::NotChecked(format!(
+                "the instructions of {path}: it has no section table"
+            )));
+        }
+        Err(error) => {
+            return Some(
+                Rule::Loadable.error(path, format!("is damaged: {error:#}; build it again")),
+            );
+        }
+    };
+    survey.functions.retain(|extension, _| !baseline.extensions.contains(extension));
+    let functions: BTreeSet<&u64> = survey.functions.values().flatten().collect();
+    let (first, count) = (functions.first()?, functions.len());
+    let extensions: Vec<String> = survey.functions.keys().map(ToString::to_string).collect();
+    let (extensions, baseline) = (extensions.join(", "), baseline.name);
+    let mut imports = binary.symbols.iter().flat_map(|symbols| &symbols.imports);
+    let asks = match bundle.promise.arch {
+        Arch::X64 => survey.has_cpuid,
+        Arch::Arm64 => imports.any(|import| ARM_QUERIES.contains(&&*import.name)),
+    };
+    Some(if asks && count <= MOST_GUARDED_FUNCTIONS {
+        Remark::NotChecked(format!(
+            "whether {path} tests the processor before each use of {extensions} ({count} of its functions)"
+        ))
+    } else {
+        let message = format!(
+            "uses {extensions} in {count} of its functions, first the one at {first:#x}, and so \
+             crashes on its baseline, {baseline}; build with GGML_NATIVE=OFF and no -march or /arch"
+        );
+        Rule::CpuBaseline.error(path, message)
+    })
 }
 
 /// The variant that every processor can fall back to.
