@@ -1,10 +1,86 @@
-use anyhow::{Result, bail};
+//! `publish`: an assembled folder becomes a GitHub release.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use indicatif::HumanBytes;
 
 use super::Context;
+use crate::github::GitHub;
+use crate::host::table::{Table, markdown_text};
+use crate::host::{actions, console};
+use crate::leg::Repository;
+use crate::mistake;
+use crate::publish::{self, Dist, Outcome};
 
+/// Upload an assembled folder to a draft, read it back, and make it public
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Reads GITHUB_TOKEN or GH_TOKEN, and GITHUB_API_URL. It is always safe to run again.
 
-pub fn run(_context: &Context, _args: Args) -> Result<()> {
-    bail!("this command is not built yet")
+Examples:
+  sd-xtask publish dist --dry-run
+  sd-xtask publish dist --repo OWNER/NAME
+  sd-xtask publish other-dist --repo OWNER/NAME --skip-gate")]
+pub struct Args {
+    /// The folder that `assemble` wrote
+    dist: PathBuf,
+    /// Where to publish [default: `repo` under [release] in targets.toml]
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<Repository>,
+    /// The branch or commit to tag [default: the source's commit, if the repository has it]
+    #[arg(long, value_name = "REF")]
+    target: Option<String>,
+    /// Check the folder and list what would be uploaded, without contacting GitHub
+    #[arg(long)]
+    dry_run: bool,
+    /// Accept a folder that `assemble` did not pass, given a schema 1 manifest
+    #[arg(long)]
+    skip_gate: bool,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let start = Instant::now();
+    let repository = repository_or_configured(context, args.repo)?;
+    // First, so that a missing token is reported before gigabytes are hashed.
+    let github = (!args.dry_run).then(GitHub::with_token_from_env).transpose()?;
+    let dist =
+        if args.skip_gate { Dist::load_ungated(&args.dist) } else { Dist::load(&args.dist) }?;
+    let (tag, table) = (dist.tag(), table(&dist));
+    let Some(github) = github else {
+        return console::result(format!("{table}\n\nwould publish {tag} to {repository}"));
+    };
+
+    let (release, verdict) =
+        match publish::publish(&github, &repository, &dist, args.target.as_deref())? {
+            Outcome::Published(release) => {
+                (release, format!("published in {:.1?}", start.elapsed()))
+            }
+            Outcome::Unchanged(release) => (release, "already published, and identical".to_owned()),
+        };
+    let verdict = format!("{tag} {verdict}: {}", release.page_url);
+    actions::set_output("url", &release.page_url)?;
+    actions::add_summary(&format!("{}\n\n{}", markdown_text(&verdict), table.markdown()))?;
+    console::result(actions::inert(&format!("{table}\n\n{verdict}")))
+}
+
+pub(super) fn repository_or_configured(
+    context: &Context,
+    given: Option<Repository>,
+) -> Result<Repository> {
+    if let Some(repository) = given {
+        return Ok(repository);
+    }
+    context.optional_config()?.and_then(|config| config.release.repo).ok_or_else(|| {
+        mistake!("pass --repo OWNER/NAME, or set `repo` under [release] in targets.toml")
+    })
+}
+
+fn table(dist: &Dist) -> Table {
+    let mut table = Table::new(&["asset", "size", "sha256"]);
+    for file in &dist.files {
+        table.row([&file.name, &HumanBytes(file.size).to_string(), &file.sha256]);
+    }
+    table
 }

@@ -1,10 +1,11 @@
 //! The files that the jobs of an Actions run hand to each other.
 
 use anyhow::Result;
+use reqwest::StatusCode;
 use serde::Deserialize;
 
-use super::GitHub;
 use super::requests::route;
+use super::{GitHub, Refusal};
 use crate::leg::Repository;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -23,6 +24,11 @@ impl GitHub {
 
     pub fn delete_artifact(&self, repository: &Repository, artifact: &Artifact) -> Result<()> {
         let route = route(repository, format!("actions/artifacts/{}", artifact.id));
-        self.delete(&format!("delete the artifact {}", artifact.name), &route)
+        self.delete(&format!("delete the artifact {}", artifact.name), &route).map_err(|error| {
+            match Refusal::among(&error, &[StatusCode::FORBIDDEN]) {
+                Some(_) => anyhow::anyhow!("{error:#}; the token needs `actions: write`"),
+                None => error,
+            }
+        })
     }
 }

@@ -32,8 +32,10 @@ impl Refusal {
         error.downcast_ref::<Self>().filter(|refusal| statuses.contains(&refusal.status))
     }
 
-    pub fn is_name_taken(&self) -> bool {
-        self.status == StatusCode::UNPROCESSABLE_ENTITY && self.message.contains("already_exists")
+    /// Whether an upload was turned down for arriving short, or for a name that an earlier try
+    /// still holds. Both can be mended.
+    pub fn is_upload_mishap(&self) -> bool {
+        self.status == StatusCode::BAD_REQUEST || self.message.contains("already_exists")
     }
 }
 

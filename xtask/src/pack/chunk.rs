@@ -12,10 +12,14 @@ use super::input::Input;
 const CHUNK_SIZE: u64 = 1 << 20;
 /// How far back deflate can refer.
 const WINDOW_SIZE: u64 = 32 << 10;
-const LEVEL: Compression = Compression::new(4);
+/// zlib-rs's lowest with lazy matching. Below it, GPU kernels come out 6% larger than from zlib.
+const LEVEL: Compression = Compression::new(7);
 
-const SAMPLE_SIZE: u64 = 64 << 10;
-const MOST_SAMPLES: u64 = 32;
+/// A file is cut into stretches, and judged by the middle of each.
+const STRETCH_SIZE: u64 = 256 << 10;
+const FEWEST_STRETCHES: u64 = 4;
+const MOST_STRETCHES: u64 = 64;
+const SAMPLE_SIZE: u64 = 32 << 10;
 /// A file is stored unless deflate saves more than one part in this many.
 const WORTHWHILE_SAVING: u64 = 50;
 
@@ -57,12 +61,17 @@ pub fn choose_method(input: &Input) -> Result<Method> {
 }
 
 fn samples_shrink(input: &Input) -> Result<bool> {
-    let count = input.size.div_ceil(SAMPLE_SIZE).min(MOST_SAMPLES);
-    let wanted_saving = input.size.min(count * SAMPLE_SIZE) / WORTHWHILE_SAVING;
+    let count = match input.size {
+        0..=SAMPLE_SIZE => 1,
+        size => (size / STRETCH_SIZE).clamp(FEWEST_STRETCHES, MOST_STRETCHES),
+    };
+    let stretch_size = input.size / count;
+    let sample_size = stretch_size.min(SAMPLE_SIZE);
+    let wanted_saving = count * sample_size / WORTHWHILE_SAVING;
     let mut saving = 0;
     for index in 0..count {
-        let start = input.size / count * index;
-        let sample = input.read(start..input.size.min(start + SAMPLE_SIZE))?;
+        let start = index * stretch_size + (stretch_size - sample_size) / 2;
+        let sample = input.read(start..start + sample_size)?;
         let deflated = deflate(&[], &sample, FlushCompress::Finish)?;
         saving += sample.len().saturating_sub(deflated.len()) as u64;
         if saving > wanted_saving {

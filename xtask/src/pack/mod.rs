@@ -7,13 +7,11 @@
 mod archive;
 mod chunk;
 mod input;
-mod parallel;
 
 use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempPath;
@@ -22,7 +20,7 @@ use self::archive::{Archive, Method};
 use self::chunk::Chunk;
 use self::input::Input;
 use crate::host::console::{Progress, Unit};
-use crate::host::{files, process};
+use crate::host::{files, parallel, process};
 
 #[derive(Debug)]
 pub struct Packed {
@@ -41,7 +39,7 @@ pub struct Member {
 
 /// Zips `folder`, as the one top folder of `out`. A symlink is replaced by what it points to.
 pub fn zip_folder(folder: &Path, out: &Path) -> Result<Packed> {
-    zip_folder_on(thread::available_parallelism().unwrap_or(NonZeroUsize::MIN), folder, out)
+    zip_folder_on(parallel::cores(), folder, out)
 }
 
 /// [`zip_folder`] on a given number of threads, which changes nothing but the time it takes.

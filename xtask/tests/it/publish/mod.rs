@@ -1,1 +1,124 @@
-//! `publish`.
+//! `publish`, `verify` and `clean-artifacts`, run against the loopback GitHub.
+
+mod artifacts;
+mod chaos;
+mod client;
+mod faults;
+mod folder;
+mod refusals;
+mod releases;
+mod verify;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use xtask::assemble::{self, CHECKSUMS_FILE, MANIFEST_FILE, NOTES_FILE};
+use xtask::host::digest;
+
+use crate::fake_github::{FakeGitHub, Operation, Release, TOKEN};
+use crate::harness::{Project, Run};
+
+const REPOSITORY: &str = "mirror/sd";
+const TAG: &str = "master-700-abcdef0-u1234567";
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+const NOTES: &str = "Which download suits which GPU.";
+const LABELS: [&str; 3] = ["Darwin-macOS-arm64", "Linux-Ubuntu-22.04-x86_64", "win-cpu-x64"];
+/// The bundles, the manifest and the checksums.
+const FILE_COUNT: usize = LABELS.len() + 2;
+
+/// A folder as `assemble` leaves it, and a GitHub to publish it to.
+struct Scene {
+    project: Project,
+    github: FakeGitHub,
+}
+
+impl Scene {
+    fn new() -> Self {
+        let scene = Self { project: Project::empty(), github: FakeGitHub::start() };
+        let assets = LABELS.map(|label| {
+            let (name, content) = (asset_name(label), label.repeat(1000));
+            scene.project.write(&format!("dist/{name}"), &content);
+            let sha256 = digest::sha256(content.as_bytes());
+            json!({ "name": name, "label": label, "size": content.len(), "sha256": sha256 })
+        });
+        let manifest =
+            json!({ "schema": 1, "tag": TAG, "source_commit": COMMIT, "assets": assets });
+        scene.project.write(&format!("dist/{MANIFEST_FILE}"), manifest.to_string());
+        scene.project.write(&format!("dist/{CHECKSUMS_FILE}"), "checksums");
+        scene.project.write(&format!("dist/{NOTES_FILE}"), NOTES);
+        scene.seal();
+        scene
+    }
+
+    fn seal(&self) {
+        assemble::seal(&self.project.path("dist")).unwrap();
+    }
+
+    fn edit_manifest(&self, edit: impl FnOnce(&mut Value)) {
+        let path = format!("dist/{MANIFEST_FILE}");
+        let mut manifest = serde_json::from_str(&self.project.read(&path)).unwrap();
+        edit(&mut manifest);
+        self.project.write(&path, manifest.to_string());
+        self.seal();
+    }
+
+    fn command(&self) -> Command {
+        let mut command = self.project.command(&["publish", "dist", "--repo", REPOSITORY]);
+        self.github.connect(&mut command);
+        command
+    }
+
+    #[track_caller]
+    fn publish(&self) -> Run {
+        let run = Run::of(self.command().arg("--verbose"));
+        assert!(!run.stdout.contains(TOKEN) && !run.stderr.contains(TOKEN), "{run:?}");
+        run
+    }
+
+    fn content(&self, name: &str) -> Vec<u8> {
+        fs::read(self.project.path(&format!("dist/{name}"))).unwrap()
+    }
+
+    fn releases(&self) -> Vec<Release> {
+        self.github.state().releases.iter().filter(|release| release.tag == TAG).cloned().collect()
+    }
+
+    /// The names that were sent, in order of name.
+    fn uploads(&self) -> Vec<String> {
+        let state = self.github.state();
+        let uploads = state.requests.iter().filter(|seen| seen.operation == Operation::Upload);
+        let mut names: Vec<String> = uploads.filter_map(|seen| seen.name.clone()).collect();
+        names.sort();
+        names
+    }
+
+    fn is_whole(&self, release: &Release) -> bool {
+        let names = LABELS.map(asset_name).into_iter();
+        let names = names.chain([MANIFEST_FILE, CHECKSUMS_FILE].map(str::to_owned));
+        let wanted: BTreeMap<_, _> =
+            names.map(|it| (it.clone(), Some(self.content(&it)))).collect();
+        let held = release.assets.iter().map(|asset| (asset.name.clone(), asset.content.clone()));
+        release.assets.len() == FILE_COUNT && held.collect::<BTreeMap<_, _>>() == wanted
+    }
+
+    /// Exactly one release has the tag, and it is public and equal to the folder.
+    #[track_caller]
+    fn assert_published(&self) -> Release {
+        let [release] = &self.releases()[..] else { panic!("{} releases", self.releases().len()) };
+        assert!(release.published_at.is_some(), "it is still a draft");
+        assert!(self.is_whole(release), "it differs from the folder");
+        assert_eq!(self.github.state().offences, [""; 0]);
+        release.clone()
+    }
+
+    #[track_caller]
+    fn assert_nothing_public(&self) {
+        assert!(self.releases().iter().all(|release| release.published_at.is_none()));
+    }
+}
+
+fn asset_name(label: &str) -> String {
+    format!("sd-{TAG}-bin-{label}.zip")
+}

@@ -41,3 +41,7 @@ pub fn map<Job, Done: Send, Output>(
         consume(&mut places.into_iter().map(|place| place.recv().expect("a worker panicked")))
     })
 }
+
+pub fn cores() -> NonZeroUsize {
+    thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}

@@ -1,0 +1,115 @@
+//! What `publish` does with what it finds on a GitHub that works.
+
+use std::fs;
+
+use jiff::Timestamp;
+use xtask::assemble::{CHECKSUMS_FILE, MANIFEST_FILE};
+
+use super::{COMMIT, FILE_COUNT, LABELS, NOTES, REPOSITORY, Scene, TAG, asset_name};
+use crate::fake_github::Operation;
+use crate::harness::Run;
+
+#[test]
+fn publishes_the_listed_files_and_nothing_else() {
+    let scene = Scene::new();
+    scene.project.write("dist/symbols.zip", "not listed");
+    scene.publish().exits(0).says("symbols.zip is not in the manifest").says("published in");
+    assert_eq!(scene.assert_published().body, NOTES);
+    assert_eq!(scene.uploads().len(), FILE_COUNT);
+}
+
+#[test]
+fn a_rerun_on_an_identical_release_succeeds_and_changes_nothing() {
+    let scene = Scene::new();
+    scene.publish().exits(0);
+    let before = scene.assert_published();
+    scene.publish().exits(0).says("already published");
+    assert_eq!(scene.assert_published(), before);
+}
+
+#[test]
+fn a_published_release_that_differs_is_left_alone() {
+    let scene = Scene::new();
+    let same_size = vec![b'x'; scene.content(CHECKSUMS_FILE).len()];
+    let assets: [(&str, &[u8]); 2] = [(CHECKSUMS_FILE, &same_size), ("old.zip", b"old")];
+    scene.github.add_release(REPOSITORY, TAG, Timestamp::now(), &assets);
+    let before = scene.releases();
+    (scene.publish().exits(1).says("never altered").says("old.zip is on GitHub only"))
+        .says("SHA256SUMS on GitHub has SHA-256")
+        .says("sd-prebuilt-manifest.json on GitHub is missing");
+    assert_eq!(scene.releases(), before);
+}
+
+#[test]
+fn resumes_a_draft_on_a_later_page_and_sends_only_what_is_missing_or_wrong() {
+    let scene = Scene::new();
+    for number in 0..7 {
+        scene.github.add_draft(REPOSITORY, &format!("other-{number}"), &[]);
+    }
+    let [good, altered, absent] = LABELS.map(asset_name);
+    let same_size = vec![b'x'; scene.content(&altered).len()];
+    let assets: [(&str, &[u8]); 5] = [
+        (&good, &scene.content(&good)),
+        (&altered, &same_size),
+        (CHECKSUMS_FILE, b"short"),
+        (MANIFEST_FILE, &scene.content(MANIFEST_FILE)),
+        ("sd-stray-bin-linux-x64.zip", b"stray"),
+    ];
+    scene.github.add_draft(REPOSITORY, TAG, &assets);
+    let draft = scene.releases()[0].id;
+
+    scene.publish().exits(0).says("resuming");
+    let release = scene.assert_published();
+    assert_eq!((release.id, &*release.body), (draft, NOTES));
+    assert_eq!(scene.uploads(), [CHECKSUMS_FILE, &altered, &absent]);
+    assert_eq!(scene.github.state().releases.len(), 8);
+}
+
+#[test]
+fn of_several_drafts_the_fullest_is_resumed_and_the_rest_are_deleted() {
+    let scene = Scene::new();
+    scene.github.add_draft(REPOSITORY, TAG, &[]);
+    scene.github.add_draft(REPOSITORY, TAG, &[(CHECKSUMS_FILE, &scene.content(CHECKSUMS_FILE))]);
+    scene.github.add_draft(REPOSITORY, TAG, &[]);
+    let fullest = scene.releases()[1].id;
+    scene.publish().exits(0);
+    assert_eq!(scene.assert_published().id, fullest);
+}
+
+#[test]
+fn the_tag_goes_on_the_source_commit_only_where_that_can_work() {
+    let target = |commits: &[&str], tags: &[&str], arguments: &[&str]| {
+        let scene = Scene::new();
+        scene.github.state().commits.extend(commits.iter().map(|&commit| commit.to_owned()));
+        scene.github.state().tags.extend(tags.iter().map(|&tag| tag.to_owned()));
+        Run::of(scene.command().args(arguments)).exits(0);
+        scene.assert_published().target
+    };
+    assert_eq!(target(&[COMMIT], &[], &[]).as_deref(), Some(COMMIT));
+    assert_eq!(target(&[], &[], &[]), None);
+    assert_eq!(target(&[COMMIT], &[TAG], &[]), None);
+    assert_eq!(target(&[COMMIT], &[], &["--target", "main"]).as_deref(), Some("main"));
+}
+
+#[test]
+fn without_digests_each_asset_is_downloaded_once_and_compared() {
+    let scene = Scene::new();
+    let same_size = vec![b'x'; scene.content(CHECKSUMS_FILE).len()];
+    scene.github.add_draft(REPOSITORY, TAG, &[(CHECKSUMS_FILE, &same_size)]);
+    scene.github.state().hides_digests = true;
+    scene.publish().exits(0).says("no digest");
+    scene.assert_published();
+    assert_eq!(scene.github.count(Operation::StorageDownload), FILE_COUNT + 1);
+}
+
+#[test]
+fn in_actions_it_sets_the_url_and_writes_a_summary() {
+    let scene = Scene::new();
+    let (output, summary) = (scene.project.path("output"), scene.project.path("summary"));
+    let mut command = scene.command();
+    command.env("GITHUB_ACTIONS", "true").env("GITHUB_OUTPUT", &output);
+    Run::of(command.env("GITHUB_STEP_SUMMARY", summary)).exits(0).says("::group::Uploading");
+    let url = format!("url={}/{REPOSITORY}/releases/tag/{TAG}\n", scene.github.url());
+    assert_eq!(fs::read_to_string(output).unwrap(), url);
+    assert!(scene.project.read("summary").contains("| SHA256SUMS |"));
+}
