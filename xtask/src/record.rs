@@ -79,8 +79,10 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    pub const SUFFIX: &str = "receipt.json";
+
     pub fn path_beside(asset: &Path) -> PathBuf {
-        asset.with_added_extension("receipt.json")
+        asset.with_added_extension(Self::SUFFIX)
     }
 }
 

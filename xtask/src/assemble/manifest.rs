@@ -1,9 +1,12 @@
 //! The release manifest: the mirror's schema 1, to which keys are only ever added.
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::leg::{Promise, Tag};
+use super::MANIFEST_FILE;
+use crate::github::GitHub;
+use crate::leg::{Promise, Repository, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Manifest {
@@ -24,10 +27,23 @@ pub struct Manifest {
     /// Optional legs that this release lacks.
     #[serde(default)]
     pub absent: Vec<AbsentLeg>,
+    /// Lost assets, lost GPU targets and raised floors, against the previous release.
+    #[serde(default)]
+    pub regressions: Vec<String>,
 }
 
 impl Manifest {
     pub const SCHEMA: u32 = 1;
+
+    /// `None` if there is no release, or it has no manifest.
+    pub fn of_latest_release(github: &GitHub, repository: &Repository) -> Result<Option<Self>> {
+        let release = github.latest_release(repository)?;
+        let Some(asset) = release.as_ref().and_then(|it| it.asset(MANIFEST_FILE)) else {
+            return Ok(None);
+        };
+        serde_json::from_str(&github.asset_text(asset)?)
+            .with_context(|| format!("cannot understand the {MANIFEST_FILE} of {repository}"))
+    }
 }
 
 /// Schema 1 ends at `sha256`.

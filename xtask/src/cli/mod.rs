@@ -1,14 +1,27 @@
 //! The command line. Each command has a file with its flags and a `run`.
 
 mod assemble;
+mod build_leg;
+mod bundle_choice;
+mod check;
 mod clean_artifacts;
+mod completions;
 mod context;
+mod doctor;
 mod gate;
+mod init;
+mod leg_choice;
+mod list;
+mod matrix;
 mod pack;
+mod plan;
 mod probe;
 mod publish;
+mod schema;
 mod source;
+mod toolchain;
 mod verify;
+mod which;
 
 use std::process::ExitCode;
 
@@ -21,7 +34,17 @@ use crate::host::{console, process};
 
 /// Builds, gates and publishes stable-diffusion.cpp prebuilts from one targets.toml.
 #[derive(Parser)]
-#[command(name = "sd-xtask", version)]
+#[command(
+    name = "sd-xtask",
+    version,
+    after_help = "Examples:
+  sd-xtask doctor
+  sd-xtask build-leg --source snapshot
+  sd-xtask gate some-bundle.zip
+
+In this tool's own repository, write `cargo xtask` for `sd-xtask`.
+Exit codes: 0 success, 1 a failed build, gate or publish, 2 a wrong call or configuration."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -31,14 +54,25 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
+    Doctor(doctor::Args),
+    List(list::Args),
+    Check(check::Args),
+    Plan(plan::Args),
+    Which(which::Args),
     Source(source::Args),
+    Toolchain(toolchain::Args),
+    BuildLeg(build_leg::Args),
     Pack(pack::Args),
     Gate(gate::Args),
     Probe(probe::Args),
+    Matrix(matrix::Args),
     Assemble(assemble::Args),
     Publish(publish::Args),
     Verify(verify::Args),
     CleanArtifacts(clean_artifacts::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -59,13 +93,35 @@ fn run(Cli { command, context }: Cli) -> Result<()> {
     console::set_verbosity(context.verbosity());
     process::handle_interrupts()?;
     match command {
+        Command::Init(args) => init::run(args),
+        Command::Doctor(args) => doctor::run(&context, args),
+        Command::List(args) => list::run(&context, args),
+        Command::Check(args) => check::run(&context, args),
+        Command::Plan(args) => plan::run(&context, args),
+        Command::Which(args) => which::run(&context, args),
         Command::Source(args) => source::run(&context, args),
+        Command::Toolchain(args) => toolchain::run(&context, args),
+        Command::BuildLeg(args) => build_leg::run(&context, args),
         Command::Pack(args) => pack::run(&context, args),
         Command::Gate(args) => gate::run(&context, args),
         Command::Probe(args) => probe::run(&context, args),
+        Command::Matrix(args) => matrix::run(&context, args),
         Command::Assemble(args) => assemble::run(&context, args),
         Command::Publish(args) => publish::run(&context, args),
         Command::Verify(args) => verify::run(&context, args),
         Command::CleanArtifacts(args) => clean_artifacts::run(&context, args),
+        Command::Schema(args) => schema::run(args),
+        Command::Completions(args) => completions::run(&args),
+    }
+}
+
+/// How the user calls this tool, for commands that it suggests.
+fn program() -> &'static str {
+    let name = env!("CARGO_PKG_NAME");
+    // `cargo run` sets this for the program that it runs.
+    if std::env::var("CARGO_PKG_NAME").is_ok_and(|running| running == name) {
+        "cargo xtask"
+    } else {
+        name
     }
 }

@@ -15,8 +15,8 @@ use crate::pack;
 /// Write a folder as a reproducible zip
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  cargo xtask pack stage/my-bundle --out dist/my-bundle.zip
-  cargo xtask pack stage/my-bundle --out dist/my-bundle.zip --threads 1")]
+  sd-xtask pack stage/my-bundle --out dist/my-bundle.zip
+  sd-xtask pack stage/my-bundle --out dist/my-bundle.zip --threads 1")]
 pub struct Args {
     /// The folder to pack, which becomes the zip's one top folder
     #[arg(value_name = "DIR")]

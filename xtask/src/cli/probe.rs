@@ -1,10 +1,73 @@
-use anyhow::{Result, bail};
+//! `probe`: what a bundle really computes on this machine's GPU.
+
+use anyhow::{Result, ensure};
 
 use super::Context;
+use super::bundle_choice::BundleChoice;
+use crate::host::table::markdown_text;
+use crate::host::{actions, console, digest, files};
+use crate::record::ProbeRecord;
+use crate::{mistake, probe};
 
+/// Run a bundle on this machine's GPU, and compare its picture with the CPU's
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  sd-xtask probe dist/sd-<tag>-bin-Linux-Ubuntu-22.04-x86_64-cuda13.zip --record
+  sd-xtask probe unpacked/ --env GGML_VK_VISIBLE_DEVICES=0
 
-pub fn run(_context: &Context, _args: Args) -> Result<()> {
-    bail!("this command is not built yet")
+Runs the bundle's code. Exits with 1 unless the leg's backend did the work.")]
+pub struct Args {
+    #[command(flatten)]
+    bundle: BundleChoice,
+    /// Write the outcome beside the zip, for `assemble`
+    #[arg(long)]
+    record: bool,
+    /// A variable for the bundle's otherwise clean environment
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[arg(long = probe::child::FLAG, hide = true)]
+    as_child: bool,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let path = &args.bundle.path;
+    if args.as_child {
+        return probe::child::serve(path);
+    }
+    if args.record && path.is_dir() {
+        return Err(mistake!(
+            "--record vouches for a zip's hash, and {} is a folder",
+            path.display()
+        ));
+    }
+    let step = console::step(format!("Probing {}", files::name(path)));
+    let mut report = args.bundle.audit(context)?;
+    // Whether this machine is new enough is about to be seen.
+    report.forgive_floor();
+    let probe = probe::on_hardware(path, report, &args.env)?;
+    drop(step);
+    if args.record {
+        let record = probe.record(digest::sha256_file(path)?);
+        files::write_json(&ProbeRecord::path_beside(path), &record)?;
+    }
+    let text = probe.to_string();
+    text.lines()
+        .try_for_each(|line| actions::add_summary(&format!("{}  ", markdown_text(line))))?;
+    if args.json {
+        console::result_json(&probe)?;
+    } else {
+        console::result(actions::inert(&text))?;
+    }
+    ensure!(probe.report.passed(), "{} failed the probe", path.display());
+    Ok(())
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }

@@ -16,10 +16,10 @@ use crate::source;
 
 const EXAMPLES: &str = "\
 Examples:
-  cargo xtask source
-  cargo xtask source --source snapshot
-  cargo xtask source --source ../stable-diffusion.cpp --tag trial-1
-  cargo xtask source --repo OWNER/NAME --json";
+  sd-xtask source
+  sd-xtask source --source snapshot
+  sd-xtask source --source ../stable-diffusion.cpp --tag trial-1
+  sd-xtask source --repo OWNER/NAME --json";
 
 /// Fetch, patch and stamp one source archive for all legs, and name the tag
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use toml::Spanned;
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, Names, TargetsFile};
 use crate::host::mistake::suggest;
-use crate::leg::{Backend, GPUS, Gfx, Os, Toolchain, Version};
+use crate::leg::{Backend, GPUS, Gfx, Os, SdkPin, Toolchain, Version};
 
 /// The release whose device wheels [`GPUS`] describes.
 const KNOWN_ROCM: &str = "7.14";
@@ -72,8 +72,8 @@ pub fn check_gfx(gfx: &Gfx, backend: Backend, os: Os, toolchain: &Toolchain) -> 
         return Err(format!("{gfx} is a {} target, and this is a {backend} leg", gfx.backend()));
     }
     // A later ROCm has targets unknown here. Installing it proves each one's device wheel.
-    if let Toolchain::Rocm { version, .. } = toolchain
-        && release_of(version) > KNOWN_ROCM.parse().ok()
+    if let Toolchain::Rocm(SdkPin { version, .. }) = toolchain
+        && Version::release_of(version) > KNOWN_ROCM.parse().ok()
     {
         return Ok(());
     }
@@ -82,11 +82,11 @@ pub fn check_gfx(gfx: &Gfx, backend: Backend, os: Os, toolchain: &Toolchain) -> 
         return Err(format!("there is no {gfx}; {remedy}"));
     };
     match (gfx, toolchain) {
-        (_, Toolchain::Rocm { version, .. }) if !gpu.systems.contains(&os) => Err(format!(
+        (_, Toolchain::Rocm(SdkPin { version, .. })) if !gpu.systems.contains(&os) => Err(format!(
             "ROCm {version} has no {gfx} device wheel for {os}; remove it from this leg"
         )),
-        (&Gfx::Nvidia(capability), Toolchain::Cuda { version, .. }) => {
-            let release = release_of(version);
+        (&Gfx::Nvidia(capability), Toolchain::Cuda(SdkPin { version, .. })) => {
+            let release = Version::release_of(version);
             let is_before = |major, minor| release < Some(Version::new(&[major, minor]));
             let supported = gpu.systems.contains(&os)
                 && match capability {
@@ -101,9 +101,4 @@ pub fn check_gfx(gfx: &Gfx, backend: Backend, os: Os, toolchain: &Toolchain) -> 
         }
         _ => Ok(()),
     }
-}
-
-/// The major and minor numbers, so that a nightly such as 7.13.0a20260430 counts too.
-pub fn release_of(version: &str) -> Option<Version> {
-    version.split('.').take(2).collect::<Vec<_>>().join(".").parse().ok()
 }

@@ -8,7 +8,9 @@ use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
 use super::{Presets, SourceSettings, defines, gpu_list};
 use crate::host::mistake::suggest;
-use crate::leg::{Backend, Cache, Ci, Fix, Floor, Leg, Os, Product, Promise, Toolchain, is_plain};
+use crate::leg::{
+    Backend, Cache, Ci, Fix, Floor, Leg, Os, Product, Promise, SdkPin, Toolchain, Version, is_plain,
+};
 
 const ROCM_INDEX: &str = "https://repo.amd.com/rocm/whl-multi-arch";
 const CUDA_INDEX: &str = "https://developer.download.nvidia.com/compute/cuda/redist";
@@ -176,16 +178,19 @@ fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnost
         return Err(Diagnostic::at(name, problem, format!("this is a {backend} leg")));
     }
     let version = plain(&pin.version, pin.version.get_ref().clone())?;
-    if gpu_list::release_of(&version).is_none() {
+    if Version::release_of(&version).is_none() {
         let remedy = "write it as the vendor does, such as \"7.14.0\"";
         return Err(Diagnostic::at(&pin.version, format!("`{version}` is not a version"), remedy));
     }
-    let index = |vendor| pin.index.as_deref().unwrap_or(vendor).trim_end_matches('/').to_owned();
-    let sha256 = pin.sha256.get(&entry.os).cloned();
+    let from = |vendor| SdkPin {
+        version,
+        index: pin.index.as_deref().unwrap_or(vendor).trim_end_matches('/').to_owned(),
+        sha256: pin.sha256.get(&entry.os).cloned(),
+    };
     match backend {
-        Backend::Rocm => Ok(Toolchain::Rocm { version, index: index(ROCM_INDEX) }),
-        Backend::Cuda => Ok(Toolchain::Cuda { version, index: index(CUDA_INDEX), sha256 }),
-        Backend::Vulkan => Ok(Toolchain::Vulkan { version, index: index(VULKAN_INDEX), sha256 }),
+        Backend::Rocm => Ok(Toolchain::Rocm(from(ROCM_INDEX))),
+        Backend::Cuda => Ok(Toolchain::Cuda(from(CUDA_INDEX))),
+        Backend::Vulkan => Ok(Toolchain::Vulkan(from(VULKAN_INDEX))),
         Backend::Cpu | Backend::Metal => {
             Err(Diagnostic::at(&pin.backend, format!("{backend} has no SDK to pin"), "remove it"))
         }

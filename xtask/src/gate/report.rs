@@ -66,6 +66,16 @@ impl Report {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
+    pub fn has_error(&self, rule: Rule) -> bool {
+        self.findings.iter().any(|it| (it.rule, it.severity) == (rule, Severity::Error))
+    }
+
+    /// For a bundle that is to run on the machine at hand, and is not being released.
+    pub fn forgive_floor(&mut self) {
+        let floors = self.findings.iter_mut().filter(|finding| finding.rule == Rule::Floor);
+        floors.for_each(|finding| finding.severity = Severity::Warning);
+    }
+
     /// Two programs that share a library share its faults, so repeats are dropped.
     pub(super) fn extend(&mut self, remarks: Vec<Remark>) {
         let mut seen = std::collections::BTreeSet::new();

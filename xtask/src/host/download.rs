@@ -49,6 +49,17 @@ pub fn file(url: &str, sha256: &str, destination: &Path) -> Result<()> {
     bail!("{url} has SHA-256 {actual}, but {sha256} was expected; nothing was kept")
 }
 
+/// For a file whose publisher gives no hash.
+pub fn unverified_file(url: &str, destination: &Path) -> Result<()> {
+    let _lock = files::lock(destination)?;
+    if !destination.exists() {
+        let partial = destination.with_added_extension("part");
+        retry(url, |client| resume(client, url, &partial))?;
+        fs::rename(&partial, destination)?;
+    }
+    Ok(())
+}
+
 /// A small document that has no hash to check, such as a vendor's list of hashes.
 pub fn text(url: &str) -> Result<String> {
     retry(url, |client| Ok(client.get(url).send()?.error_for_status()?.text()?))

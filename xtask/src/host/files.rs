@@ -33,17 +33,25 @@ pub fn lock(path: &Path) -> Result<Lock> {
 
 /// Has `fill` populate `folder`, unless an earlier call finished doing so.
 ///
-/// The folder is filled in place, since Python environments cannot be moved.
+/// The folder is filled in place, since installers write its path into their files.
 pub fn fill_once(folder: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
     let _lock = lock(folder)?;
-    let marker = folder.with_added_extension("complete");
-    if marker.exists() && folder.exists() {
+    let marker = completion_marker(folder);
+    if is_filled(folder) {
         return Ok(());
     }
     remove(&marker)?;
     recreate_folder(folder)?;
     fill()?;
     write(&marker, "")
+}
+
+pub fn is_filled(folder: &Path) -> bool {
+    completion_marker(folder).exists() && folder.exists()
+}
+
+fn completion_marker(folder: &Path) -> PathBuf {
+    folder.with_added_extension("complete")
 }
 
 /// Replaces `path` in one step, so that no reader sees half a file.
@@ -78,6 +86,18 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Moves a file so that `to` appears whole, even on another disk.
+pub fn move_file(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    if fs::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    let partial = to.with_added_extension("part");
+    copy(from, &partial)?;
+    fs::rename(&partial, to).with_context(|| format!("cannot write {}", to.display()))?;
+    remove(from)
+}
+
 /// Removes a file or a folder, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
@@ -107,6 +127,10 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut entries: Vec<PathBuf> = listing.map(|entry| entry.path()).collect();
     entries.sort();
     entries
+}
+
+pub fn entry_ignoring_case(folder: &Path, wanted: &str) -> Option<PathBuf> {
+    entries(folder).into_iter().find(|entry| name(entry).eq_ignore_ascii_case(wanted))
 }
 
 /// Every file below `folder`, relative to it and in order, following symlinks.

@@ -33,6 +33,18 @@ impl Gfx {
         GPUS.iter().find(|gpu| gpu.target == name)
     }
 
+    /// The target of a card as it is sold, such as "AMD Radeon RX 7900 XTX" or "rtx4090".
+    pub fn of_card(name: &str) -> Option<Self> {
+        let name = words_of_card(name);
+        let cards = GPUS
+            .iter()
+            .flat_map(|gpu| gpu.cards.iter().map(move |card| (words_of_card(card), gpu)));
+        let matches =
+            cards.filter(|(card, _)| name.windows(card.len()).any(|window| window == card));
+        // The longest name wins, since an RX 7700S is not an RX 7700.
+        matches.max_by_key(|(card, _)| card.len())?.1.target.parse().ok()
+    }
+
     /// The names in a list as people paste it: split at commas, semicolons or spaces.
     pub fn words(list: &str) -> impl Iterator<Item = &str> {
         list.split([',', ';', ' ', '\t', '\r', '\n']).filter(|word| !word.is_empty())
@@ -59,6 +71,16 @@ impl Gfx {
         let families = ["gfx942", "gfx95", "gfx117", "gfx12"];
         matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
     }
+}
+
+/// Runs of letters and runs of digits, less the brand words that people leave out.
+fn words_of_card(name: &str) -> Vec<String> {
+    let letters: Vec<char> = name.to_lowercase().chars().collect();
+    let runs = letters.chunk_by(|a, b| {
+        (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric())
+    });
+    let words = runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter);
+    words.filter(|word| !["rx", "pro"].contains(&word.as_str())).collect()
 }
 
 impl FromStr for Gfx {

@@ -82,29 +82,25 @@ pub struct Ci {
 pub enum Toolchain {
     /// The machine's compiler is all that is needed.
     System,
-    Rocm {
-        version: String,
-        index: String,
-    },
-    Cuda {
-        version: String,
-        index: String,
-        sha256: Option<String>,
-    },
-    Vulkan {
-        version: String,
-        index: String,
-        sha256: Option<String>,
-    },
+    Rocm(SdkPin),
+    Cuda(SdkPin),
+    Vulkan(SdkPin),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SdkPin {
+    pub version: String,
+    /// The vendor's download address, or a mirror of it. It has no trailing slash.
+    pub index: String,
+    /// Of the Vulkan SDK, or of CUDA's manifest.
+    pub sha256: Option<String>,
 }
 
 impl Toolchain {
     pub fn version(&self) -> Option<&str> {
         match self {
             Self::System => None,
-            Self::Rocm { version, .. }
-            | Self::Cuda { version, .. }
-            | Self::Vulkan { version, .. } => Some(version),
+            Self::Rocm(pin) | Self::Cuda(pin) | Self::Vulkan(pin) => Some(&pin.version),
         }
     }
 }

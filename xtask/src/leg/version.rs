@@ -17,6 +17,11 @@ impl Version {
         Self(parts.to_vec())
     }
 
+    /// The major and minor numbers, so that a nightly such as 7.13.0a20260430 counts too.
+    pub fn release_of(version: &str) -> Option<Self> {
+        version.split('.').take(2).collect::<Vec<_>>().join(".").parse().ok()
+    }
+
     fn significant(&self) -> &[u32] {
         &self.0[..self.0.iter().rposition(|&part| part != 0).map_or(0, |last| last + 1)]
     }

@@ -63,7 +63,7 @@ impl Source {
     }
 
     fn compress(&self, stem: &str, path: &Path) -> Result<()> {
-        let listed = tree::list(&self.tree, &BTreeSet::new())?;
+        let listed = self.files()?;
         listed.iter().try_for_each(|file| tree::require_inside(&self.tree, file))?;
         let label = Label {
             schema: record::SCHEMA,

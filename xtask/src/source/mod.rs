@@ -15,6 +15,7 @@ mod repository;
 mod store;
 mod tree;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -41,6 +42,13 @@ pub struct Source {
     /// Known for a named git source only.
     base_release: Option<age::BaseRelease>,
     _lease: store::Lease,
+}
+
+impl Source {
+    /// The files that a build can need, relative to the tree.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        tree::list(&self.tree, &BTreeSet::new())
+    }
 }
 
 /// `spec` is a name in `[sources]`, a folder or an archive. `tag` replaces the derived one.

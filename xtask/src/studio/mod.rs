@@ -84,7 +84,7 @@ fn suitable_legs<'a>(picker: Picker, host: &Host, legs: &[&'a Leg]) -> Vec<&'a L
     };
     let all: Vec<&Leg> = legs.iter().copied().filter(serves).collect();
     let Some(major) = picker.cuda_major(host) else { return all };
-    let has_major = |leg: &&Leg| matches!(&leg.toolchain, Toolchain::Cuda { version, .. } if version.starts_with(&format!("{major}.")));
+    let has_major = |leg: &&Leg| matches!(&leg.toolchain, Toolchain::Cuda(pin) if pin.version.starts_with(&format!("{major}.")));
     let exact: Vec<&Leg> = all.iter().copied().filter(has_major).collect();
     if exact.is_empty() && picker.accepts_any_cuda(host) { all } else { exact }
 }

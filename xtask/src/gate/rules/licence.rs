@@ -22,9 +22,11 @@ fn texts(bundle: &Bundle<'_>, component: &Component) -> Vec<Remark> {
     let Component { name, licence_files, files, .. } = component;
     if licence_files.is_empty() {
         let file = files.first().map_or(BundleRecord::FILE_NAME, |file| &file.path);
-        let message =
-            format!("belongs to {name}, which has no licence text; add one before shipping it");
-        return vec![Rule::Licence.error(file, message)];
+        let message = format!(
+            "belongs to {name}, which has no licence text; put one in licenses/{name}/ beside targets.toml"
+        );
+        // A warning, because TheRock itself carries no text for several of its libraries.
+        return vec![Rule::Licence.warning(file, message)];
     }
     let message =
         format!("is the licence text of {name}, and is missing or empty; stage the bundle again");

@@ -1,0 +1,95 @@
+//! From compiled files to a delivered asset: stage, pack, gate, and only then move into place.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Build;
+use crate::gate::{self, Expected, Report, Rule};
+use crate::host::{console, files};
+use crate::pack::{self, Member};
+use crate::probe;
+use crate::record::{ProbeRecord, Receipt};
+use crate::stage::{self, Built};
+
+pub struct Finished {
+    pub path: PathBuf,
+    pub receipt: Receipt,
+    pub members: Vec<Member>,
+    pub report: Report,
+}
+
+/// An earlier asset must not pass for this run's result, but is kept until there is a new one.
+pub(super) fn set_aside(asset: &Path) -> Result<()> {
+    if asset.exists() {
+        fs::rename(asset, previous(asset))
+            .with_context(|| format!("cannot move {}", asset.display()))?;
+    }
+    [Receipt::path_beside(asset), ProbeRecord::path_beside(asset)]
+        .iter()
+        .try_for_each(|path| files::remove(path))
+}
+
+fn previous(asset: &Path) -> PathBuf {
+    asset.with_added_extension("previous")
+}
+
+pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Result<Finished> {
+    let step = console::step("Staging and packing");
+    let staging = build.folder().join("stage");
+    let folder = staging.join(build.leg.stem(&build.source.stamp.tag));
+    files::remove(&staging)?;
+    let mut record = stage::stage(built, &folder)?;
+    record.local_only.clone_from(&build.local_only);
+    if !build.for_release {
+        record.local_only.extend(raised_floor(build, &folder)?);
+    }
+    stage::write_account(&build.config.release, &record, &folder)?;
+    // Dropped on every way out, so no ungated zip stays behind.
+    let scratch = tempfile::Builder::new().prefix("ungated").tempdir_in(&staging)?;
+    let candidate = scratch.path().join(files::name(asset));
+    let packed = pack::zip_folder(&folder, &candidate)?;
+    drop(step);
+
+    let report = judge(build, &candidate)?;
+    ensure!(
+        report.passed(),
+        "the bundle failed the gate:\n{report}\nits files are in {}",
+        folder.display()
+    );
+    let receipt = Receipt {
+        asset: files::name(asset),
+        size: packed.size,
+        sha256: packed.sha256,
+        bundle: record,
+    };
+    files::write_json(&Receipt::path_beside(asset), &receipt)?;
+    files::move_file(&candidate, asset)?;
+    files::remove(&previous(asset))?;
+    Ok(Finished { path: asset.to_owned(), receipt, members: packed.members, report })
+}
+
+/// Asked of the folder, because the answer has to be inside the zip.
+fn raised_floor(build: &Build<'_>, folder: &Path) -> Result<Option<String>> {
+    let report = gate::audit(folder, &expected(build))?;
+    let floor = &build.leg.promise.floor;
+    Ok(report
+        .has_error(Rule::Floor)
+        .then(|| format!("needs a newer system than the leg's floor ({floor})")))
+}
+
+fn expected(build: &Build<'_>) -> Expected {
+    Expected { promise: Some(build.leg.promise.clone()), ..Expected::default() }
+}
+
+fn judge(build: &Build<'_>, candidate: &Path) -> Result<Report> {
+    let _step = console::step("Gating");
+    let mut report = gate::audit(candidate, &expected(build))?;
+    if !build.for_release {
+        // The record says so, and `assemble` refuses the bundle for it.
+        report.forgive_floor();
+    }
+    probe::start(candidate, &mut report)?;
+    Ok(report)
+}

@@ -1,0 +1,143 @@
+//! The one sequence that takes any leg from a source to a gated asset.
+
+mod ccache;
+mod finish;
+mod jobs;
+mod mirror;
+mod shard;
+pub mod sizes;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use self::ccache::Ccache;
+pub use self::ccache::HitRate;
+pub use self::finish::Finished;
+pub use self::shard::Shard;
+use crate::cmake::{Log, Project};
+use crate::config::Config;
+use crate::host::{console, files};
+use crate::leg::{Leg, Os};
+use crate::mistake;
+use crate::plan::{Circumstances, Invocation};
+use crate::source::Source;
+use crate::stage::Built;
+use crate::toolchain::{CompilerKind, Tools};
+use crate::workspace::Workspace;
+
+pub struct Build<'a> {
+    pub config: &'a Config,
+    pub workspace: &'a Workspace,
+    pub leg: &'a Leg,
+    pub source: &'a Source,
+    pub tools: &'a Tools,
+    /// Why the result could not be released, as far as is known before compiling.
+    pub local_only: Vec<String>,
+    /// Whether anything that makes the result local-only is an error.
+    pub for_release: bool,
+    pub jobs: Option<usize>,
+    /// Where shards leave their objects and the finishing job finds them.
+    pub objects: Option<PathBuf>,
+    pub out: PathBuf,
+}
+
+impl Build<'_> {
+    /// Compiles, stages, packs and gates. The asset reaches `out` only if it passed.
+    pub fn whole(&self) -> Result<(Finished, Option<HitRate>)> {
+        let _lock = files::lock(&self.folder())?;
+        let asset = self.out.join(self.leg.asset(&self.source.stamp.tag));
+        finish::set_aside(&asset)?;
+        let (project, hit_rate) = self.compile(None)?;
+        let Self { config, leg, source, tools, .. } = *self;
+        let built = Built { config, leg, source, tools, project: &project };
+        Ok((finish::finish(self, &built, &asset)?, hit_rate))
+    }
+
+    /// Compiles one share of the objects into the compiler cache, and stops.
+    pub fn shard(&self, shard: Shard) -> Result<Option<HitRate>> {
+        let _lock = files::lock(&self.folder())?;
+        // An object that is already built would never reach the cache.
+        files::remove(&self.folder().join("build"))?;
+        Ok(self.compile(Some(shard))?.1)
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.workspace.work.join("legs").join(&self.leg.id)
+    }
+
+    fn compile(&self, shard: Option<Shard>) -> Result<(Project<'_>, Option<HitRate>)> {
+        let step = console::step(format!("Configuring {}", self.leg.id));
+        let folder = self.folder();
+        let (tree, build) = (folder.join("src"), folder.join("build"));
+        mirror::update(self.source, &tree)?;
+        let ccache = Ccache::find(self.workspace, self.leg, &folder)?;
+        if ccache.is_none() && shard.is_some() {
+            return Err(mistake!("--shard needs ccache on PATH; `doctor` says how to get it"));
+        }
+        let mut invocation = self.invocation(&tree)?;
+        match &ccache {
+            Some(ccache) => ccache.join(&mut invocation, self.objects.as_deref(), shard)?,
+            None => hide_folder(self.leg, self.tools, &folder, &mut invocation)?,
+        }
+        let mut log = Log::create(folder.join("build.log"))?;
+        let project =
+            Project::configure(self.leg, self.tools, &invocation, [&tree, &build], &mut log)?;
+        drop(step);
+
+        let jobs = self.jobs.unwrap_or_else(jobs::for_this_machine);
+        let _step = console::step(format!("Compiling with {jobs} jobs"));
+        console::note(format!("log: {}", log.path.display()));
+        let targets = match shard {
+            Some(shard) => shard.share(project.objects()?, self.leg.promise.gfx.len()),
+            None => project.root_names(),
+        };
+        // With no targets Ninja would build everything.
+        if !targets.is_empty() {
+            project.compile(&targets, jobs, &mut log)?;
+        }
+        Ok((project, ccache.and_then(|ccache| ccache.hit_rate())))
+    }
+
+    fn invocation(&self, tree: &Path) -> Result<Invocation> {
+        let (stamp, sdk) = (&self.source.stamp, self.tools.sdk.as_ref());
+        let compiler = &self.tools.compiler.kind;
+        let circumstances = Circumstances {
+            tag: &stamp.tag,
+            commit: Some(&stamp.source_commit),
+            source_has_plugins: mirror::supports_plugins(tree)?,
+            sdk: sdk.map(|sdk| files::slashed(&sdk.root)),
+            clang_folder: sdk.and_then(|sdk| sdk.clang_folder.as_deref()).map(files::slashed),
+            mingw: matches!(compiler, CompilerKind::Mingw { .. }),
+        };
+        let mut invocation = Invocation::new(&self.config.presets, self.leg, &circumstances)?;
+        ensure!(
+            circumstances.source_has_plugins || !invocation.has_plugins(),
+            "the leg defines GGML_BACKEND_DL, but this source is too old for plugins"
+        );
+        console::note(if invocation.has_plugins() {
+            "backends are plugins"
+        } else {
+            "backends are linked in"
+        });
+        if let CompilerKind::Mingw { cc, cxx } = compiler {
+            invocation.define("CMAKE_C_COMPILER", files::slashed(cc));
+            invocation.define("CMAKE_CXX_COMPILER", files::slashed(cxx));
+        }
+        invocation.export("SOURCE_DATE_EPOCH", stamp.source_date.as_second().to_string());
+        Ok(invocation)
+    }
+}
+
+/// Makes `__FILE__` read `../src/...` wherever the build runs. ccache has the same effect by
+/// itself, so a bundle is the same with it and without.
+fn hide_folder(leg: &Leg, tools: &Tools, folder: &Path, invocation: &mut Invocation) -> Result<()> {
+    if leg.promise.os == Os::Windows && !matches!(tools.compiler.kind, CompilerKind::Mingw { .. }) {
+        return Ok(());
+    }
+    let flag = format!("-ffile-prefix-map={}=..", folder.display());
+    for name in ["CFLAGS", "CXXFLAGS", "HIPFLAGS", "OBJCFLAGS"] {
+        invocation.export(name, shlex::try_quote(&flag)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! `build-leg`: from a source to a gated zip.
+
+use std::path::{self, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use indicatif::{FormattedDuration, HumanBytes};
+
+use super::Context;
+use super::leg_choice::LegChoice;
+use crate::build::{Build, Finished, HitRate, Shard, sizes};
+use crate::host::table::{Table, markdown_text};
+use crate::host::{actions, console};
+use crate::leg::{Product, Tag};
+use crate::toolchain::Tools;
+use crate::{mistake, source};
+
+/// Build one leg, from its source to a gated zip
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sd-xtask build-leg --source snapshot
+  sd-xtask build-leg linux-x64-rocm --source upstream --gfx gfx1100
+  sd-xtask build-leg linux-x64-cuda13 --source ../stable-diffusion.cpp --sdk /usr/local/cuda")]
+pub struct Args {
+    #[command(flatten)]
+    choice: LegChoice,
+    /// A name in [sources], a folder or an archive [default: release.source]
+    #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
+    source: Option<String>,
+    /// The tag to stamp in [default: the source's own]
+    #[arg(long)]
+    tag: Option<Tag>,
+    /// Where the asset goes [default: dist beside targets.toml]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Use this installed SDK instead of the pinned one
+    #[arg(long, value_name = "DIR")]
+    sdk: Option<PathBuf>,
+    /// Build the shared library and its header instead of the programs
+    #[arg(long)]
+    library: bool,
+    /// Fail instead of making a local-only bundle
+    #[arg(long)]
+    release: bool,
+    /// Compilers to run at once [default: as many as cores and memory allow]
+    #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// Only compile this share of the objects, into --objects
+    #[arg(long, value_name = "INDEX/COUNT", requires = "objects")]
+    shard: Option<Shard>,
+    /// Where shards leave their objects, and where the finishing build finds them
+    #[arg(long, value_name = "DIR")]
+    objects: Option<PathBuf>,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let started = Instant::now();
+    let config = context.config()?;
+    let workspace = context.workspace(&config)?;
+    let (mut leg, narrowing) = args.choice.resolve(&config)?;
+    if args.library && leg.promise.product != Product::Library {
+        leg.promise.product = Product::Library;
+        leg.id.push_str("-library");
+    }
+    let refuse_for_release = |reasons: &[String]| match reasons {
+        [reason, ..] if args.release => {
+            Err(mistake!("--release forbids a local-only build: {reason}"))
+        }
+        _ => Ok(()),
+    };
+    let mut local_only = Vec::from_iter(narrowing);
+    refuse_for_release(&local_only)?;
+    Tools::require_compiler(&leg)?;
+
+    let source = source::obtain(&config, &workspace, args.source.as_deref(), args.tag.as_ref())?;
+    source.require_fixes(&leg)?;
+    let step = console::step("Preparing the toolchain");
+    let tools = Tools::provide(&config, &workspace, &leg, args.sdk.as_deref())?;
+    console::note(tools.description());
+    drop(step);
+    local_only.extend(tools.departures());
+    refuse_for_release(&local_only)?;
+
+    let build = Build {
+        config: &config,
+        workspace: &workspace,
+        leg: &leg,
+        source: &source,
+        tools: &tools,
+        local_only,
+        for_release: args.release,
+        jobs: args.jobs.map(usize::from),
+        objects: args.objects.map(path::absolute).transpose()?,
+        out: path::absolute(args.out.unwrap_or_else(|| config.root.join("dist")))?,
+    };
+    actions::add_summary(&format!("## {}\n", leg.id))?;
+    if let Some(shard) = args.shard {
+        return report_hit_rate(build.shard(shard)?);
+    }
+    let (finished, hit_rate) = build.whole()?;
+    report_hit_rate(hit_rate)?;
+    report(&finished, started)
+}
+
+fn report_hit_rate(hit_rate: Option<HitRate>) -> Result<()> {
+    let Some(hit_rate) = hit_rate else { return Ok(()) };
+    actions::add_summary(&format!("{hit_rate}\n"))?;
+    console::result(hit_rate)
+}
+
+fn report(finished: &Finished, started: Instant) -> Result<()> {
+    let Finished { path, receipt, members, report } = finished;
+    let unchecked = report.not_checked.iter().map(|check| format!("not checked: {check}"));
+    let local_only = receipt.bundle.local_only.iter().map(|reason| format!("local only: {reason}"));
+    let warnings: Vec<String> = report
+        .findings
+        .iter()
+        .map(|finding| format!("{}: {}", finding.file, finding.message))
+        .chain(local_only)
+        .collect();
+    warnings.iter().for_each(console::warning);
+    for remark in warnings.into_iter().chain(unchecked.inspect(|check| console::note(check))) {
+        actions::add_summary(&format!("- {}", markdown_text(&remark)))?;
+    }
+    let mut closing = Table::new(&["asset", "size", "sha256", "time"]);
+    closing.row([
+        path.display().to_string(),
+        HumanBytes(receipt.size).to_string(),
+        receipt.sha256.clone(),
+        FormattedDuration(started.elapsed()).to_string(),
+    ]);
+    for table in sizes::tables(&receipt.bundle, members).into_iter().chain([closing]) {
+        actions::add_summary(&format!("\n{}", table.markdown()))?;
+        console::result(format!("\n{table}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! `init`: writes a starter set-up.
+
+use anyhow::Result;
+
+use crate::host::{console, files};
+use crate::leg::{Repository, Tag};
+use crate::{mistake, starter};
+
+/// Write a starter set-up into this folder
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sd-xtask init
+  sd-xtask init --repo me/stable-diffusion.cpp --tool-repo me/sd-xtask --tool-ref COMMIT")]
+pub struct Args {
+    /// Your fork, to build from and publish to [default: build upstream]
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<Repository>,
+    /// The repository that holds this tool and its reusable workflow
+    #[arg(long, value_name = "OWNER/NAME", requires = "tool_ref")]
+    tool_repo: Option<Repository>,
+    /// The commit or tag of that repository to pin
+    #[arg(long, value_name = "COMMIT", requires = "tool_repo")]
+    tool_ref: Option<Tag>,
+    /// Replace files that exist and differ
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let folder = std::env::current_dir()?;
+    let mut starter = starter::files(args.repo.as_ref(), args.tool_repo.zip(args.tool_ref))?;
+    starter.retain(|(path, text)| files::read_text(&folder.join(path)).ok().as_ref() != Some(text));
+    let taken: Vec<&str> =
+        starter.iter().map(|(path, _)| *path).filter(|path| folder.join(path).exists()).collect();
+    if !taken.is_empty() && !args.force {
+        return Err(mistake!(
+            "nothing was written, since these exist: {}; --force replaces them",
+            taken.join(", ")
+        ));
+    }
+    for (path, text) in starter {
+        files::write(&folder.join(path), text)?;
+        console::result(format!("wrote {path}"))?;
+    }
+    let program = super::program();
+    console::result(format!(
+        "Next: `{program} check`, then `{program} build-leg --source snapshot`. Have git ignore target/ and dist/."
+    ))
+}

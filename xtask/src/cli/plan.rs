@@ -1,0 +1,61 @@
+//! `plan`: what would run.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Context;
+use crate::host::console;
+use crate::leg::{Leg, Tag};
+use crate::plan::{Circumstances, Invocation, script};
+
+/// Print what would run, for any leg on any machine
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sd-xtask plan linux-x64-rocm
+  sd-xtask plan --tag master-982-0518b34-ud331c66 --json")]
+pub struct Args {
+    /// Ids of legs [default: all]
+    #[arg(value_name = "LEG")]
+    legs: Vec<String>,
+    /// The tag to plan for [default: a placeholder]
+    #[arg(long)]
+    tag: Option<Tag>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let config = context.config()?;
+    let tag = args.tag.unwrap_or_else(Tag::placeholder);
+    let named: Vec<&Leg> = args.legs.iter().map(|id| config.leg(id)).collect::<Result<_>>()?;
+    let legs = if named.is_empty() { config.legs.iter().collect() } else { named };
+    let plan =
+        |leg| Ok((leg, Invocation::new(&config.presets, leg, &Circumstances::usual(leg, &tag))?));
+    let plans: Vec<(&Leg, Invocation)> = legs.into_iter().map(plan).collect::<Result<_>>()?;
+    if args.json {
+        let legs: Vec<_> =
+            plans.iter().map(|(leg, invocation)| to_json(leg, &tag, invocation)).collect();
+        return console::result_json(&json!({ "tag": tag, "legs": legs }));
+    }
+    let render =
+        |(leg, invocation): &(&Leg, _)| script::render(leg, &tag, invocation, super::program());
+    console::result(plans.iter().map(render).collect::<Vec<_>>().join("\n\n"))
+}
+
+fn to_json(leg: &Leg, tag: &Tag, invocation: &Invocation) -> serde_json::Value {
+    json!({
+        "id": leg.id,
+        "os": leg.promise.os,
+        "arch": leg.promise.arch,
+        "backend": leg.promise.backend,
+        "required": leg.required,
+        "runner": leg.ci.runner,
+        "container": leg.ci.container,
+        "asset": leg.asset(tag),
+        "gfx": leg.promise.gfx,
+        "floor": leg.promise.floor,
+        "toolchain": leg.toolchain.version(),
+        "cmake": { "preset": leg.preset, "cache": invocation.cache, "environment": invocation.environment },
+    })
+}

@@ -1,0 +1,40 @@
+//! `toolchain`: installs a leg's pinned toolchain.
+
+use anyhow::Result;
+
+use super::Context;
+use super::leg_choice::LegChoice;
+use crate::host::{console, files};
+use crate::toolchain::{self, BuildTools};
+
+/// Install a leg's pinned toolchain, and print its SDK's folder
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sd-xtask toolchain linux-x64-rocm --dry-run
+  sd-xtask toolchain linux-x64-rocm --gfx gfx1100")]
+pub struct Args {
+    #[command(flatten)]
+    choice: LegChoice,
+    /// Only print what would be fetched
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let config = context.config()?;
+    let workspace = context.workspace(&config)?;
+    let (leg, _) = args.choice.resolve(&config)?;
+    if args.dry_run {
+        let downloads = toolchain::downloads(&config, &workspace, &leg)?;
+        return console::result(if downloads.is_empty() {
+            "nothing to fetch".to_owned()
+        } else {
+            downloads.join("\n")
+        });
+    }
+    let _step = console::step(format!("Installing the toolchain of {}", leg.id));
+    let BuildTools { cmake, ninja } = BuildTools::provide(&config, &workspace)?;
+    console::note(format!("{}\n    {}", cmake.display(), ninja.display()));
+    toolchain::install_sdk(&workspace, &leg)?
+        .map_or(Ok(()), |sdk| console::result(files::slashed(&sdk.root)))
+}

@@ -1,0 +1,111 @@
+//! The side of the tool that loads a bundle's code. It runs as a process of its own, so that a
+//! crash or a hang in that code is something to report.
+
+mod ggml;
+mod system;
+
+use std::ffi::{CStr, c_char};
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use libloading::Library;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, to_value};
+
+use self::system::Visibility;
+pub use self::system::suppress_error_dialogs;
+use crate::host::files;
+
+/// The hidden flag of `probe` that makes its argument a [`Request`].
+pub const FLAG: &str = "as-child";
+
+#[derive(Deserialize, Serialize)]
+pub struct Request {
+    /// Where the program and its plugins are.
+    pub folder: PathBuf,
+    /// What the program has loaded by the time it starts.
+    pub libraries: Vec<PathBuf>,
+    pub question: Question,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum Question {
+    /// Those of these libraries that do not load, as a `Vec<String>`.
+    Absent(Vec<String>),
+    /// Every file in the process once this plugin is loaded too, as a `Vec<PathBuf>`.
+    LoadedFiles { plugin: Option<PathBuf> },
+    /// What `sd_version` returns, as a `String`.
+    Version,
+    /// What ggml finds with these plugins, as a `Vec<Device>`.
+    Devices { plugins: Vec<PathBuf> },
+}
+
+/// A file, because libraries write to stdout as they please.
+pub fn answer_path(request: &Path) -> PathBuf {
+    request.with_added_extension("answer")
+}
+
+/// Writes a `Result<_, String>` to [`answer_path`].
+pub fn serve(request: &Path) -> Result<()> {
+    let answer =
+        answer(&files::read_json(request)?).map_err(|error| error.root_cause().to_string());
+    files::write_json(&answer_path(request), &answer)
+}
+
+fn answer(request: &Request) -> Result<Value> {
+    system::search_for_libraries_in(&request.folder)?;
+    let libraries = Libraries::open(&request.libraries, Visibility::Global)?;
+    let open = |path: &Path| Libraries::open(&[path.to_owned()], Visibility::Local);
+    Ok(match &request.question {
+        Question::Absent(names) => {
+            to_value(Vec::from_iter(names.iter().filter(|name| open(name.as_ref()).is_err())))?
+        }
+        Question::LoadedFiles { plugin } => {
+            if let Some(plugin) = plugin {
+                // SAFETY: the function is not called.
+                unsafe { open(plugin)?.function::<unsafe extern "C" fn()>("ggml_backend_init") }?;
+            }
+            to_value(system::loaded_files()?)?
+        }
+        // SAFETY: this is the declaration in stable-diffusion.h, and the text is static.
+        Question::Version => to_value(unsafe {
+            text(libraries.function::<unsafe extern "C" fn() -> *const c_char>("sd_version")?())
+        })?,
+        Question::Devices { plugins } => {
+            // ggml opens them again by itself, and passes over those that fail as this does.
+            plugins.iter().for_each(|plugin| drop(open(plugin)));
+            to_value(ggml::devices(&libraries, &request.folder)?)?
+        }
+    })
+}
+
+/// Never unloaded, as in the real program, so their functions stay valid.
+struct Libraries(ManuallyDrop<Vec<Library>>);
+
+impl Libraries {
+    fn open(paths: &[PathBuf], visibility: Visibility) -> Result<Self> {
+        let opened = paths.iter().map(|path| system::open(path, visibility));
+        Ok(Self(ManuallyDrop::new(opened.collect::<Result<_>>()?)))
+    }
+
+    /// # Safety
+    ///
+    /// `F` must be the type of the function.
+    unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        let found = self.0.iter().find_map(|library| unsafe { library.get::<F>(name) }.ok());
+        found.map(|symbol| *symbol).with_context(|| format!("it does not export {name}"))
+    }
+}
+
+/// # Safety
+///
+/// `pointer` must be null or point to a C string.
+unsafe fn text(pointer: *const c_char) -> String {
+    if pointer.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().trim().to_owned()
+}

@@ -1,0 +1,106 @@
+//! Has `sd-cli` upscale a small picture, on the device that it chooses or on the CPU.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::device::Device;
+use super::environment::WITHOUT_GPUS;
+use super::installed::Member;
+use super::picture::Picture;
+use super::session::{LOAD_LIMIT, Session, Verdict};
+use super::{log, model};
+use crate::host::files;
+
+/// Small enough for a software Vulkan driver.
+const SIDE: u32 = 64;
+/// A Vulkan driver compiles every shader first.
+const COMPUTE_LIMIT: Duration = Duration::from_secs(600);
+/// Below this, in steps of 255, two pictures would agree whatever had been computed.
+const LEAST_CONTRAST: f64 = 4.0;
+
+const MODEL: &str = "upscaler.safetensors";
+const INPUT: &str = "input.png";
+const OUTPUT: &str = "output.png";
+
+pub struct Upscaler<'a> {
+    session: &'a Session,
+    program: &'a Member,
+    help: String,
+}
+
+pub struct Upscaled {
+    pub log: String,
+    pub picture: Picture,
+}
+
+impl<'a> Upscaler<'a> {
+    pub fn new(session: &'a Session, program: &'a Member) -> Result<Self> {
+        files::write(&session.folder().join(MODEL), model::upscaler())?;
+        Picture::test_card(SIDE).write(&session.folder().join(INPUT))?;
+        let help = session.finish(session.command(&program.path, &["--help"]), LOAD_LIMIT)?;
+        Ok(Self {
+            session,
+            program,
+            help: help.map(|it| it.stdout + &it.stderr).unwrap_or_default(),
+        })
+    }
+
+    /// Empty for a source that is too old to have the flag.
+    pub fn list_devices(&self) -> Result<Verdict<Vec<Device>>> {
+        const FLAG: &str = "--list-devices";
+        if !self.has_flag(FLAG) {
+            return Ok(Ok(Vec::new()));
+        }
+        let listing =
+            self.session.finish(self.session.command(&self.program.path, &[FLAG]), LOAD_LIMIT)?;
+        let listing = listing.map_err(|failure| format!("with {FLAG} it {failure}"));
+        Ok(listing.map(|outcome| log::listed_devices(&outcome.stdout)))
+    }
+
+    /// No device is asked for, because the question is what a user gets.
+    pub fn on_default_device(&self) -> Result<Verdict<Upscaled>> {
+        self.run(self.command())
+    }
+
+    pub fn on_cpu(&self) -> Result<Verdict<Upscaled>> {
+        let mut command = self.command();
+        if self.has_flag("--backend") {
+            command.args(["--backend", "cpu"]);
+        } else {
+            command.envs(WITHOUT_GPUS);
+        }
+        self.run(command)
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.help.split([' ', ',', '\r', '\n']).any(|word| word == flag)
+    }
+
+    fn command(&self) -> Command {
+        let arguments =
+            ["-M", "upscale", "--upscale-model", MODEL, "-i", INPUT, "-o", OUTPUT, "-v"];
+        self.session.command(&self.program.path, &arguments)
+    }
+
+    fn run(&self, command: Command) -> Result<Verdict<Upscaled>> {
+        let output = self.session.folder().join(OUTPUT);
+        files::remove(&output)?;
+        Ok(self.session.finish(command, COMPUTE_LIMIT)?.and_then(|outcome| {
+            let words = self.session.last_words(&outcome);
+            match Picture::read(&output) {
+                _ if !outcome.succeeded() => Err(format!("failed{words}")),
+                Err(error) => Err(format!("wrote no readable picture ({error}){words}")),
+                // When the upscaler fails, sd-cli saves its input and exits with 0.
+                Ok(picture) if picture.side != SIDE * model::SCALE => {
+                    Err(format!("left the picture as it was{words}"))
+                }
+                Ok(picture) if picture.contrast() < LEAST_CONTRAST => {
+                    Err("made a blank picture".to_owned())
+                }
+                Ok(picture) => Ok(Upscaled { log: outcome.stdout + &outcome.stderr, picture }),
+            }
+        }))
+    }
+}
