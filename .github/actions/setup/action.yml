@@ -1,0 +1,71 @@
+name: Set up sd-xtask
+description: Puts sd-xtask on PATH, built from the checkout that holds this action.
+
+inputs:
+  ccache:
+    description: Whether to install ccache
+    default: "false"
+  free-disk:
+    description: Whether to delete the runner image's large, unused SDKs
+    default: "false"
+
+runs:
+  using: composite
+  steps:
+    - name: Equip a bare container
+      if: job.container.id != ''
+      shell: bash
+      env:
+        DEBIAN_FRONTEND: noninteractive
+      run: |
+        apt-get update
+        apt-get install --yes --no-install-recommends build-essential ca-certificates ccache curl git python3-pip zstd
+        curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs |
+          sh -s -- -y --profile minimal --no-modify-path
+
+    - name: Free disk
+      if: inputs.free-disk == 'true' && runner.environment == 'github-hosted' && runner.os == 'Linux'
+      shell: bash
+      env:
+        CONTAINER: ${{ job.container.id }}
+      # A container sees the runner's disk only through its volumes.
+      run: |
+        if [ -n "$CONTAINER" ]; then
+          rm -rf /runner/android/* /runner/dotnet/*
+        else
+          sudo rm -rf /usr/local/lib/android /usr/share/dotnet /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
+        fi
+
+    - name: Install ccache
+      if: inputs.ccache == 'true' && job.container.id == ''
+      shell: bash
+      run: |
+        command -v ccache >/dev/null && [ "$RUNNER_OS" != Windows ] && exit
+        case "$RUNNER_OS" in
+          Linux) sudo apt-get update && sudo apt-get install --yes ccache ;;
+          macOS) brew install ccache ;;
+          Windows) choco install --no-progress ccache ;;
+        esac
+
+    - name: Identify the tool
+      id: tool
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH/../../.."
+        hash=$(find Cargo.* xtask/Cargo.toml xtask/src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
+        echo "key=sd-xtask-$RUNNER_OS-$RUNNER_ARCH-$(cc -dumpversion 2>/dev/null)-$hash" >>"$GITHUB_OUTPUT"
+
+    - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      id: cache
+      with:
+        path: .sd-xtask-install
+        key: ${{ steps.tool.outputs.key }}
+
+    - name: Build the tool
+      if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: PATH="$PATH:$HOME/.cargo/bin" cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
+
+    - name: Put it on PATH
+      shell: bash
+      run: echo "$GITHUB_WORKSPACE/.sd-xtask-install/bin" >>"$GITHUB_PATH" # zizmor: ignore[github-env] a fixed path
