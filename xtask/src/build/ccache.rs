@@ -33,7 +33,7 @@ impl Ccache {
         let settings = vec![
             ("CCACHE_DIR", text(&workspace.cache.join("ccache").join(&leg.id))),
             ("CCACHE_MAXSIZE", size.to_owned()),
-            // Paths below this are hashed and compiled as relative ones, so a checkout can move.
+            // Paths below this are hashed as relative ones, so a checkout can move.
             ("CCACHE_BASEDIR", text(&workspace.work)),
             ("CCACHE_NOHASHDIR", "1".to_owned()),
             // A reinstalled SDK has new times and the same bytes.

@@ -76,9 +76,9 @@ impl Build<'_> {
             return Err(mistake!("--shard needs ccache on PATH; `doctor` says how to get it"));
         }
         let mut invocation = self.invocation(&tree)?;
-        match &ccache {
-            Some(ccache) => ccache.join(&mut invocation, self.objects.as_deref(), shard)?,
-            None => hide_folder(self.leg, self.tools, &folder, &mut invocation)?,
+        hide_folder(self.leg, self.tools, &folder, &mut invocation)?;
+        if let Some(ccache) = &ccache {
+            ccache.join(&mut invocation, self.objects.as_deref(), shard)?;
         }
         let mut log = Log::create(folder.join("build.log"))?;
         let project =
@@ -129,8 +129,8 @@ impl Build<'_> {
     }
 }
 
-/// Makes `__FILE__` read `../src/...` wherever the build runs. ccache has the same effect by
-/// itself, so a bundle is the same with it and without.
+/// Makes `__FILE__` read `../src/...` wherever the build runs. ccache leaves this flag's value out
+/// of its hash. It would not do so behind nvcc's `-Xcompiler`, and MSVC has no such flag.
 fn hide_folder(leg: &Leg, tools: &Tools, folder: &Path, invocation: &mut Invocation) -> Result<()> {
     if leg.promise.os == Os::Windows && !matches!(tools.compiler.kind, CompilerKind::Mingw { .. }) {
         return Ok(());

@@ -101,8 +101,11 @@ impl Invocation {
             Backend::Rocm => {
                 let folder = clang_folder.map_or(format!("{sdk}/lib/llvm/bin"), str::to_owned);
                 let compiler = |name| format!("{folder}/{}", os.executable(name));
-                for name in ["ROCM_PATH", "HIP_PATH", "CMAKE_PREFIX_PATH"] {
-                    self.export(name, sdk);
+                self.export("HIP_PATH", sdk);
+                self.export("CMAKE_PREFIX_PATH", sdk);
+                // A distribution's clang has its own device libraries, and loses them if told this.
+                if clang_folder.is_none() {
+                    self.export("ROCM_PATH", sdk);
                 }
                 self.export("HIP_PLATFORM", "amd");
                 if os == Os::Windows {

@@ -18,6 +18,7 @@ use indicatif::HumanBytes;
 pub use self::build_tools::BuildTools;
 pub use self::compiler::{Compiler, CompilerKind};
 pub use self::environment::Environment;
+pub use self::msvc::VisualStudio;
 pub use self::sdk::Sdk;
 use crate::config::Config;
 use crate::host::files;

@@ -1,10 +1,14 @@
-//! One test program, so that it links once.
+//! One test program, so that it links once. `docs/contributing.md` says what each feature needs.
 
 mod assemble;
+mod build;
+mod commands;
+mod config;
 mod fake_github;
-mod gate;
 mod harness;
+#[cfg(feature = "lab")]
+mod lab;
 mod pack;
-mod probe;
 mod publish;
 mod source;
+mod toolchain;

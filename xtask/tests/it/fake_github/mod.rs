@@ -6,7 +6,7 @@
 mod faults;
 mod routes;
 mod state;
-mod wire;
+pub mod wire;
 
 use std::net::TcpStream;
 use std::process::Command;

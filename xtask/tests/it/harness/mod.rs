@@ -1,5 +1,8 @@
 //! A scratch project in which tests run the real program.
 
+pub mod fixture;
+pub mod mirror;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -40,6 +43,13 @@ impl Project {
         files::write(&self.path(relative), contents).unwrap();
     }
 
+    #[cfg(unix)]
+    pub fn write_script(&self, relative: &str, body: &str) {
+        self.write(relative, format!("#!/bin/sh\n{body}\n"));
+        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        fs::set_permissions(self.path(relative), mode).unwrap();
+    }
+
     /// Replaces the first `old`, which must be there.
     #[track_caller]
     pub fn edit(&self, relative: &str, old: &str, new: &str) {
@@ -64,6 +74,7 @@ impl Project {
             }
         }
         command.env("GITHUB_API_URL", DEAD_END).env("GITHUB_SERVER_URL", DEAD_END);
+        command.env("NO_PROXY", "127.0.0.1");
         command.args(arguments).current_dir(self.folder.path());
         command
     }
@@ -112,6 +123,12 @@ impl Run {
     pub fn says(self, text: &str) -> Self {
         let said = self.stdout.contains(text) || self.stderr.contains(text);
         assert!(said, "no {text:?} in:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "{text:?} in {self:#?}");
         self
     }
 

@@ -1,0 +1,108 @@
+//! What a successful build leaves.
+
+use std::fs;
+use std::process::Command;
+
+use xtask::host::{digest, files};
+use xtask::leg::Os;
+use xtask::record::Receipt;
+
+use crate::harness::fixture::{TAG, listing};
+use crate::harness::{Project, Run};
+
+#[test]
+fn the_zip_runs_shows_its_tag_and_accounts_for_itself() {
+    let project = Project::with_source();
+    let source = listing(&project.path("source"));
+    let run = project.build(&[]).exits(0);
+    assert_eq!(listing(&project.path("source")), source);
+
+    let (asset, folder) = (project.asset(), project.unpacked());
+    assert_eq!(files::name(&asset), format!("{}.zip", files::name(&folder)));
+    for program in ["sd-cli", "sd-server"] {
+        Run::of(&mut Command::new(folder.join(Os::HOST.executable(program)))).exits(0).says(TAG);
+    }
+    let provenance = fs::read_to_string(folder.join("UNSLOTH_BUILD.txt")).unwrap();
+    assert!(provenance.starts_with(&format!("Compiled by the Unsloth team.\ntag: {TAG}\nlabel: ")));
+    assert!(folder.join("LICENSE").is_file());
+
+    let receipt: Receipt = files::read_json(&Receipt::path_beside(&asset)).unwrap();
+    assert_eq!(receipt.sha256, digest::sha256_file(&asset).unwrap());
+    run.says(&receipt.sha256).says("in the zip");
+    for file in receipt.bundle.components.iter().flat_map(|component| &component.files) {
+        assert_eq!(digest::sha256_file(&folder.join(&file.path)).unwrap(), file.sha256);
+    }
+}
+
+#[test]
+fn in_actions_steps_are_folded_and_summarised() {
+    let project = Project::with_source();
+    let variables = [("GITHUB_ACTIONS", "true"), ("GITHUB_STEP_SUMMARY", "summary")];
+    Run::of(project.build_command(&[]).envs(variables)).exits(0).says("::group::Gating\n::endgroup::");
+    assert!(project.read("summary").contains("| asset | size | sha256 | time |"));
+    project.build(&["--quiet"]).exits(0).never_says("Gating");
+    project.build(&["--verbose"]).exits(0).says("Build files have been written");
+}
+
+#[test]
+fn the_library_product_has_its_header_and_is_no_zip_by_name() {
+    let project = Project::with_source();
+    project.build(&["--library"]).exits(0);
+    assert_eq!(project.asset().extension().unwrap(), "sdlib");
+    let files = listing(&project.unpacked());
+    assert!(files.contains(&"include/stable-diffusion.h".to_owned()));
+    assert!(!files.iter().any(|file| file.starts_with("sd-cli")));
+}
+
+#[cfg(unix)]
+#[test]
+fn two_folders_and_a_strange_environment_give_the_same_bytes() {
+    let (first, second) = (Project::with_source(), Project::with_source());
+    first.build(&[]).exits(0);
+    let stray = [("CFLAGS", "-no-such-flag"), ("LDFLAGS", "-lnccl"), ("SOURCE_DATE_EPOCH", "1")];
+    Run::of(second.build_command(&["--work-dir", "a/deeper one"]).envs(stray)).exits(0);
+    assert!(fs::read(first.asset()).unwrap() == fs::read(second.asset()).unwrap());
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod on_linux {
+    use super::*;
+
+    fn libraries(project: &Project) -> Vec<String> {
+        listing(&project.unpacked()).into_iter().filter(|file| file.starts_with("lib")).collect()
+    }
+
+    #[test]
+    fn plugins_ship_under_the_names_that_are_loaded() {
+        let project = Project::with_source();
+        project.build(&[]).exits(0).says("backends are plugins");
+        let expected = ["libggml-base.so.0", "libggml-cpu-haswell.so", "libggml-cpu-x64.so", "libggml.so.0"];
+        assert_eq!(libraries(&project), expected);
+    }
+
+    #[test]
+    fn an_old_source_is_linked_with_its_baseline_stated() {
+        let project = Project::with_source();
+        project.write("source/src/old.hpp", "backend = ggml_backend_cpu_init();");
+        project.build(&[]).exits(0).says("backends are linked in");
+        assert_eq!(libraries(&project), [""; 0]);
+        assert!(project.read("target/sd/legs/linux-x64-cpu/build/CMakeCache.txt").contains("GGML_AVX2:BOOL=ON"));
+    }
+
+    #[test]
+    fn a_compiler_runtime_that_gets_linked_is_bundled() {
+        let project = Project::with_source();
+        project.append("source/CMakeLists.txt", "target_link_libraries(sd-cli PRIVATE -Wl,--no-as-needed gomp)");
+        project.build(&[]).exits(0);
+        assert!(libraries(&project).contains(&"libgomp.so.1".to_owned()));
+    }
+
+    #[test]
+    fn a_newer_machine_makes_a_local_only_bundle_unless_it_is_for_release() {
+        let project = Project::with_source();
+        project.edit("targets.toml", "glibc = \"99\"", "glibc = \"2.2\"");
+        project.build(&[]).exits(0).says("local only: needs a newer system");
+        assert!(fs::read_to_string(project.unpacked().join("UNSLOTH_BUILD.txt")).unwrap().contains("local_only:"));
+        project.build(&["--release"]).exits(1).says("error[floor]");
+    }
+}

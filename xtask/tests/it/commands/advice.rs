@@ -1,0 +1,57 @@
+//! `doctor` and `which`.
+
+use xtask::leg::Gfx;
+use xtask::toolchain::doctor;
+
+use crate::harness::{Project, Run};
+
+#[test]
+fn a_card_is_known_as_it_is_sold() {
+    let cards = [
+        ("AMD Radeon RX 7900 XTX", "gfx1100"),
+        ("rx7700s", "gfx1102"),
+        ("7700 XT", "gfx1101"),
+        ("Radeon 8060S Graphics", "gfx1151"),
+        ("NVIDIA GeForce RTX 4070 Ti SUPER", "sm_89"),
+        ("A100-SXM4-80GB", "sm_80"),
+    ];
+    for (card, target) in cards {
+        assert_eq!(Gfx::of_card(card), target.parse().ok(), "{card}");
+    }
+}
+
+#[test]
+fn which_names_the_asset_and_what_the_host_needs() {
+    let project = Project::new();
+    let radeon = project.run(&["which", "RX", "7900", "XTX"]).exits(0).says("is gfx1100");
+    radeon.says("win-rocm-7.14.0-x64.zip").says("amdgpu kernel driver").never_says("cuda");
+    project.run(&["which", "89"]).exits(0).says("cuda12.zip").says("glibc 2.35");
+    project.run(&["which", "gfx906"]).exits(0).says("through Vulkan").never_says("rocm");
+    project.run(&["which", "Voodoo", "2"]).exits(2).says("give its gfx or sm");
+}
+
+#[test]
+fn doctor_gives_the_command_for_what_is_missing() {
+    let project = Project::new();
+    project.run(&["doctor"]).exits(0).never_says("missing");
+    Run::of(project.command(&["doctor"]).env("PATH", "")).exits(1).says(" install ").says("without: ");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn doctor_names_the_leg_for_the_gpu_that_the_driver_reports() {
+    let project = Project::new();
+    project.write_script("bin/nvidia-smi", "echo 'NVIDIA GeForce GTX 1080, 6.1'");
+    let run = Run::of(project.command(&["doctor"]).env("PATH", project.path("bin")));
+    run.says("GTX 1080 is sm_61").says("build-leg linux-x64-cuda12 --gfx sm_61").never_says("cuda13");
+}
+
+#[test]
+fn amd_gpus_are_read_from_the_kernels_topology() {
+    let project = Project::empty();
+    for (node, version) in [0, 90010, 110501].iter().enumerate() {
+        project.write(&format!("{node}/properties"), format!("simd_count 8\ngfx_target_version {version}\n"));
+    }
+    let found = doctor::amd_gpus(&project.path("")).into_iter().map(|gpu| gpu.gfx.to_string());
+    assert_eq!(Vec::from_iter(found), ["gfx90a", "gfx1151"]);
+}

@@ -1,0 +1,38 @@
+use xtask::host::files;
+
+use crate::harness::fixture::listing;
+use crate::harness::{Project, repository};
+
+#[test]
+fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
+    let project = Project::empty();
+    project.run(&["init"]).exits(0);
+    project.run(&["check"]).exits(0).says("cannot run until");
+    let ours = |path: &str| files::read_text(&repository().join(path)).unwrap();
+    let presets = listing(&repository().join("cmake-presets")).into_iter().map(|it| format!("cmake-presets/{it}"));
+    for path in presets.chain(["targets.schema.json".to_owned()]) {
+        assert_eq!(project.read(&path), ours(&path), "{path}: see docs/contributing.md");
+    }
+    let legs = |text: String| text.split_once("[sources.upstream]").unwrap().1.to_owned();
+    assert_eq!(legs(project.read("targets.toml")), legs(ours("targets.toml")));
+}
+
+#[test]
+fn a_fork_and_the_tool_are_filled_in() {
+    let project = Project::empty();
+    let fork = ["init", "--repo", "https://github.com/me/sd.git"];
+    project.run(&[&fork[..], &["--tool-repo", "me/tool", "--tool-ref", "v1"]].concat()).exits(0);
+    project.run(&["check"]).exits(0).never_says("warning");
+    assert!(project.read("targets.toml").contains("git = \"me/sd\""));
+    assert!(project.read(".github/workflows/prebuilts.yml").contains("me/tool/.github/workflows/release.yml@v1"));
+}
+
+#[test]
+fn nothing_is_overwritten_unasked() {
+    let project = Project::empty();
+    project.write("targets.toml", "mine");
+    project.run(&["init"]).exits(2).says("--force");
+    assert_eq!((listing(&project.path("")).len(), &*project.read("targets.toml")), (1, "mine"));
+    project.run(&["init", "--force"]).exits(0);
+    project.run(&["init"]).exits(0).never_says("wrote");
+}

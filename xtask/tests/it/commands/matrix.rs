@@ -1,0 +1,57 @@
+use serde_json::Value;
+
+use crate::harness::{Project, Run};
+
+fn rows(run: Run, job: &str) -> Vec<Value> {
+    let rows = run.exits(0).json()["include"].as_array().unwrap().clone();
+    rows.into_iter().filter(|row| row["job"] == job).collect()
+}
+
+fn ids(run: Run) -> Vec<Value> {
+    rows(run, "build").iter().map(|row| row["id"].clone()).collect()
+}
+
+#[test]
+fn the_default_release_fills_twenty_runners_and_finishes_every_leg() {
+    let project = Project::new();
+    assert_eq!(rows(project.run(&["matrix", "--publish"]), "compile").len(), 20);
+    let builds = rows(project.run(&["matrix"]), "build");
+    assert_eq!(builds.len(), 13);
+    assert_eq!([&builds[0]["runner"], &builds[0]["container"]], ["ubuntu-24.04", "ubuntu:22.04"]);
+}
+
+#[test]
+fn legs_are_selected_by_glob_or_for_a_pull_request() {
+    let project = Project::new();
+    assert_eq!(ids(project.run(&["matrix", "--only", "*-rocm"])), ["linux-x64-rocm", "windows-x64-rocm"]);
+    let in_pull_request = Run::of(project.command(&["matrix"]).env("GITHUB_EVENT_NAME", "pull_request"));
+    assert_eq!(ids(in_pull_request), ["linux-x64-cpu", "windows-x64-cpu", "macos-arm64-metal"]);
+}
+
+#[test]
+fn an_empty_selection_or_a_partial_release_is_refused() {
+    let project = Project::new();
+    project.run(&["matrix", "--only", "linux-*,freebsd-*"]).exits(2).says("`freebsd-*` selects no leg");
+    project.run(&["matrix", "--only", ""]).exits(2).says("empty");
+    project.run(&["matrix", "--only", "linux-*", "--publish"]).exits(2).says("lacks windows-x64-cpu");
+}
+
+#[test]
+fn each_kind_of_job_is_a_step_output() {
+    let project = Project::new();
+    project.add_to_leg("linux-x64-vulkan", "probe_runner = \"radeon-box\"");
+    Run::of(project.command(&["matrix", "--only", "linux-x64-vulkan"]).env("GITHUB_OUTPUT", "outputs")).exits(0);
+    let outputs = project.read("outputs");
+    let [compile, build, probe] = outputs.lines().collect::<Vec<_>>()[..] else { panic!("{outputs}") };
+    assert_eq!(compile, "compile=");
+    assert!(build.starts_with("build={\"include\":[") && probe.contains("\"runner\":\"radeon-box\""));
+}
+
+#[test]
+fn the_cache_key_follows_the_toolchain() {
+    let project = Project::new();
+    let key = || rows(project.run(&["matrix", "--only", "linux-x64-rocm"]), "build")[0]["cache_key"].clone();
+    let before = key();
+    project.edit("targets.toml", "7.14.0", "7.14.1");
+    assert_ne!(key(), before);
+}

@@ -1,0 +1,48 @@
+use serde_json::json;
+use xtask::host::files;
+
+use crate::harness::{Project, repository};
+
+/// The only check that the MSVC, Xcode and TheRock invocations get away from their own machines.
+#[test]
+fn every_leg_has_the_reviewed_plan() {
+    let project = Project::new();
+    let mut command = project.command(&["plan", "--tag", "TAG"]);
+    let plan = crate::harness::Run::of(command.env_remove("CARGO_PKG_NAME")).exits(0).stdout;
+    let reviewed = files::read_text(&repository().join("xtask/tests/plans.txt")).unwrap();
+    assert_eq!(plan, reviewed, "if intended: sd-xtask plan --tag TAG > xtask/tests/plans.txt");
+}
+
+#[test]
+fn the_json_has_the_documented_keys() {
+    let plan = Project::new().run(&["plan", "linux-x64-cuda12", "--tag", "t1", "--json"]).exits(0).json();
+    let leg = &plan["legs"][0];
+    let expected = json!({
+        "id": "linux-x64-cuda12", "os": "linux", "arch": "x64", "backend": "cuda", "required": false,
+        "runner": "ubuntu-24.04", "asset": "sd-t1-bin-Linux-Ubuntu-22.04-x86_64-cuda12.zip",
+    });
+    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(leg[key], *value));
+    assert_eq!([&plan["tag"], &leg["gfx"][0], &leg["cmake"]["cache"]["SD_CUDA"]], ["t1", "sm_75", "ON"]);
+}
+
+#[test]
+fn a_wrong_leg_or_tag_is_a_wrong_call() {
+    Project::new().run(&["plan", "linux-x64-rocn"]).exits(2).says("did you mean `linux-x64-rocm`?");
+    Project::new().run(&["plan", "--tag", "a b"]).exits(2).says("cannot be a tag");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_plan_can_be_pasted_into_a_shell() {
+    use std::process::Command;
+
+    use crate::harness::Run;
+    use crate::harness::fixture::{PATH, host_leg};
+
+    let (project, leg) = (Project::with_source(), host_leg());
+    let script = project.run(&["plan", &leg, "--tag", "pasted"]).exits(0).stdout;
+    let script = format!("{script}\nbuild/{leg}/bin/sd-cli");
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &script]).env("PATH", &*PATH).current_dir(project.path("source"));
+    Run::of(&mut shell).exits(0).says("version pasted");
+}

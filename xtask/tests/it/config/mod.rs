@@ -1,0 +1,5 @@
+//! `targets.toml` and the presets: what is refused, and what is forgiven.
+
+mod forms;
+mod mistakes;
+mod presets;

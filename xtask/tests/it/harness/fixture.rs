@@ -1,0 +1,99 @@
+//! Real builds of the tiny project in `tests/fixture`.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use xtask::config::Config;
+use xtask::host::{files, unpack};
+use xtask::toolchain::BuildTools;
+use xtask::workspace::Workspace;
+
+use super::{Project, Run, copy_folder, repository};
+
+pub const TAG: &str = "trial-1";
+
+/// The caller's, after a CMake and a Ninja that are installed once for all tests.
+pub static PATH: LazyLock<OsString> = LazyLock::new(|| {
+    let BuildTools { cmake, ninja } = &*BUILD_TOOLS;
+    let path = env::var_os("PATH").unwrap();
+    let folders = [cmake, ninja].map(|tool| tool.parent().unwrap().to_owned());
+    env::join_paths(folders.into_iter().chain(env::split_paths(&path))).unwrap()
+});
+
+pub static BUILD_TOOLS: LazyLock<BuildTools> = LazyLock::new(|| {
+    let cache = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
+    let config = Config::load(&repository().join("targets.toml")).unwrap();
+    BuildTools::provide(&config, &Workspace { work: cache.clone(), cache }).unwrap()
+});
+
+impl Project {
+    /// Has the tiny source in `source/`, and floors that any machine meets.
+    pub fn with_source() -> Self {
+        let project = Self::new();
+        copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixture"), &project.path("source"));
+        for line in project.read("targets.toml").lines().filter(|line| line.starts_with("ubuntu-")) {
+            let name = line.split(' ').next().unwrap();
+            project.edit("targets.toml", line, &format!("{name} = {{ glibc = \"99\" }}"));
+        }
+        project
+    }
+
+    pub fn build_command(&self, arguments: &[&str]) -> std::process::Command {
+        let mut command = self.command(&["build-leg", "--source", "source", "--tag", TAG]);
+        command.args(arguments).env("PATH", &*PATH);
+        command
+    }
+
+    pub fn build(&self, arguments: &[&str]) -> Run {
+        Run::of(&mut self.build_command(arguments))
+    }
+
+    /// The zips and libraries in `dist/`.
+    pub fn assets(&self) -> Vec<PathBuf> {
+        let is_asset = |path: &PathBuf| path.extension().is_some_and(|it| it == "zip" || it == "sdlib");
+        files::entries(&self.path("dist")).into_iter().filter(is_asset).collect()
+    }
+
+    #[track_caller]
+    pub fn asset(&self) -> PathBuf {
+        let [asset] = &self.assets()[..] else { panic!("{:?}", self.assets()) };
+        asset.clone()
+    }
+
+    /// Unpacks the one asset afresh, and returns its top folder.
+    #[track_caller]
+    pub fn unpacked(&self) -> PathBuf {
+        let (zip, folder) = (self.path("asset.zip"), self.path("unpacked"));
+        files::copy(&self.asset(), &zip).unwrap();
+        files::remove(&folder).unwrap();
+        unpack::archive(&zip, &folder).unwrap();
+        files::entries(&folder).pop().unwrap()
+    }
+
+    /// Removes every leg but these.
+    pub fn keep_legs(&self, ids: &[&str]) {
+        let text = self.read("targets.toml");
+        let is_kept = |part: &&str| !part.starts_with("\nid = ") || ids.iter().any(|id| part.starts_with(&format!("\nid = \"{id}\"")));
+        self.write("targets.toml", Vec::from_iter(text.split("[[leg]]").filter(is_kept)).join("[[leg]]"));
+    }
+
+    /// Adds lines to a leg.
+    #[track_caller]
+    pub fn add_to_leg(&self, id: &str, lines: &str) {
+        let id = format!("id = \"{id}\"\n");
+        self.edit("targets.toml", &id, &format!("{id}{lines}\n"));
+    }
+}
+
+/// The leg that `build-leg` chooses on this machine.
+pub fn host_leg() -> String {
+    let config = Config::load(&repository().join("targets.toml")).unwrap();
+    config.leg_or_baseline(None).unwrap().id.clone()
+}
+
+/// The files below `folder`, with forward slashes.
+pub fn listing(folder: &Path) -> Vec<String> {
+    files::files_below(folder).unwrap().iter().map(|file| files::slashed(file)).collect()
+}

@@ -1,0 +1,12 @@
+//! Each rule meets a real binary with that one fault, and its clean twin.
+
+mod archives;
+mod damage;
+mod elf;
+pub mod gpu_code;
+mod kernel_data;
+mod layouts;
+mod macho;
+mod pe;
+mod processors;
+mod readers;

@@ -1,0 +1,42 @@
+//! The build machine's processor, baked in.
+
+use xtask::gate::Rule;
+
+use crate::lab::workbench::*;
+
+const LOOP: &str = "float sum[256]; int main(int n) { for (int i = 0; i < 256; i++) sum[i] = sum[i] * n + i; return 0; }";
+
+#[test]
+fn a_linked_build_keeps_to_its_baseline() {
+    for (format, leg) in [(ELF, "linux-x64-cpu"), (PE, "windows-x64-cpu")] {
+        let bench = Workbench::new();
+        let build = |processor: &str| bench.programs(format, &format!("int _fltused; {LOOP}"), &format!("-O2 {processor}"));
+        build("-march=skylake-avx512 -mprefer-vector-width=512");
+        bench.gate(leg).fails(Rule::CpuBaseline, "AVX-512");
+        build("-march=haswell");
+        bench.gate(leg).is_clean();
+        bench.add_to_leg(leg, "cpu_baseline = 'x86-64-v2'");
+        bench.gate(leg).fails(Rule::CpuBaseline, "its baseline, x86-64-v2");
+    }
+}
+
+#[test]
+fn an_arm_build_keeps_to_armv8() {
+    let bench = Workbench::new();
+    bench.programs(ARM, LOOP, "-O2");
+    bench.gate("linux-arm64-cpu").is_clean();
+    bench.programs(ARM, "int main(void) { __asm__(\"sdot v0.4s, v1.16b, v2.16b\"); return 0; }", "-march=armv8.2-a+dotprod");
+    bench.gate("linux-arm64-cpu").fails(Rule::CpuBaseline, "DotProd");
+}
+
+#[test]
+fn a_plugin_bundle_needs_a_variant_that_every_processor_runs() {
+    let (bench, leg) = (Workbench::new(), "linux-x64-cpu");
+    bench.programs(ELF, MAIN, "");
+    bench.library("bundle/libggml-cpu-haswell.so", LOOP, "-O2 -march=haswell");
+    bench.gate(leg).fails(Rule::CpuBaseline, "libggml-cpu-x64.so: is missing");
+    bench.library("bundle/libggml-cpu-x64.so", LOOP, "-O2 -march=haswell");
+    bench.gate(leg).fails(Rule::CpuBaseline, "libggml-cpu-x64.so: uses");
+    bench.library("bundle/libggml-cpu-x64.so", LOOP, "-O2");
+    bench.gate(leg).is_clean();
+}

@@ -1,0 +1,14 @@
+//! Tests that need what `.ci/tools` installs, on x86-64 Linux. Without it they fail, never skip.
+
+mod cuda;
+mod gate;
+mod probe;
+#[cfg(feature = "real-build")]
+mod real_build;
+mod release;
+mod rocm;
+mod shards;
+mod studio;
+mod therock;
+mod windows;
+mod workbench;
