@@ -243,7 +243,7 @@ jobs:
         with:
           subject-checksums: dist/SHA256SUMS
       - env:
-          GITHUB_TOKEN: ${{ secrets.release-token || github.token }}
+          GITHUB_TOKEN: ${{ secrets.release-token || github.token }} # zizmor: ignore[secrets-outside-env] the caller hands it over
         run: sd-xtask publish dist --repo "$GITHUB_REPOSITORY"
 
   clean:

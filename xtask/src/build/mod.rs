@@ -79,6 +79,9 @@ impl Build<'_> {
         hide_folder(self.leg, self.tools, &folder, &mut invocation)?;
         if let Some(ccache) = &ccache {
             ccache.join(&mut invocation, self.objects.as_deref(), shard)?;
+            // A cached object can bring the header list of the folder that compiled it, and Ninja
+            // would then miss a change. Without its lists it asks ccache, which goes by content.
+            files::remove(&build.join(".ninja_deps"))?;
         }
         let mut log = Log::create(folder.join("build.log"))?;
         let project =

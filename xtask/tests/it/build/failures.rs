@@ -22,8 +22,15 @@ fn a_compile_error_is_shown_and_a_rerun_compiles_only_what_changed() {
     assert!(project.assets().is_empty() && asset.with_added_extension("previous").is_file());
 
     project.edit("source/examples/main.cpp", "undeclared_name", "1");
-    project.build(&[]).exits(0);
-    assert!(log(&project).contains("main.cpp.o") && !log(&project).contains("base.c.o"));
+    let rerun = project.build(&[]).exits(0);
+    assert!(log(&project).contains("main.cpp.o"));
+    if which::which("ccache").is_ok() {
+        let compiled = project.read(&format!("target/sd/legs/{}/ccache.log", host_leg()));
+        // Both programs, and the version, which names the tree.
+        assert!(compiled.lines().filter(|line| *line == "cache_miss").count() <= 3, "{rerun:?}");
+    } else {
+        assert!(!log(&project).contains("base.c.o"));
+    }
     assert_eq!(files::entries(&project.path("dist")).len(), 2);
 }
 
