@@ -12,8 +12,10 @@ use super::input::Input;
 const CHUNK_SIZE: u64 = 1 << 20;
 /// How far back deflate can refer.
 const WINDOW_SIZE: u64 = 32 << 10;
-/// zlib-rs's lowest with lazy matching. Below it, GPU kernels come out 6% larger than from zlib.
-const LEVEL: Compression = Compression::new(7);
+const LEVEL: Compression = Compression::new(6);
+/// Lazy matching starts here. It saves 6% of a GPU code object, and 1% of anything else.
+const KERNEL_LEVEL: Compression = Compression::new(7);
+const KERNEL_EXTENSIONS: [&str; 2] = [".co", ".hsaco"];
 
 /// A file is cut into stretches, and judged by the middle of each.
 const STRETCH_SIZE: u64 = 256 << 10;
@@ -44,7 +46,8 @@ pub fn encode(input: &Input, method: Method, range: Range<u64>) -> Result<Chunk>
     input_crc.update(data);
     // A sync flush ends on a byte boundary and leaves the stream open for the next chunk.
     let flush = if range.end == input.size { FlushCompress::Finish } else { FlushCompress::Sync };
-    let bytes = if method == Method::Deflated { deflate(window, data, flush)? } else { read };
+    let bytes =
+        if method == Method::Deflated { deflate(level(input), window, data, flush)? } else { read };
     Ok(Chunk { bytes, input_size: range.end - range.start, input_crc })
 }
 
@@ -72,7 +75,7 @@ fn samples_shrink(input: &Input) -> Result<bool> {
     for index in 0..count {
         let start = index * stretch_size + (stretch_size - sample_size) / 2;
         let sample = input.read(start..start + sample_size)?;
-        let deflated = deflate(&[], &sample, FlushCompress::Finish)?;
+        let deflated = deflate(LEVEL, &[], &sample, FlushCompress::Finish)?;
         saving += sample.len().saturating_sub(deflated.len()) as u64;
         if saving > wanted_saving {
             return Ok(true);
@@ -81,9 +84,19 @@ fn samples_shrink(input: &Input) -> Result<bool> {
     Ok(false)
 }
 
-fn deflate(window: &[u8], data: &[u8], flush: FlushCompress) -> Result<Vec<u8>> {
+fn level(input: &Input) -> Compression {
+    let is_kernel = KERNEL_EXTENSIONS.iter().any(|extension| input.name.ends_with(extension));
+    if is_kernel { KERNEL_LEVEL } else { LEVEL }
+}
+
+fn deflate(
+    level: Compression,
+    window: &[u8],
+    data: &[u8],
+    flush: FlushCompress,
+) -> Result<Vec<u8>> {
     // Always a new compressor: what a reused one remembers would depend on the thread count.
-    let mut compressor = Compress::new(LEVEL, false);
+    let mut compressor = Compress::new(level, false);
     if !window.is_empty() {
         compressor.set_dictionary(window)?;
     }

@@ -45,9 +45,9 @@ fn read_with_every_reader(project: &Project, zip: &str) -> Vec<Seen> {
     let zip = project.path(zip);
     #[cfg(feature = "lab")]
     {
-    Run::of(Command::new("unzip").arg("-tq").arg(&zip)).exits(0);
-    let seven_zip = Run::of(Command::new("7z").arg("t").arg(&zip)).exits(0);
-    assert!(!seven_zip.stdout.to_lowercase().contains("warning"), "{seven_zip:?}");
+        Run::of(Command::new("unzip").arg("-tq").arg(&zip)).exits(0);
+        let seven_zip = Run::of(Command::new("7z").arg("t").arg(&zip)).exits(0);
+        assert!(!seven_zip.stdout.to_lowercase().contains("warning"), "{seven_zip:?}");
     }
     let python = Run::of(Command::new(pip::python().unwrap()).args(["-c", LIST_MEMBERS]).arg(&zip));
     serde_json::from_value(python.exits(0).json()).unwrap()

@@ -53,6 +53,6 @@ fn the_current_folder_is_packed_under_its_own_name() {
 /// Holds every host to one result. A new zlib-rs, or a change of settings, may move it.
 #[test]
 fn every_host_writes_these_bytes() {
-    let expected = "44c0f8e9afba08de19f4665066de3d5ddf3f55ca0b64609591cd27422b28a577";
+    let expected = "d042b0fa95dbccbf58cdb415c3cae80f0ce2ac799ad774d9b037c7823e00b701";
     assert_eq!(hash(&project(), "bundle", "2"), expected);
 }
