@@ -21,14 +21,15 @@ def measure(command: list[str | Path]) -> tuple[float, int]:
             sizes = [int(line.split()[1]) << 10 for line in status if line.startswith("RssAnon")]
             peak = max([peak, *sizes])
             time.sleep(0.01)
-    if process.returncode != 0:
+    # A bundle with findings, such as a local build above its floor, is read just as fully.
+    if process.returncode not in (0, 1):
         raise SystemExit(f"{command[0]} exited with {process.returncode}")
     return time.perf_counter() - start, peak
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("zip", type=Path, help="a bundle that passes the gate")
+    parser.add_argument("zip", type=Path, help="a bundle")
     parser.add_argument("xtask", type=Path, help="the sd-xtask program")
     arguments = parser.parse_args()
     commands: dict[str, list[str | Path]] = {

@@ -4,10 +4,19 @@
 use std::cmp::Reverse;
 use std::str::FromStr;
 
-/// Seconds on one core, by the first text that an object's name contains.
-const HOST_COSTS: &[(&str, u64)] = &[("stable-diffusion.cpp", 100), ("sd-", 10), (".cpp", 4)];
+/// Rough seconds on one core, from real HIP and CUDA builds, by the first text that an object's
+/// name contains. A wrong one costs only balance.
+const HOST_COSTS: &[(&str, u64)] = &[
+    ("stable-diffusion.cpp.o", 100),
+    ("examples/", 12),
+    ("/ops.cpp", 10),
+    ("stable-diffusion.dir", 8),
+    ("repack.cpp", 5),
+    (".cpp", 2),
+];
 /// Likewise, for each GPU target.
-const KERNEL_COSTS: &[(&str, u64)] = &[("mmq-instance", 30), ("fattn", 10), ("", 4)];
+const KERNEL_COSTS: &[(&str, u64)] =
+    &[("fattn-tile-instance", 28), ("mmq-instance", 22), ("/mmv", 18), ("-instance", 12), ("", 2)];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shard {

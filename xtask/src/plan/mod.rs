@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use crate::config::{Presets, is_on};
 use crate::leg::{Arch, Backend, Cache, CpuBaseline, Gfx, Leg, Os, Product, Tag};
+use crate::loader;
 
 /// How CMake is configured for one leg.
 #[derive(Clone, Debug)]
@@ -117,6 +118,9 @@ impl Invocation {
                     self.export("HIP_DEVICE_LIB_PATH", format!("{llvm}/amdgcn/bitcode"));
                 } else {
                     self.define("CMAKE_HIP_COMPILER", compiler("clang++"));
+                    if clang_folder.is_some() && leg.promise.product == Product::Library {
+                        self.link_companions_of_hip();
+                    }
                 }
             }
             Backend::Cuda => {
@@ -129,6 +133,14 @@ impl Invocation {
             }
             Backend::Cpu | Backend::Metal => {}
         }
+    }
+
+    /// A distribution's comgr has no search path, and what HIP opens by name inherits only a
+    /// program's. Linked to the backend, it inherits the backend's.
+    fn link_companions_of_hip(&mut self) {
+        let companions = loader::opened_at_run_time(Os::Linux, "libamdhip64.so");
+        let flags: String = companions.iter().map(|name| format!(" -l:{name}")).collect();
+        self.define("CMAKE_HIP_STANDARD_LIBRARIES", format!("-Wl,--no-as-needed{flags}"));
     }
 }
 

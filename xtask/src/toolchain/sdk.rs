@@ -20,6 +20,7 @@ const LIBRARY_FOLDERS: &[&str] = &[
     "lib/aarch64-linux-gnu",
     "bin",
     "bin/x64",
+    "bin/x86_64",
 ];
 
 #[derive(Clone, Debug)]

@@ -24,7 +24,8 @@ impl Scene {
         let (project, id) = (Project::with_source(), host_leg());
         project.keep_legs(&[&id]);
         let leg = project.read("targets.toml").split_once("[[leg]]").unwrap().1.to_owned();
-        let library = leg.replace(&id, "extra").replace("required", "product = \"library\"\nrelease");
+        let library =
+            leg.replace(&id, "extra").replace("required", "product = \"library\"\nrelease");
         project.append("targets.toml", &format!("[[leg]]{library}"));
         project.build(&[]).exits(0);
         project.build(&["extra"]).exits(0);
@@ -63,11 +64,16 @@ fn the_metadata_is_the_mirrors_schema_and_is_reproducible() {
     scene.assemble().exits(0);
     let (manifest, name) = (scene.json(MANIFEST_FILE), files::name(&scene.required));
     let sha256 = digest::sha256_file(&scene.required).unwrap();
-    for key in ["upstream_tag", "patches", "source_repo", "source_commit", "publish_repo", "generated_at"] {
+    for key in
+        ["upstream_tag", "patches", "source_repo", "source_commit", "publish_repo", "generated_at"]
+    {
         assert!(manifest.get(key).is_some(), "{key}");
     }
     assert_eq!((&manifest["schema"], &manifest["tag"]), (&json!(1), &json!(TAG)));
-    assert_eq!([&manifest["assets"][0]["name"], &manifest["assets"][0]["sha256"]], [&name, &sha256].map(|it| json!(it)).each_ref());
+    assert_eq!(
+        [&manifest["assets"][0]["name"], &manifest["assets"][0]["sha256"]],
+        [&name, &sha256].map(|it| json!(it)).each_ref()
+    );
     assert_eq!(manifest["assets"][0]["size"], scene.required.metadata().unwrap().len());
     assert_eq!(scene.json(HASHES_FILE)[&name], sha256);
     assert!(scene.text(CHECKSUMS_FILE).starts_with(&format!("{sha256}  {name}\n")));
@@ -85,7 +91,9 @@ fn a_bad_optional_leg_is_dropped_and_a_bad_required_one_refused() {
     fs::write(&scene.optional, "cut short").unwrap();
     scene.assemble().exits(0).says("the release lacks extra: it changed after it was built");
     assert_eq!(scene.json(MANIFEST_FILE)["assets"].as_array().unwrap().len(), 1);
-    assert!(scene.text(NOTES_FILE).contains("## Absent from this release") && scene.optional.exists());
+    assert!(
+        scene.text(NOTES_FILE).contains("## Absent from this release") && scene.optional.exists()
+    );
 
     scene.project.add_to_leg(&host_leg(), "size_budget_mib = 0");
     scene.assert_refused("fails the gate");
@@ -110,7 +118,9 @@ fn a_mixed_or_local_only_folder_is_refused_whole() {
 #[test]
 fn a_receipt_cannot_hide_what_the_bundle_says() {
     let scene = Scene::new();
-    edit_json(&Receipt::path_beside(&scene.required), |it| it["bundle"]["toolchain"] = json!("other"));
+    edit_json(&Receipt::path_beside(&scene.required), |it| {
+        it["bundle"]["toolchain"] = json!("other")
+    });
     scene.assert_refused("differs from the record inside it");
 }
 
@@ -118,7 +128,8 @@ fn a_receipt_cannot_hide_what_the_bundle_says() {
 fn final_names_that_studio_would_not_pick_are_refused() {
     let project = Project::with_source();
     project.keep_legs(&[&host_leg()]);
-    let label = project.read("targets.toml").lines().find(|it| it.starts_with("label")).unwrap().to_owned();
+    let label =
+        project.read("targets.toml").lines().find(|it| it.starts_with("label")).unwrap().to_owned();
     project.edit("targets.toml", &label, "label = \"mine\"");
     project.build(&[]).exits(0);
     project.run(&["assemble", "dist"]).exits(1).says("picks nothing");
@@ -128,7 +139,12 @@ fn final_names_that_studio_would_not_pick_are_refused() {
 fn a_probe_vouches_only_for_the_bytes_that_it_ran() {
     let scene = Scene::new();
     let record = |sha256, passed| {
-        let record = ProbeRecord { sha256, passed, device: "Some <GPU>".to_owned(), cpu_fallbacks: Vec::new() };
+        let record = ProbeRecord {
+            sha256,
+            passed,
+            device: "Some <GPU>".to_owned(),
+            cpu_fallbacks: Vec::new(),
+        };
         files::write_json(&ProbeRecord::path_beside(&scene.required), &record).unwrap();
     };
     let sha256 = digest::sha256_file(&scene.required).unwrap();
@@ -149,14 +165,22 @@ fn losses_against_the_previous_release_are_reported() {
     let mut previous = scene.json(MANIFEST_FILE);
     previous["assets"][0]["label"] = json!("before-an-sdk-bump");
     previous["assets"][0]["promise"]["gfx"] = json!(["gfx1030"]);
-    previous["assets"][0]["promise"]["floor"] = json!({ "glibc": "1", "windows": "1", "macos": "1" });
+    previous["assets"][0]["promise"]["floor"] =
+        json!({ "glibc": "1", "windows": "1", "macos": "1" });
     previous["assets"][1] = json!({ "name": "old.zip", "label": "gone", "size": 1, "sha256": "" });
     scene.project.write("previous.json", previous.to_string());
     let github = FakeGitHub::start();
-    github.add_release("me/sd", "old", Timestamp::now(), &[(MANIFEST_FILE, previous.to_string().as_bytes())]);
+    github.add_release(
+        "me/sd",
+        "old",
+        Timestamp::now(),
+        &[(MANIFEST_FILE, previous.to_string().as_bytes())],
+    );
 
-    for source in [&["--previous", "previous.json"][..], &["--repo", "me/sd", "--previous-release"]] {
-        let run = Run::of(github.connect(scene.project.command(&["assemble", "dist"]).args(source)));
+    for source in [&["--previous", "previous.json"][..], &["--repo", "me/sd", "--previous-release"]]
+    {
+        let run =
+            Run::of(github.connect(scene.project.command(&["assemble", "dist"]).args(source)));
         run.exits(0).says("lost asset: old.zip").says("no longer serves gfx1030").says("up from 1");
         assert_eq!(scene.json(MANIFEST_FILE)["regressions"].as_array().unwrap().len(), 3);
     }

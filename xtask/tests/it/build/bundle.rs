@@ -38,7 +38,9 @@ fn the_zip_runs_shows_its_tag_and_accounts_for_itself() {
 fn in_actions_steps_are_folded_and_summarised() {
     let project = Project::with_source();
     let variables = [("GITHUB_ACTIONS", "true"), ("GITHUB_STEP_SUMMARY", "summary")];
-    Run::of(project.build_command(&[]).envs(variables)).exits(0).says("::group::Gating\n::endgroup::");
+    Run::of(project.build_command(&[]).envs(variables))
+        .exits(0)
+        .says("::group::Gating\n::endgroup::");
     assert!(project.read("summary").contains("| asset | size | sha256 | time |"));
     project.build(&["--quiet"]).exits(0).never_says("Gating");
     project.build(&["--verbose"]).exits(0).says("Build files have been written");
@@ -76,7 +78,8 @@ mod on_linux {
     fn plugins_ship_under_the_names_that_are_loaded() {
         let project = Project::with_source();
         project.build(&[]).exits(0).says("backends are plugins");
-        let expected = ["libggml-base.so.0", "libggml-cpu-haswell.so", "libggml-cpu-x64.so", "libggml.so.0"];
+        let expected =
+            ["libggml-base.so.0", "libggml-cpu-haswell.so", "libggml-cpu-x64.so", "libggml.so.0"];
         assert_eq!(libraries(&project), expected);
     }
 
@@ -86,13 +89,20 @@ mod on_linux {
         project.write("source/src/old.hpp", "backend = ggml_backend_cpu_init();");
         project.build(&[]).exits(0).says("backends are linked in");
         assert_eq!(libraries(&project), [""; 0]);
-        assert!(project.read("target/sd/legs/linux-x64-cpu/build/CMakeCache.txt").contains("GGML_AVX2:BOOL=ON"));
+        assert!(
+            project
+                .read("target/sd/legs/linux-x64-cpu/build/CMakeCache.txt")
+                .contains("GGML_AVX2:BOOL=ON")
+        );
     }
 
     #[test]
     fn a_compiler_runtime_that_gets_linked_is_bundled() {
         let project = Project::with_source();
-        project.append("source/CMakeLists.txt", "target_link_libraries(sd-cli PRIVATE -Wl,--no-as-needed gomp)");
+        project.append(
+            "source/CMakeLists.txt",
+            "target_link_libraries(sd-cli PRIVATE -Wl,--no-as-needed gomp)",
+        );
         project.build(&[]).exits(0);
         assert!(libraries(&project).contains(&"libgomp.so.1".to_owned()));
     }
@@ -102,7 +112,11 @@ mod on_linux {
         let project = Project::with_source();
         project.edit("targets.toml", "glibc = \"99\"", "glibc = \"2.2\"");
         project.build(&[]).exits(0).says("local only: needs a newer system");
-        assert!(fs::read_to_string(project.unpacked().join("UNSLOTH_BUILD.txt")).unwrap().contains("local_only:"));
+        assert!(
+            fs::read_to_string(project.unpacked().join("UNSLOTH_BUILD.txt"))
+                .unwrap()
+                .contains("local_only:")
+        );
         project.build(&["--release"]).exits(1).says("error[floor]");
     }
 }

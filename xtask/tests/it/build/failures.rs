@@ -47,7 +47,12 @@ fn runs_at_once_take_turns() {
     let project = Project::with_source();
     let start = |tag| {
         let mut command = project.command(&["build-leg", "--source", "source", "--tag", tag]);
-        command.env("PATH", &*crate::harness::fixture::PATH).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+        command
+            .env("PATH", &*crate::harness::fixture::PATH)
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     };
     for child in ["one", "two", "two"].map(start) {
         let output = child.wait_with_output().unwrap();
@@ -77,7 +82,8 @@ fn ctrl_c_ends_the_compilers_too() {
     use std::time::Duration;
 
     let project = Project::with_source();
-    project.write_script("source/hang.sh", "echo $$ > pid.part && mv pid.part pid && exec sleep 600");
+    project
+        .write_script("source/hang.sh", "echo $$ > pid.part && mv pid.part pid && exec sleep 600");
     let hang = "add_custom_target(hang sh ${CMAKE_SOURCE_DIR}/hang.sh VERBATIM)\nadd_dependencies(sd-cli hang)";
     project.append("source/CMakeLists.txt", hang);
     let mut child = project.build_command(&[]).stderr(Stdio::null()).spawn().unwrap();

@@ -23,17 +23,26 @@ fn an_overridden_flag() {
 
 #[test]
 fn another_build_type() {
-    stopped(|it| it.append("source/CMakeLists.txt", "set(CMAKE_BUILD_TYPE Debug)"), "\"Debug\", not Release");
+    stopped(
+        |it| it.append("source/CMakeLists.txt", "set(CMAKE_BUILD_TYPE Debug)"),
+        "\"Debug\", not Release",
+    );
 }
 
 #[test]
 fn a_missing_program() {
-    stopped(|it| it.edit("source/CMakeLists.txt", " sd-server", ""), "there is no target sd-server");
+    stopped(
+        |it| it.edit("source/CMakeLists.txt", " sd-server", ""),
+        "there is no target sd-server",
+    );
 }
 
 #[test]
 fn a_backend_that_nobody_asked_for() {
-    stopped(|it| it.append("source/ggml/CMakeLists.txt", "add_backend(ggml-vulkan)"), "turned on vulkan");
+    stopped(
+        |it| it.append("source/ggml/CMakeLists.txt", "add_backend(ggml-vulkan)"),
+        "turned on vulkan",
+    );
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

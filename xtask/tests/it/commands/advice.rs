@@ -34,7 +34,10 @@ fn which_names_the_asset_and_what_the_host_needs() {
 fn doctor_gives_the_command_for_what_is_missing() {
     let project = Project::new();
     project.run(&["doctor"]).exits(0).never_says("missing");
-    Run::of(project.command(&["doctor"]).env("PATH", "")).exits(1).says(" install ").says("without: ");
+    Run::of(project.command(&["doctor"]).env("PATH", ""))
+        .exits(1)
+        .says(" install ")
+        .says("without: ");
 }
 
 #[cfg(target_os = "linux")]
@@ -43,14 +46,19 @@ fn doctor_names_the_leg_for_the_gpu_that_the_driver_reports() {
     let project = Project::new();
     project.write_script("bin/nvidia-smi", "echo 'NVIDIA GeForce GTX 1080, 6.1'");
     let run = Run::of(project.command(&["doctor"]).env("PATH", project.path("bin")));
-    run.says("GTX 1080 is sm_61").says("build-leg linux-x64-cuda12 --gfx sm_61").never_says("cuda13");
+    run.says("GTX 1080 is sm_61")
+        .says("build-leg linux-x64-cuda12 --gfx sm_61")
+        .never_says("cuda13");
 }
 
 #[test]
 fn amd_gpus_are_read_from_the_kernels_topology() {
     let project = Project::empty();
     for (node, version) in [0, 90010, 110501].iter().enumerate() {
-        project.write(&format!("{node}/properties"), format!("simd_count 8\ngfx_target_version {version}\n"));
+        project.write(
+            &format!("{node}/properties"),
+            format!("simd_count 8\ngfx_target_version {version}\n"),
+        );
     }
     let found = doctor::amd_gpus(&project.path("")).into_iter().map(|gpu| gpu.gfx.to_string());
     assert_eq!(Vec::from_iter(found), ["gfx90a", "gfx1151"]);

@@ -5,15 +5,29 @@ use crate::harness::{Project, Run};
 #[test]
 fn every_command_has_an_example_a_completion_and_a_row_in_the_manual() {
     let project = Project::empty();
-    let manual = std::fs::read_to_string(crate::harness::repository().join("docs/commands.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(crate::harness::repository().join("docs/commands.md")).unwrap();
     let completions = project.run(&["completions", "bash"]).exits(0).stdout;
     let help = project.run(&["--help"]).exits(0).stdout;
-    let rows = help.split_once("Commands:\n").unwrap().1.lines().take_while(|it| !it.starts_with("  help"));
-    let commands: Vec<&str> = rows.filter_map(|row| row[2..].split(' ').next().filter(|it| !it.is_empty())).collect();
+    let rows = help
+        .split_once("Commands:\n")
+        .unwrap()
+        .1
+        .lines()
+        .take_while(|it| !it.starts_with("  help"));
+    let commands: Vec<&str> =
+        rows.filter_map(|row| row[2..].split(' ').next().filter(|it| !it.is_empty())).collect();
     assert!(commands.contains(&"build-leg"));
     for command in commands {
-        project.run(&[command, "--help"]).exits(0).says(&format!("sd-xtask {command}")).says("Example");
-        assert!(completions.contains(command) && manual.contains(&format!("| `{command}")), "{command}");
+        project
+            .run(&[command, "--help"])
+            .exits(0)
+            .says(&format!("sd-xtask {command}"))
+            .says("Example");
+        assert!(
+            completions.contains(command) && manual.contains(&format!("| `{command}")),
+            "{command}"
+        );
     }
 }
 
@@ -39,5 +53,6 @@ fn no_color_turns_colour_off() {
 
 #[test]
 fn an_error_is_an_annotation_in_actions() {
-    Run::of(Project::empty().command(&["list"]).env("GITHUB_ACTIONS", "true")).says("::error::no targets.toml");
+    Run::of(Project::empty().command(&["list"]).env("GITHUB_ACTIONS", "true"))
+        .says("::error::no targets.toml");
 }

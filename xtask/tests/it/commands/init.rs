@@ -9,7 +9,9 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
     project.run(&["init"]).exits(0);
     project.run(&["check"]).exits(0).says("cannot run until");
     let ours = |path: &str| files::read_text(&repository().join(path)).unwrap();
-    let presets = listing(&repository().join("cmake-presets")).into_iter().map(|it| format!("cmake-presets/{it}"));
+    let presets = listing(&repository().join("cmake-presets"))
+        .into_iter()
+        .map(|it| format!("cmake-presets/{it}"));
     for path in presets.chain(["targets.schema.json".to_owned()]) {
         assert_eq!(project.read(&path), ours(&path), "{path}: see docs/contributing.md");
     }
@@ -24,7 +26,11 @@ fn a_fork_and_the_tool_are_filled_in() {
     project.run(&[&fork[..], &["--tool-repo", "me/tool", "--tool-ref", "v1"]].concat()).exits(0);
     project.run(&["check"]).exits(0).never_says("warning");
     assert!(project.read("targets.toml").contains("git = \"me/sd\""));
-    assert!(project.read(".github/workflows/prebuilts.yml").contains("me/tool/.github/workflows/release.yml@v1"));
+    assert!(
+        project
+            .read(".github/workflows/prebuilts.yml")
+            .contains("me/tool/.github/workflows/release.yml@v1")
+    );
 }
 
 #[test]

@@ -23,34 +23,53 @@ fn the_default_release_fills_twenty_runners_and_finishes_every_leg() {
 #[test]
 fn legs_are_selected_by_glob_or_for_a_pull_request() {
     let project = Project::new();
-    assert_eq!(ids(project.run(&["matrix", "--only", "*-rocm"])), ["linux-x64-rocm", "windows-x64-rocm"]);
-    let in_pull_request = Run::of(project.command(&["matrix"]).env("GITHUB_EVENT_NAME", "pull_request"));
+    assert_eq!(
+        ids(project.run(&["matrix", "--only", "*-rocm"])),
+        ["linux-x64-rocm", "windows-x64-rocm"]
+    );
+    let in_pull_request =
+        Run::of(project.command(&["matrix"]).env("GITHUB_EVENT_NAME", "pull_request"));
     assert_eq!(ids(in_pull_request), ["linux-x64-cpu", "windows-x64-cpu", "macos-arm64-metal"]);
 }
 
 #[test]
 fn an_empty_selection_or_a_partial_release_is_refused() {
     let project = Project::new();
-    project.run(&["matrix", "--only", "linux-*,freebsd-*"]).exits(2).says("`freebsd-*` selects no leg");
+    project
+        .run(&["matrix", "--only", "linux-*,freebsd-*"])
+        .exits(2)
+        .says("`freebsd-*` selects no leg");
     project.run(&["matrix", "--only", ""]).exits(2).says("empty");
-    project.run(&["matrix", "--only", "linux-*", "--publish"]).exits(2).says("lacks windows-x64-cpu");
+    project
+        .run(&["matrix", "--only", "linux-*", "--publish"])
+        .exits(2)
+        .says("lacks windows-x64-cpu");
 }
 
 #[test]
 fn each_kind_of_job_is_a_step_output() {
     let project = Project::new();
     project.add_to_leg("linux-x64-vulkan", "probe_runner = \"radeon-box\"");
-    Run::of(project.command(&["matrix", "--only", "linux-x64-vulkan"]).env("GITHUB_OUTPUT", "outputs")).exits(0);
+    Run::of(
+        project.command(&["matrix", "--only", "linux-x64-vulkan"]).env("GITHUB_OUTPUT", "outputs"),
+    )
+    .exits(0);
     let outputs = project.read("outputs");
-    let [compile, build, probe] = outputs.lines().collect::<Vec<_>>()[..] else { panic!("{outputs}") };
+    let [compile, build, probe] = outputs.lines().collect::<Vec<_>>()[..] else {
+        panic!("{outputs}")
+    };
     assert_eq!(compile, "compile=");
-    assert!(build.starts_with("build={\"include\":[") && probe.contains("\"runner\":\"radeon-box\""));
+    assert!(
+        build.starts_with("build={\"include\":[") && probe.contains("\"runner\":\"radeon-box\"")
+    );
 }
 
 #[test]
 fn the_cache_key_follows_the_toolchain() {
     let project = Project::new();
-    let key = || rows(project.run(&["matrix", "--only", "linux-x64-rocm"]), "build")[0]["cache_key"].clone();
+    let key = || {
+        rows(project.run(&["matrix", "--only", "linux-x64-rocm"]), "build")[0]["cache_key"].clone()
+    };
     let before = key();
     project.edit("targets.toml", "7.14.0", "7.14.1");
     assert_ne!(key(), before);

@@ -1,5 +1,8 @@
 use serde_json::json;
+use xtask::config::Config;
 use xtask::host::files;
+use xtask::leg::{Product, Tag};
+use xtask::plan::{Circumstances, Invocation};
 
 use crate::harness::{Project, repository};
 
@@ -15,14 +18,18 @@ fn every_leg_has_the_reviewed_plan() {
 
 #[test]
 fn the_json_has_the_documented_keys() {
-    let plan = Project::new().run(&["plan", "linux-x64-cuda12", "--tag", "t1", "--json"]).exits(0).json();
+    let plan =
+        Project::new().run(&["plan", "linux-x64-cuda12", "--tag", "t1", "--json"]).exits(0).json();
     let leg = &plan["legs"][0];
     let expected = json!({
         "id": "linux-x64-cuda12", "os": "linux", "arch": "x64", "backend": "cuda", "required": false,
         "runner": "ubuntu-24.04", "asset": "sd-t1-bin-Linux-Ubuntu-22.04-x86_64-cuda12.zip",
     });
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(leg[key], *value));
-    assert_eq!([&plan["tag"], &leg["gfx"][0], &leg["cmake"]["cache"]["SD_CUDA"]], ["t1", "sm_75", "ON"]);
+    assert_eq!(
+        [&plan["tag"], &leg["gfx"][0], &leg["cmake"]["cache"]["SD_CUDA"]],
+        ["t1", "sm_75", "ON"]
+    );
 }
 
 #[test]
@@ -45,4 +52,16 @@ fn a_plan_can_be_pasted_into_a_shell() {
     let mut shell = Command::new("sh");
     shell.args(["-ec", &script]).env("PATH", &*PATH).current_dir(project.path("source"));
     Run::of(&mut shell).exits(0).says("version pasted");
+}
+
+#[test]
+fn a_distributions_rocm_keeps_its_device_libraries_and_lends_comgr_a_search_path() {
+    let config = Config::load(&repository().join("targets.toml")).unwrap();
+    let (mut leg, tag) = (config.leg("linux-x64-rocm").unwrap().clone(), Tag::placeholder());
+    leg.promise.product = Product::Library;
+    let clang_folder = Some("/usr/lib/llvm-21/bin".to_owned());
+    let circumstances = Circumstances { clang_folder, ..Circumstances::usual(&leg, &tag) };
+    let invocation = Invocation::new(&config.presets, &leg, &circumstances).unwrap();
+    assert!(!invocation.environment.contains_key("ROCM_PATH"));
+    assert!(invocation.cache["CMAKE_HIP_STANDARD_LIBRARIES"].ends_with("-l:libamd_comgr.so.3"));
 }

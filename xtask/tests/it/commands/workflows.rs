@@ -14,7 +14,8 @@ fn project() -> Project {
 fn this_repositorys_workflows_pass_and_stay_short() {
     project().run(&["check"]).exits(0).says("3 workflow files");
     let folder = repository().join(".github");
-    let lines = |file: &std::path::PathBuf| files::read_text(&folder.join(file)).unwrap().lines().count();
+    let lines =
+        |file: &std::path::PathBuf| files::read_text(&folder.join(file)).unwrap().lines().count();
     assert!(files::files_below(&folder).unwrap().iter().map(lines).sum::<usize>() <= 400);
 }
 
@@ -24,7 +25,11 @@ fn a_command_flag_output_or_leg_that_does_not_exist_fails() {
         ("sd-xtask assemble", "sd-xtask asemble", "no command `asemble`"),
         ("--previous-release", "--last-release", "`assemble` has no flag --last-release"),
         ("steps.source.outputs.tag", "steps.source.outputs.tags", "did you mean `tag`?"),
-        ("needs.prepare.outputs.archive", "needs.prepare.outputs.file", "outputs.file does not exist"),
+        (
+            "needs.prepare.outputs.archive",
+            "needs.prepare.outputs.file",
+            "outputs.file does not exist",
+        ),
         ("matrix.cache_key", "matrix.cachekey", "did you mean `cache_key`?"),
         ("build-leg \"$LEG\"", "build-leg linux-x64-hip", "no leg `linux-x64-hip`"),
         ("--only \"$LEGS\"", "--only 'bsd-*'", "selects no leg"),

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::harness::{Project, Run};
 
-const FILES: [&str; 3] = ["targets.toml", "cmake-presets/CMakePresets.json", "cmake-presets/backends.json"];
+const FILES: [&str; 3] =
+    ["targets.toml", "cmake-presets/CMakePresets.json", "cmake-presets/backends.json"];
 
 #[track_caller]
 fn plan(project: &Project) -> Value {
@@ -58,7 +59,9 @@ fn one_line_adds_a_target_or_bumps_rocm() {
 #[test]
 fn the_configuration_is_found_from_below_or_by_flag() {
     let (project, elsewhere) = (Project::new(), Project::empty());
-    Run::of(project.command(&["list"]).current_dir(project.path("cmake-presets"))).exits(0).says("macos-x64-cpu");
+    Run::of(project.command(&["list"]).current_dir(project.path("cmake-presets")))
+        .exits(0)
+        .says("macos-x64-cpu");
     elsewhere.run(&["list"]).exits(2).says("run `init`");
     Run::of(elsewhere.command(&["list", "--config"]).arg(project.path("targets.toml"))).exits(0);
 }

@@ -12,7 +12,10 @@ use crate::harness::{Project, Run, copy_folder};
 #[test]
 fn plain_cmake_reaches_the_same_cache_for_every_leg() {
     let project = Project::new();
-    project.write("empty/CMakeLists.txt", "cmake_minimum_required(VERSION 3.23)\nproject(empty NONE)\n");
+    project.write(
+        "empty/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.23)\nproject(empty NONE)\n",
+    );
     copy_folder(&project.path("cmake-presets"), &project.path("empty"));
     let config = Config::load(&project.path("targets.toml")).unwrap();
     let plan = project.run(&["plan", "--json"]).exits(0).json();
@@ -22,7 +25,9 @@ fn plain_cmake_reaches_the_same_cache_for_every_leg() {
         Run::of(cmake.current_dir(project.path("empty"))).exits(0);
 
         let written = project.read(&format!("empty/{}/CMakeCache.txt", leg.id));
-        let entries = written.lines().filter_map(|line| Some((line.split_once(':')?.0, line.split_once('=')?.1)));
+        let entries = written
+            .lines()
+            .filter_map(|line| Some((line.split_once(':')?.0, line.split_once('=')?.1)));
         let cmakes: BTreeMap<&str, &str> = entries.collect();
         let mut ours = Cache::new();
         config.presets.lay_over(&mut ours, &leg.preset).unwrap();
@@ -30,7 +35,8 @@ fn plain_cmake_reaches_the_same_cache_for_every_leg() {
             assert_eq!(cmakes.get(&**name), Some(&&**value), "{name} of {}", leg.id);
             assert_eq!(planned["cmake"]["cache"][name], *value, "{name} of {}", leg.id);
         }
-        let mut switches = cmakes.keys().filter(|it| it.starts_with("SD_") || it.starts_with("GGML_"));
+        let mut switches =
+            cmakes.keys().filter(|it| it.starts_with("SD_") || it.starts_with("GGML_"));
         assert_eq!(switches.find(|name| !ours.contains_key(**name)), None, "in {}", leg.id);
     }
 }

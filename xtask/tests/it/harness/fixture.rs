@@ -32,8 +32,12 @@ impl Project {
     /// Has the tiny source in `source/`, and floors that any machine meets.
     pub fn with_source() -> Self {
         let project = Self::new();
-        copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixture"), &project.path("source"));
-        for line in project.read("targets.toml").lines().filter(|line| line.starts_with("ubuntu-")) {
+        copy_folder(
+            &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixture"),
+            &project.path("source"),
+        );
+        for line in project.read("targets.toml").lines().filter(|line| line.starts_with("ubuntu-"))
+        {
             let name = line.split(' ').next().unwrap();
             project.edit("targets.toml", line, &format!("{name} = {{ glibc = \"99\" }}"));
         }
@@ -52,7 +56,8 @@ impl Project {
 
     /// The zips and libraries in `dist/`.
     pub fn assets(&self) -> Vec<PathBuf> {
-        let is_asset = |path: &PathBuf| path.extension().is_some_and(|it| it == "zip" || it == "sdlib");
+        let is_asset =
+            |path: &PathBuf| path.extension().is_some_and(|it| it == "zip" || it == "sdlib");
         files::entries(&self.path("dist")).into_iter().filter(is_asset).collect()
     }
 
@@ -75,8 +80,14 @@ impl Project {
     /// Removes every leg but these.
     pub fn keep_legs(&self, ids: &[&str]) {
         let text = self.read("targets.toml");
-        let is_kept = |part: &&str| !part.starts_with("\nid = ") || ids.iter().any(|id| part.starts_with(&format!("\nid = \"{id}\"")));
-        self.write("targets.toml", Vec::from_iter(text.split("[[leg]]").filter(is_kept)).join("[[leg]]"));
+        let is_kept = |part: &&str| {
+            !part.starts_with("\nid = ")
+                || ids.iter().any(|id| part.starts_with(&format!("\nid = \"{id}\"")))
+        };
+        self.write(
+            "targets.toml",
+            Vec::from_iter(text.split("[[leg]]").filter(is_kept)).join("[[leg]]"),
+        );
     }
 
     /// Adds lines to a leg.

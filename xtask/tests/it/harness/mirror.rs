@@ -40,14 +40,19 @@ impl Mirror {
     /// Points a toolchain of the project at this site.
     pub fn serve_toolchain(&self, project: &super::Project, name: &str) {
         let start = format!("\n{name} = {{ ");
-        project.edit("targets.toml", &start, &format!("{start}index = \"{}\", ", self.server.url()));
+        project.edit(
+            "targets.toml",
+            &start,
+            &format!("{start}index = \"{}\", ", self.server.url()),
+        );
     }
 }
 
 fn serve(site: &Mutex<Site>, mut stream: TcpStream) -> std::io::Result<()> {
     let request = Request::read_head(&mut BufReader::new(&stream))?;
     let path = request.url.path()[1..].to_owned();
-    let range = request.headers.get("range").map(|it| it.trim_matches(|c: char| !c.is_ascii_digit()));
+    let range =
+        request.headers.get("range").map(|it| it.trim_matches(|c: char| !c.is_ascii_digit()));
     let offset = range.map_or(0, |digits| digits.parse().unwrap());
     let mut site = site.lock().unwrap();
     site.requests.push((path.clone(), offset));

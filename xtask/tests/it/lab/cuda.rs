@@ -15,10 +15,17 @@ fn cudart_ships_beside_the_programs_and_a_narrowed_build_is_never_released() {
     let bench = Workbench(Project::with_source());
     let sdk = toolkit();
     let arguments = ["linux-x64-cuda13", "--gfx", "89;120", "--sdk", sdk.to_str().unwrap()];
-    bench.build(&arguments).exits(0).says("local only: built for sm_89, sm_120").says("an installed CUDA");
+    bench
+        .build(&arguments)
+        .exits(0)
+        .says("local only: built for sm_89, sm_120")
+        .says("an installed CUDA");
     assert!(listing(&bench.unpacked()).contains(&"libcudart.so.13".to_owned()));
     bench.run(&["assemble", "dist"]).exits(1).says("local-only");
-    bench.run(&["gate", bench.asset().to_str().unwrap(), "--leg", "linux-x64-cuda13"]).exits(1).says("no code for sm_75");
+    bench
+        .run(&["gate", bench.asset().to_str().unwrap(), "--leg", "linux-x64-cuda13"])
+        .exits(1)
+        .says("no code for sm_75");
 
     bench.remove("target/sd/legs");
     bench.build(&arguments).exits(0).says("hits (100%)");

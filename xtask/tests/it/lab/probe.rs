@@ -13,14 +13,19 @@ fn with_plugin(code: &str, flags: &str) -> Workbench {
     let bench = Workbench::new();
     bench.programs(ELF, GREETS, ORIGIN);
     bench.library("sdk/libcuda.so.0", &defining("cuInit"), "");
-    bench.library("bundle/libggml-cpu-x64.so", &format!("{} {code}", defining("ggml_backend_init")), flags);
+    bench.library(
+        "bundle/libggml-cpu-x64.so",
+        &format!("{} {code}", defining("ggml_backend_init")),
+        flags,
+    );
     bench
 }
 
 #[test]
 fn a_crash_is_a_finding_and_nothing_runs_unasked() {
     with_plugin("", "").gate(RUN).is_clean();
-    let bench = with_plugin("__attribute__((constructor)) void crash(void) { __builtin_trap(); }", "");
+    let bench =
+        with_plugin("__attribute__((constructor)) void crash(void) { __builtin_trap(); }", "");
     bench.gate("linux-x64-cpu").is_clean();
     bench.gate(RUN).fails(Rule::Run, "libggml-cpu-x64.so: does not load");
 }
@@ -37,7 +42,10 @@ fn a_program_must_greet_studio_in_time() {
 
 #[test]
 fn an_absent_driver_is_not_checked() {
-    with_plugin(&forwarding("f", "cuInit"), "sdk/libcuda.so.0").gate(RUN).is_clean().leaves_unchecked("has no libcuda.so.0");
+    with_plugin(&forwarding("f", "cuInit"), "sdk/libcuda.so.0")
+        .gate(RUN)
+        .is_clean()
+        .leaves_unchecked("has no libcuda.so.0");
 }
 
 #[test]
@@ -88,7 +96,8 @@ fn with_upscaler() -> Workbench {
     let bench = with_plugin("", "");
     bench.library("bundle/libggml.so.0", GGML, "");
     bench.programs(ELF, UPSCALER, &format!("bundle/libggml.so.0 {ORIGIN}"));
-    let plugin = format!("int spirv[] = {{ 0x07230203, 0x10500 }}; {}", defining("ggml_backend_init"));
+    let plugin =
+        format!("int spirv[] = {{ 0x07230203, 0x10500 }}; {}", defining("ggml_backend_init"));
     bench.library("bundle/libggml-vulkan.so", &plugin, "");
     for (name, step) in [("right", 1), ("wrong", 3), ("blank", 0)] {
         let file = std::fs::File::create(bench.path(&format!("{name}.png"))).unwrap();
@@ -102,8 +111,13 @@ fn with_upscaler() -> Workbench {
 }
 
 fn probe(bench: &Workbench, device: &str, picture: &str) -> Verdict {
-    let mut command = bench.command(&["probe", "bundle.zip", "--leg", "linux-x64-vulkan", "--json", "--record"]);
-    for variable in [format!("DEVICE={device}"), format!("PICTURE={picture}"), format!("PICTURES={}", bench.path("").display())] {
+    let mut command =
+        bench.command(&["probe", "bundle.zip", "--leg", "linux-x64-vulkan", "--json", "--record"]);
+    for variable in [
+        format!("DEVICE={device}"),
+        format!("PICTURE={picture}"),
+        format!("PICTURES={}", bench.path("").display()),
+    ] {
         command.args(["--env", &variable]);
     }
     Verdict::of(Run::of(&mut command))

@@ -12,11 +12,17 @@ use crate::harness::fixture::listing;
 
 /// The bundle's files, less ours and the licences.
 fn vendor_files(therock: &TheRock) -> Vec<String> {
-    let is_ours = |file: &String| ["sd-", "ggml", "LICENSE", "licenses/", "UNSLOTH"].iter().any(|it| file.contains(it));
+    let is_ours = |file: &String| {
+        ["sd-", "ggml", "LICENSE", "licenses/", "UNSLOTH"].iter().any(|it| file.contains(it))
+    };
     listing(&therock.bench.unpacked()).into_iter().filter(|file| !is_ours(file)).collect()
 }
 
-const KPACKS: [&str; 3] = [".kpack/blas_lib_gfx1030.kpack", ".kpack/blas_lib_gfx1150.kpack", ".kpack/blas_lib_gfx1200.kpack"];
+const KPACKS: [&str; 3] = [
+    ".kpack/blas_lib_gfx1030.kpack",
+    ".kpack/blas_lib_gfx1150.kpack",
+    ".kpack/blas_lib_gfx1200.kpack",
+];
 
 #[test]
 fn linux_gets_the_closure_and_the_data_and_beats_a_system_rocm() {
@@ -67,7 +73,9 @@ fn windows_gets_its_dlls_beside_the_programs_and_below_the_kpacks() {
         "bin/rocblas.dll",
     ];
     let mut files = vendor_files(&therock);
-    files.retain(|file| !["libgcc", "libstdc++", "libwinpthread"].iter().any(|mingw| file.contains(mingw)));
+    files.retain(|file| {
+        !["libgcc", "libstdc++", "libwinpthread"].iter().any(|mingw| file.contains(mingw))
+    });
     assert_eq!(files, [&KPACKS[..], &libraries].concat());
     assert!(therock.bench.unpacked().join("bin/sd-cli.exe").is_file());
 }
@@ -95,7 +103,11 @@ fn a_device_wheel_whose_catalogue_is_missing_fails_the_gate() {
     let list = format!("{package}/_rocm_sdk_libraries/.devel_links/gfx1030.json");
     therock.bench.edit(&list, old, KPACKS[0]);
     therock.offer(package);
-    therock.build().exits(1).says("failed the gate").says("finds no TensileLibrary_lazy_gfx1030.dat");
+    therock
+        .build()
+        .exits(1)
+        .says("failed the gate")
+        .says("finds no TensileLibrary_lazy_gfx1030.dat");
 }
 
 #[test]
@@ -116,11 +128,23 @@ fn the_int8_warning_reaches_the_manifest_and_the_notes() {
     let therock = TheRock::serve(Os::Linux);
     let bench = &therock.bench;
     bench.keep_legs(&["linux-x64-rocm"]);
-    bench.append("source/ggml/backend.c", "char text[] = \"INT8 tensorwise matmul is only implemented for CUDA\";");
+    bench.append(
+        "source/ggml/backend.c",
+        "char text[] = \"INT8 tensorwise matmul is only implemented for CUDA\";",
+    );
     therock.build().exits(0);
     bench.run(&["assemble", "dist"]).exits(0);
-    let manifest: serde_json::Value = files::read_json(&bench.path("dist/sd-prebuilt-manifest.json")).unwrap();
-    assert!(manifest["assets"][0]["cpu_fallbacks"][0].as_str().unwrap().starts_with("INT8 and FP8 models"));
+    let manifest: serde_json::Value =
+        files::read_json(&bench.path("dist/sd-prebuilt-manifest.json")).unwrap();
+    assert!(
+        manifest["assets"][0]["cpu_fallbacks"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("INT8 and FP8 models")
+    );
     let notes = bench.read("dist/release-notes.md");
-    assert!(notes.contains("## Known CPU fallbacks") && notes.contains("| gfx1200 | RX 9060 |"), "{notes}");
+    assert!(
+        notes.contains("## Known CPU fallbacks") && notes.contains("| gfx1200 | RX 9060 |"),
+        "{notes}"
+    );
 }

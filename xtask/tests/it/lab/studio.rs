@@ -17,9 +17,15 @@ fn installer(picker: Picker, arguments: &[&str]) -> Command {
         Picker::Old => "7e6d7bc77517883fef116b0ef49880b810373ee46cb54bbb026a9811ea2abdd2",
         Picker::Current => "feb40b99bc4f8c543a36cbd0fe6e1410d6e4ac16bd4d0c731f607adce3d63bb0",
     };
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("unsloth-{}", picker.version()));
+    let folder =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("unsloth-{}", picker.version()));
     files::fill_once(&folder, || {
-        let wheel = pip::download(&format!("unsloth=={}", picker.version()), &[sha256.to_owned()], &[], &folder)?;
+        let wheel = pip::download(
+            &format!("unsloth=={}", picker.version()),
+            &[sha256.to_owned()],
+            &[],
+            &folder,
+        )?;
         unpack::archive(&wheel, &folder)
     })
     .unwrap();
@@ -49,7 +55,11 @@ fn question(host: &Host, names: &[String]) -> Value {
         Os::Macos => "Darwin",
     };
     let machine = if host.arch == Arch::X64 { "x86_64" } else { "arm64" };
-    let accelerator = if host.accelerator == Backend::Cpu { "auto".to_owned() } else { host.accelerator.to_string() };
+    let accelerator = if host.accelerator == Backend::Cpu {
+        "auto".to_owned()
+    } else {
+        host.accelerator.to_string()
+    };
     let cuda_major = host.cuda_major.map(|major| major.to_string());
     json!({ "names": names, "host": { "system": system, "machine": machine, "accelerator": accelerator, "cuda_major": cuda_major } })
 }
@@ -61,21 +71,42 @@ fn both_versions_pick_as_the_model_does_whichever_legs_are_absent() {
     let (legs, tag): (Vec<&Leg>, _) = (config.release_legs().collect(), Tag::placeholder());
     assert!(studio::replay_with_absences(&legs, &tag).is_empty());
     let ours: Vec<String> = legs.iter().map(|leg| leg.asset(&tag)).collect();
-    let strangers = ["cudart-sd-bin-win-cu12-x64.zip", "sd-x-bin-win-avx2-x64.zip", "sd-x-lib-Linux-x86_64.sdlib", "sd-x-bin-linux-x64-sycl.zip"];
+    let strangers = [
+        "cudart-sd-bin-win-cu12-x64.zip",
+        "sd-x-bin-win-avx2-x64.zip",
+        "sd-x-lib-Linux-x86_64.sdlib",
+        "sd-x-bin-linux-x64-sycl.zip",
+    ];
     let mut releases = vec![ours.clone()];
     for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
-        releases.push(ours.iter().cloned().chain(strangers.map(str::to_owned)).filter(|_| random.bool()).collect());
+        releases.push(
+            ours.iter()
+                .cloned()
+                .chain(strangers.map(str::to_owned))
+                .filter(|_| random.bool())
+                .collect(),
+        );
     }
     releases.iter_mut().for_each(|names| names.sort_by_key(|name| name.to_lowercase()));
-    let cases = Vec::from_iter(releases.iter().flat_map(|names| Host::all().into_iter().map(move |host| (host, names))));
+    let cases = Vec::from_iter(
+        releases.iter().flat_map(|names| Host::all().into_iter().map(move |host| (host, names))),
+    );
 
     let project = Project::empty();
-    project.write("questions", Value::from_iter(cases.iter().map(|(host, names)| question(host, names))).to_string());
+    project.write(
+        "questions",
+        Value::from_iter(cases.iter().map(|(host, names)| question(host, names))).to_string(),
+    );
     for picker in Picker::ALL {
-        let answers = Run::of(installer(picker, &["pick"]).arg(project.path("questions"))).exits(0).json();
+        let answers =
+            Run::of(installer(picker, &["pick"]).arg(project.path("questions"))).exits(0).json();
         for (index, (host, names)) in cases.iter().enumerate() {
-            assert_eq!(picker.pick(host, names), answers[index].as_str(), "{picker} on {host} among {names:#?}");
+            assert_eq!(
+                picker.pick(host, names),
+                answers[index].as_str(),
+                "{picker} on {host} among {names:#?}"
+            );
         }
     }
 }

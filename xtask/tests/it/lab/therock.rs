@@ -33,19 +33,32 @@ pub struct TheRock {
 
 impl TheRock {
     pub fn serve(os: Os) -> Self {
-        let therock = Self { bench: Workbench(Project::with_source()), mirror: Mirror::start(), os };
+        let therock =
+            Self { bench: Workbench(Project::with_source()), mirror: Mirror::start(), os };
         let bench = &therock.bench;
         therock.mirror.serve_toolchain(bench, "rocm");
-        let (before, rest) = bench.read("targets.toml").split_once("radeon = [").map(|(a, b)| (a.to_owned(), b.to_owned())).unwrap();
-        bench.write("targets.toml", format!("{before}radeon = {TARGETS:?}{}", rest.split_once(']').unwrap().1));
+        let (before, rest) = bench
+            .read("targets.toml")
+            .split_once("radeon = [")
+            .map(|(a, b)| (a.to_owned(), b.to_owned()))
+            .unwrap();
+        bench.write(
+            "targets.toml",
+            format!("{before}radeon = {TARGETS:?}{}", rest.split_once(']').unwrap().1),
+        );
 
         bench.write("rocm/rocm_sdk/__main__.py", INIT);
         bench.write_script("rocm-sdk-core/_rocm_sdk_core/lib/llvm/bin/clang++", CLANG);
         for component in ["hip", "amd_comgr", "rocr", "rocblas", "hipblas", "hipblaslt"] {
-            bench.write(&format!("rocm-sdk-devel/rocm_sdk_devel/share/doc/{component}/LICENSE.md"), component);
+            bench.write(
+                &format!("rocm-sdk-devel/rocm_sdk_devel/share/doc/{component}/LICENSE.md"),
+                component,
+            );
         }
         therock.make_libraries();
-        ["rocm", "rocm-sdk-core", "rocm-sdk-libraries", "rocm-sdk-devel"].iter().for_each(|it| therock.offer(it));
+        ["rocm", "rocm-sdk-core", "rocm-sdk-libraries", "rocm-sdk-devel"]
+            .iter()
+            .for_each(|it| therock.offer(it));
         TARGETS.iter().for_each(|gfx| therock.make_device_wheel(gfx));
         therock
     }
@@ -70,22 +83,41 @@ impl TheRock {
             library(&core("bin/amdhip64_7.dll"), &registration(HIP_FUNCTIONS), "");
             library(&blas("bin/libhipblaslt.dll"), &defining("lt"), "");
             let split = embedding(".kpackrf", "marker").replace("\\\"a\\\"", "\\\"dr\\\"");
-            library(&blas("bin/rocblas.dll"), &(split + &forwarding("rocblas", "lt")), "libhipblaslt.lib");
+            library(
+                &blas("bin/rocblas.dll"),
+                &(split + &forwarding("rocblas", "lt")),
+                "libhipblaslt.lib",
+            );
             library(&blas("bin/hipblas.dll"), &forwarding("hipblas", "rocblas"), "rocblas.lib");
             library(&blas("bin/rocfft.dll"), &defining("unused"), "");
             return;
         }
-        let [zlib, hsa] = [core("lib/rocm_sysdeps/lib/librocm_sysdeps_z.so.1"), core("lib/libhsa-runtime64.so.1")];
+        let [zlib, hsa] = [
+            core("lib/rocm_sysdeps/lib/librocm_sysdeps_z.so.1"),
+            core("lib/libhsa-runtime64.so.1"),
+        ];
         let [lt, rocblas] = [blas("lib/libhipblaslt.so.1"), blas("lib/librocblas.so.5")];
         let rpath = "-Wl,--disable-new-dtags,-rpath,$ORIGIN:$ORIGIN/rocm_sysdeps/lib:$ORIGIN/../../_rocm_sdk_core/lib";
         library(&zlib, "", "");
         library(&hsa, "", "");
         library(&core("lib/librocdxg.so.1"), "", "");
         library(&core("lib/libamd_comgr.so.3"), "", &format!("{zlib} {rpath}"));
-        library(&core("lib/libamdhip64.so.7"), &registration(HIP_FUNCTIONS), &format!("{hsa} {rpath}"));
+        library(
+            &core("lib/libamdhip64.so.7"),
+            &registration(HIP_FUNCTIONS),
+            &format!("{hsa} {rpath}"),
+        );
         library(&lt, &defining("lt"), "");
-        library(&rocblas, &(embedding(".rocm_kpack_ref", "marker") + &forwarding("rocblas", "lt")), &format!("{lt} {rpath}"));
-        library(&blas("lib/libhipblas.so.3"), &forwarding("hipblas", "rocblas"), &format!("{rocblas} {rpath}"));
+        library(
+            &rocblas,
+            &(embedding(".rocm_kpack_ref", "marker") + &forwarding("rocblas", "lt")),
+            &format!("{lt} {rpath}"),
+        );
+        library(
+            &blas("lib/libhipblas.so.3"),
+            &forwarding("hipblas", "rocblas"),
+            &format!("{rocblas} {rpath}"),
+        );
         library(&blas("lib/librocfft.so.0"), "", "");
     }
 
@@ -95,15 +127,28 @@ impl TheRock {
         let mut owned = vec![
             (format!(".kpack/blas_lib_{gfx}.kpack"), kpack(gfx, "rocblas")),
             (format!(".kpack/fft_lib_{gfx}.kpack"), kpack(gfx, "rocfft")),
-            (format!("{runtime}/rocblas/library/{subfolder}TensileLibrary_lazy_{gfx}.dat"), b"catalogue".to_vec()),
+            (
+                format!("{runtime}/rocblas/library/{subfolder}TensileLibrary_lazy_{gfx}.dat"),
+                b"catalogue".to_vec(),
+            ),
         ];
         if gfx != "gfx1030" {
-            owned.push((format!("{runtime}/hipblaslt/library/{gfx}/TensileLibrary_lazy_{gfx}.dat.zlib"), b"catalogue".to_vec()));
+            owned.push((
+                format!("{runtime}/hipblaslt/library/{gfx}/TensileLibrary_lazy_{gfx}.dat.zlib"),
+                b"catalogue".to_vec(),
+            ));
         }
-        let links = Vec::from_iter(owned.iter().map(|(path, _)| json!({ "relpath": path, "target": path })));
-        owned.push((format!(".devel_links/{gfx}.json"), json!({ "version": VERSION, "links": links }).to_string().into()));
+        let links = Vec::from_iter(
+            owned.iter().map(|(path, _)| json!({ "relpath": path, "target": path })),
+        );
+        owned.push((
+            format!(".devel_links/{gfx}.json"),
+            json!({ "version": VERSION, "links": links }).to_string().into(),
+        ));
         let package = format!("rocm-sdk-device-{gfx}");
-        owned.iter().for_each(|(path, content)| self.bench.write(&format!("{package}/_rocm_sdk_libraries/{path}"), content));
+        owned.iter().for_each(|(path, content)| {
+            self.bench.write(&format!("{package}/_rocm_sdk_libraries/{path}"), content)
+        });
         self.offer(&package);
     }
 
@@ -111,14 +156,24 @@ impl TheRock {
     pub fn offer(&self, package: &str) {
         let platform = if self.os == Os::Windows { "win_amd64" } else { "linux_x86_64" };
         let stem = format!("{}-{VERSION}", package.replace('-', "_"));
-        let describe = |file: &str, text: &str| self.bench.write(&format!("{package}/{stem}.dist-info/{file}"), text);
-        describe("METADATA", &format!("Metadata-Version: 2.1\nName: {package}\nVersion: {VERSION}\n"));
-        describe("WHEEL", &format!("Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-{platform}\n"));
+        let describe = |file: &str, text: &str| {
+            self.bench.write(&format!("{package}/{stem}.dist-info/{file}"), text)
+        };
+        describe(
+            "METADATA",
+            &format!("Metadata-Version: 2.1\nName: {package}\nVersion: {VERSION}\n"),
+        );
+        describe(
+            "WHEEL",
+            &format!("Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-{platform}\n"),
+        );
         describe("RECORD", "");
         let contents = files::entries(&self.bench.path(package)).into_iter();
-        let contents: String = contents.map(|entry| format!(" {package}/{}", files::name(&entry))).collect();
+        let contents: String =
+            contents.map(|entry| format!(" {package}/{}", files::name(&entry))).collect();
         self.bench.tool(&format!("python3 -m zipfile -c wheel.zip {contents}"));
-        let (name, wheel) = (format!("{stem}-py3-none-{platform}.whl"), self.bench.bytes("wheel.zip"));
+        let (name, wheel) =
+            (format!("{stem}-py3-none-{platform}.whl"), self.bench.bytes("wheel.zip"));
         let link = format!("<a href=\"../{name}#sha256={}\">{name}</a>", digest::sha256(&wheel));
         self.mirror.add(&format!("{package}/"), link);
         self.mirror.add(&name, wheel);
@@ -127,5 +182,6 @@ impl TheRock {
 
 pub fn kpack(gfx: &str, library: &str) -> Vec<u8> {
     let table = json!({ "gfx_arches": [gfx], "toc": { format!("{library}#0"): { gfx: { "ordinal": 0 } } } });
-    [&b"KPAK\x01\0\0\0"[..], &64_u64.to_le_bytes(), &[0; 48], &rmp_serde::to_vec(&table).unwrap()].concat()
+    [&b"KPAK\x01\0\0\0"[..], &64_u64.to_le_bytes(), &[0; 48], &rmp_serde::to_vec(&table).unwrap()]
+        .concat()
 }

@@ -35,7 +35,9 @@ impl Workbench {
     #[track_caller]
     pub fn tool(&self, line: &str) -> String {
         let mut words = line.split_whitespace();
-        Run::of(Command::new(words.next().unwrap()).args(words).current_dir(self.path(""))).exits(0).stdout
+        Run::of(Command::new(words.next().unwrap()).args(words).current_dir(self.path("")))
+            .exits(0)
+            .stdout
     }
 
     #[track_caller]
@@ -158,7 +160,9 @@ impl Verdict {
 
     #[track_caller]
     pub fn has(self, severity: Severity, rule: Rule, text: &str) -> Self {
-        let is_it = |it: &Finding| (it.severity, it.rule) == (severity, rule) && it.to_string().contains(text);
+        let is_it = |it: &Finding| {
+            (it.severity, it.rule) == (severity, rule) && it.to_string().contains(text)
+        };
         assert!(self.findings.iter().any(is_it), "no {rule} with {text:?} in {:#?}", self.findings);
         self
     }

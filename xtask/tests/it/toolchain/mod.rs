@@ -25,10 +25,17 @@ fn cuda_site(size: u64) -> (Project, Mirror) {
     for component in ["cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas"] {
         let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
         for name in ["LICENSE", &format!("bin/{component}.dll")] {
-            zip.start_file(format!("{component}-archive/{name}"), zip::write::SimpleFileOptions::default()).unwrap();
+            zip.start_file(
+                format!("{component}-archive/{name}"),
+                zip::write::SimpleFileOptions::default(),
+            )
+            .unwrap();
             zip.write_all(component.as_bytes()).unwrap();
         }
-        let (path, zip) = (format!("{component}/windows-x86_64/{component}.zip"), zip.finish().unwrap().into_inner());
+        let (path, zip) = (
+            format!("{component}/windows-x86_64/{component}.zip"),
+            zip.finish().unwrap().into_inner(),
+        );
         let entry = json!({ "relative_path": path, "sha256": digest::sha256(&zip), "size": size.to_string() });
         manifest[component] = json!({ "windows-x86_64": entry });
         mirror.add(&path, zip);
@@ -40,7 +47,10 @@ fn cuda_site(size: u64) -> (Project, Mirror) {
 #[test]
 fn cuda_is_laid_together_resumed_and_then_cached() {
     let (project, mirror) = cuda_site(1000);
-    project.run(&["toolchain", "windows-x64-cuda12", "--dry-run"]).exits(0).says("libcublas for windows-x86_64");
+    project
+        .run(&["toolchain", "windows-x64-cuda12", "--dry-run"])
+        .exits(0)
+        .says("libcublas for windows-x86_64");
     assert!(mirror.site().requests.is_empty());
 
     mirror.site().cut_once.push(CUBLAS.to_owned());
@@ -76,7 +86,8 @@ fn a_full_disk_is_seen_before_the_download() {
 #[test]
 fn a_pinned_hash_overrules_the_vendors_manifest() {
     let (project, _mirror) = cuda_site(1000);
-    let pinned = format!("\"12.8.1\", sha256.windows = \"{}\"", digest::sha256(b"another manifest"));
+    let pinned =
+        format!("\"12.8.1\", sha256.windows = \"{}\"", digest::sha256(b"another manifest"));
     project.edit("targets.toml", "\"12.8.1\"", &pinned);
     install(&project, "windows-x64-cuda12").exits(1).says("redistrib_12.8.1.json has SHA-256");
 }
@@ -90,10 +101,16 @@ fn the_vulkan_sdk_is_held_to_the_hash_that_lunarg_publishes() {
     let python = "import tarfile\nwith tarfile.open('sdk', 'w:xz') as tar: tar.add('1.4.363.0')";
     let mut pack = std::process::Command::new(xtask::host::pip::python().unwrap());
     Run::of(pack.args(["-c", python]).current_dir(project.path(""))).exits(0);
-    let (path, sdk) = ("1.4.363.0/linux/vulkansdk-linux-x86_64-1.4.363.0.tar.xz", std::fs::read(project.path("sdk")).unwrap());
+    let (path, sdk) = (
+        "1.4.363.0/linux/vulkansdk-linux-x86_64-1.4.363.0.tar.xz",
+        std::fs::read(project.path("sdk")).unwrap(),
+    );
     mirror.add(&format!("download/{path}"), sdk.clone());
     for (content, code) in [(&b"other"[..], 1), (&sdk, 0)] {
-        mirror.add(&format!("sha/{path}.json"), json!({ "sha": digest::sha256(content) }).to_string());
+        mirror.add(
+            &format!("sha/{path}.json"),
+            json!({ "sha": digest::sha256(content) }).to_string(),
+        );
         install(&project, "linux-x64-vulkan").exits(code);
     }
 }

@@ -24,7 +24,10 @@ fn gate(bench: &Workbench) -> Verdict {
 fn members_that_do_not_unpack_as_meant() {
     gate(&zipped("top", "z.writestr('top/a', 'text')")).is_clean();
     let cases = [
-        ("link = zipfile.ZipInfo('top/l'); link.external_attr = 0o120777 << 16; z.writestr(link, 'sd-cli')", "symlink"),
+        (
+            "link = zipfile.ZipInfo('top/l'); link.external_attr = 0o120777 << 16; z.writestr(link, 'sd-cli')",
+            "symlink",
+        ),
         ("z.writestr('top/../../evil', '')", "unsafe name"),
         ("z.writestr('/top/absolute', '')", "absolute path"),
         ("z.writestr('top/a\\\\b', '')", "backslash"),
@@ -41,7 +44,8 @@ fn members_that_do_not_unpack_as_meant() {
 #[test]
 fn programs_are_where_studio_looks() {
     gate(&zipped("top/bin", "pass")).is_clean();
-    gate(&zipped("top/programs", "z.writestr('top/a', '')")).fails(Rule::Archive, "where Studio does not look");
+    gate(&zipped("top/programs", "z.writestr('top/a', '')"))
+        .fails(Rule::Archive, "where Studio does not look");
 }
 
 #[test]
@@ -52,7 +56,11 @@ fn a_bad_crc_a_lying_size_or_a_cut_zip() {
     gate(&bench).fails(Rule::Archive, "bad CRC");
 
     bench.write("bundle.zip", &whole);
-    bench.patch("bundle.zip", &[5555_u32, 5555].map(u32::to_le_bytes).concat(), &[5555_u32, 10].map(u32::to_le_bytes).concat());
+    bench.patch(
+        "bundle.zip",
+        &[5555_u32, 5555].map(u32::to_le_bytes).concat(),
+        &[5555_u32, 10].map(u32::to_le_bytes).concat(),
+    );
     gate(&bench).fails(Rule::Archive, "a: is damaged");
 
     bench.write("bundle.zip", &whole[..whole.len() / 2]);
@@ -70,7 +78,11 @@ fn a_zip_keeps_to_its_budget_and_to_githubs_limit() {
 
     // A hole before the first member, so that the file takes no disk.
     let bench = zipped("top", "pass");
-    bench.edit("pack.py", "with zipfile.ZipFile('bundle.zip'", "out = open('bundle.zip', 'wb'); out.seek(2 << 30)\nwith zipfile.ZipFile(out");
+    bench.edit(
+        "pack.py",
+        "with zipfile.ZipFile('bundle.zip'",
+        "out = open('bundle.zip', 'wb'); out.seek(2 << 30)\nwith zipfile.ZipFile(out",
+    );
     bench.tool("python3 pack.py");
     gate(&bench).fails(Rule::Archive, "under 2 GiB");
 }
@@ -83,5 +95,8 @@ fn a_record_is_held_to_its_files_and_licences() {
     bench.judge("gate bundle").is_clean();
     bench.remove("bundle/LICENSE");
     bench.remove("bundle/libggml-cpu-haswell.so");
-    bench.judge("gate bundle").fails(Rule::Licence, "LICENSE: is the licence text").fails(Rule::Licence, "haswell");
+    bench
+        .judge("gate bundle")
+        .fails(Rule::Licence, "LICENSE: is the licence text")
+        .fails(Rule::Licence, "haswell");
 }

@@ -14,11 +14,19 @@ fn damaged(sound: &[u8], seed: u64) -> Vec<u8> {
     let (mut bytes, mut random) = (sound.to_vec(), Rng::with_seed(seed));
     for _ in 0..random.usize(1..5) {
         let reach = random.choice([128, 1024, bytes.len()]).unwrap().min(bytes.len());
-        let at = if random.bool() { random.usize(..reach) } else { bytes.len() - 1 - random.usize(..reach) };
-        let lie = [0, 1, u64::MAX, i64::MAX as u64, u32::MAX.into(), random.u64(..), random.u64(..4096)];
+        let at = if random.bool() {
+            random.usize(..reach)
+        } else {
+            bytes.len() - 1 - random.usize(..reach)
+        };
+        let lie =
+            [0, 1, u64::MAX, i64::MAX as u64, u32::MAX.into(), random.u64(..), random.u64(..4096)];
         let lie = random.choice(lie).unwrap().to_le_bytes();
         let width = random.choice([1, 4, 8]).unwrap();
-        bytes[at / width * width..].iter_mut().zip(&lie[..width]).for_each(|(byte, lie)| *byte = *lie);
+        bytes[at / width * width..]
+            .iter_mut()
+            .zip(&lie[..width])
+            .for_each(|(byte, lie)| *byte = *lie);
     }
     bytes
 }
@@ -37,7 +45,9 @@ fn survives(sound: &[u8], seeds: u64, accepts: impl Fn(&[u8]) -> bool) {
 #[test]
 fn executables() {
     let bench = Workbench::new();
-    for (format, program) in [(ELF, "sd-cli"), (ARM, "sd-cli"), (PE, "sd-cli.exe"), (MACHO, "sd-cli")] {
+    for (format, program) in
+        [(ELF, "sd-cli"), (ARM, "sd-cli"), (PE, "sd-cli.exe"), (MACHO, "sd-cli")]
+    {
         bench.programs(format, MAIN, "");
         survives(&bench.bytes(&format!("bundle/{program}")), 3000, |bytes| {
             let binary = Binary::parse(bytes).ok().flatten();
@@ -51,7 +61,12 @@ fn hip_bundles() {
     let bench = Workbench::new();
     hip_objects(&bench, ELF, &["gfx1010,gfx1030"]);
     let plain = section_of(&bench, "hip0.o", ".hip_fatbin");
-    for section in [compressed(&plain, 1, false), compressed(&plain, 2, true), compressed(&plain, 3, true), plain] {
+    for section in [
+        compressed(&plain, 1, false),
+        compressed(&plain, 2, true),
+        compressed(&plain, 3, true),
+        plain,
+    ] {
         survives(&section, 2000, |bytes| hip::bundles(bytes).all(|bundle| bundle.is_ok()));
     }
 }

@@ -9,7 +9,11 @@ const LEG: &str = "linux-x64-cpu";
 fn chain(program_flags: &str, library_flags: &str) -> Workbench {
     let bench = Workbench::new();
     bench.library("bundle/lib/libb.so", &defining("b"), "");
-    bench.library("bundle/lib/liba.so", &forwarding("a", "b"), &format!("bundle/lib/libb.so {library_flags}"));
+    bench.library(
+        "bundle/lib/liba.so",
+        &forwarding("a", "b"),
+        &format!("bundle/lib/libb.so {library_flags}"),
+    );
     bench.programs(ELF, &calling("a"), &format!("bundle/lib/liba.so {program_flags}"));
     bench
 }
@@ -85,7 +89,11 @@ fn each_family_of_symbol_versions_has_a_floor() {
         let linked_against = |version: &str| {
             let bench = Workbench::new();
             bench.write("versions", format!("{version} {{ global: novelty; }};"));
-            bench.library(&format!("sdk/{library}"), &defining("novelty"), "-Wl,--version-script,versions");
+            bench.library(
+                &format!("sdk/{library}"),
+                &defining("novelty"),
+                "-Wl,--version-script,versions",
+            );
             bench.programs(ELF, &calling("novelty"), &format!("sdk/{library}"));
             bench.gate(LEG)
         };
@@ -96,16 +104,25 @@ fn each_family_of_symbol_versions_has_a_floor() {
 
 #[test]
 fn a_search_path_stays_inside() {
-    let cases = [("/opt/rocm/lib", "absolute"), ("$ORIGIN:", "empty"), ("$ORIGIN/../../lib", "escapes"), ("lib", "working")];
+    let cases = [
+        ("/opt/rocm/lib", "absolute"),
+        ("$ORIGIN:", "empty"),
+        ("$ORIGIN/../../lib", "escapes"),
+        ("lib", "working"),
+    ];
     for (path, fault) in cases {
-        chain(ORIGIN, &format!("-Wl,--disable-new-dtags,-rpath,{path}")).gate(LEG).fails(Rule::SearchPath, fault);
+        chain(ORIGIN, &format!("-Wl,--disable-new-dtags,-rpath,{path}"))
+            .gate(LEG)
+            .fails(Rule::SearchPath, fault);
     }
 }
 
 #[test]
 fn a_file_that_the_loader_refuses() {
     chain(ORIGIN, "-Wl,-z,execstack").gate(LEG).fails(Rule::Loadable, "executable stack");
-    chain(&format!("{ORIGIN} -Wl,-dynamic-linker,/nix/ld.so"), "").gate(LEG).fails(Rule::Loadable, "/nix/ld.so");
+    chain(&format!("{ORIGIN} -Wl,-dynamic-linker,/nix/ld.so"), "")
+        .gate(LEG)
+        .fails(Rule::Loadable, "/nix/ld.so");
 
     let bench = chain(ORIGIN, "");
     let mut bytes = bench.bytes("bundle/lib/libb.so");
@@ -122,7 +139,10 @@ fn a_file_that_the_loader_refuses() {
 #[test]
 fn a_leg_can_require_or_forbid_a_string() {
     let bench = Workbench::new();
-    bench.append("targets.toml", "[strings.qwen]\ntext = 'qwen_image'\nin = 'programs'\npresent = true\nreason = 'no Qwen'");
+    bench.append(
+        "targets.toml",
+        "[strings.qwen]\ntext = 'qwen_image'\nin = 'programs'\npresent = true\nreason = 'no Qwen'",
+    );
     bench.add_to_leg(LEG, "strings = ['qwen']");
     bench.programs(ELF, MAIN, "");
     bench.gate(LEG).fails(Rule::Strings, "lacks \"qwen_image\": no Qwen");

@@ -26,9 +26,12 @@ pub const HIP_FUNCTIONS: &[&str] = &[
 /// Compiles one object for each list of targets, and returns their names.
 pub fn hip_objects(bench: &Workbench, format: &str, units: &[&str]) -> String {
     let object = |(index, targets): (usize, &&str)| {
-        let targets: String = targets.split(',').map(|gfx| format!(" --offload-arch={gfx}")).collect();
+        let targets: String =
+            targets.split(',').map(|gfx| format!(" --offload-arch={gfx}")).collect();
         bench.write("kernel.hip", KERNEL.replace("scale", &format!("scale{index}")));
-        bench.tool(&format!("clang -w {format} -nogpulib -nogpuinc {targets} -c kernel.hip -o hip{index}.o"));
+        bench.tool(&format!(
+            "clang -w {format} -nogpulib -nogpuinc {targets} -c kernel.hip -o hip{index}.o"
+        ));
         format!("hip{index}.o ")
     };
     units.iter().enumerate().map(object).collect()
@@ -48,9 +51,16 @@ fn rocm(units: &[&str], code: &str) -> Workbench {
 
 #[test]
 fn every_hip_unit_has_every_target() {
-    rocm(&["gfx1010,gfx1030", "gfx1030,gfx1010:xnack-"], "").gate(ROCM).is_clean().leaves_unchecked("libamdhip64.so.7");
-    rocm(&["gfx1010"], "").gate(ROCM).fails(Rule::GpuTarget, "no code for gfx1030 (built: gfx1010)");
-    rocm(&["gfx1010,gfx1030", "gfx1010"], "").gate(ROCM).fails(Rule::GpuTarget, "gfx1030 is missing from 1 of its 2");
+    rocm(&["gfx1010,gfx1030", "gfx1030,gfx1010:xnack-"], "")
+        .gate(ROCM)
+        .is_clean()
+        .leaves_unchecked("libamdhip64.so.7");
+    rocm(&["gfx1010"], "")
+        .gate(ROCM)
+        .fails(Rule::GpuTarget, "no code for gfx1030 (built: gfx1010)");
+    rocm(&["gfx1010,gfx1030", "gfx1010"], "")
+        .gate(ROCM)
+        .fails(Rule::GpuTarget, "gfx1030 is missing from 1 of its 2");
 }
 
 #[test]
@@ -69,6 +79,28 @@ fn a_bundled_hip_runtime_needs_comgr() {
     bench.rename("sdk/libamdhip64.so.7", "bundle/lib/libamdhip64.so.7");
     bench.gate(ROCM).fails(Rule::Resolve, "opens at run time libamd_comgr.so.3");
     bench.library("bundle/lib/libamd_comgr.so.3", "", "");
+    bench.gate(ROCM).is_clean();
+}
+
+#[test]
+fn in_a_library_product_what_is_opened_by_name_inherits_no_search_path() {
+    let bench = rocm(&["gfx1010,gfx1030"], "");
+    bench.edit("targets.toml", "runtime = 'host'", "product = 'library'");
+    ["bundle/sd-cli", "bundle/sd-server"].iter().for_each(|program| bench.remove(program));
+    bench.library("bundle/libstable-diffusion.so", "", ORIGIN);
+    bench.rename("sdk/libamdhip64.so.7", "bundle/lib/libamdhip64.so.7");
+    bench.library("bundle/lib/libLLVM.so", "", "");
+    bench.library("bundle/lib/libamd_comgr.so.3", "", "bundle/lib/libLLVM.so");
+    let link = |more: &str| {
+        bench.library(
+            "bundle/libggml-hip.so",
+            "",
+            &format!("hip0.o bundle/lib/libamdhip64.so.7 {ORIGIN} {more}"),
+        )
+    };
+    link("");
+    bench.gate(ROCM).fails(Rule::Resolve, "libamd_comgr.so.3: needs libLLVM.so");
+    link("bundle/lib/libamd_comgr.so.3");
     bench.gate(ROCM).is_clean();
 }
 
@@ -102,7 +134,8 @@ pub fn compressed(plain: &[u8], version: u16, zstd: bool) -> Vec<u8> {
         2 => [24 + stream.len() as u32, plain.len() as u32].map(u32::to_le_bytes).concat(),
         _ => [32 + stream.len() as u64, plain.len() as u64].map(u64::to_le_bytes).concat(),
     };
-    [&b"CCOB"[..], &version.to_le_bytes(), &u16::from(zstd).to_le_bytes(), &sizes, &[0; 8], &stream].concat()
+    [&b"CCOB"[..], &version.to_le_bytes(), &u16::from(zstd).to_le_bytes(), &sizes, &[0; 8], &stream]
+        .concat()
 }
 
 pub fn section_of(bench: &Workbench, file: &str, section: &str) -> Vec<u8> {
@@ -118,7 +151,8 @@ pub fn embedding(section: &str, file: &str) -> String {
 #[test]
 fn compressed_hip_bundles_are_read_in_every_version() {
     let bench = rocm(&["gfx1010,gfx1030", "gfx1010"], "");
-    let [whole, partial] = ["hip0.o", "hip1.o"].map(|object| section_of(&bench, object, ".hip_fatbin"));
+    let [whole, partial] =
+        ["hip0.o", "hip1.o"].map(|object| section_of(&bench, object, ".hip_fatbin"));
     let gate = |first: Vec<u8>, second: Vec<u8>| {
         bench.write("fatbin", [first, vec![0; 100], second].concat());
         bench.library("bundle/libggml-hip.so", &embedding(".hip_fatbin", "fatbin"), "");
@@ -126,7 +160,8 @@ fn compressed_hip_bundles_are_read_in_every_version() {
     };
     for (version, zstd) in [(1, false), (1, true), (2, true), (3, true)] {
         gate(compressed(&whole, version, zstd), compressed(&whole, version, zstd)).is_clean();
-        gate(compressed(&whole, version, zstd), compressed(&partial, version, zstd)).fails(Rule::GpuTarget, "1 of its 2");
+        gate(compressed(&whole, version, zstd), compressed(&partial, version, zstd))
+            .fails(Rule::GpuTarget, "1 of its 2");
     }
 }
 
@@ -137,7 +172,9 @@ pub fn cuda(codes: &[&str]) -> Workbench {
     bench.library("bundle/libggml-cpu-x64.so", "", "");
     bench.library("sdk/libcudart.so.13", "", "");
     bench.write("kernel.cu", KERNEL);
-    let codes = codes.iter().map(|code| format!(" -gencode arch=compute_{},code={code}", code.split_once('_').unwrap().1));
+    let codes = codes.iter().map(|code| {
+        format!(" -gencode arch=compute_{},code={code}", code.split_once('_').unwrap().1)
+    });
     bench.tool(&format!("nvcc -Xcompiler -fPIC -c kernel.cu {}", codes.collect::<String>()));
     bench.library("bundle/libggml-cuda.so", "", "kernel.o sdk/libcudart.so.13");
     bench
@@ -158,7 +195,10 @@ fn vulkan_needs_its_backend_and_leaves_the_loader_to_the_driver() {
     bench.library("bundle/libggml-cpu-x64.so", "", "");
     bench.gate(leg).fails(Rule::Backend, "has no vulkan backend");
     bench.library("sdk/libvulkan.so.1", &defining("vkCreateInstance"), "");
-    let code = format!("int spirv[] = {{ 0x07230203, 0x10500 }}; {}", forwarding("init", "vkCreateInstance"));
+    let code = format!(
+        "int spirv[] = {{ 0x07230203, 0x10500 }}; {}",
+        forwarding("init", "vkCreateInstance")
+    );
     bench.library("bundle/libggml-vulkan.so", &code, "sdk/libvulkan.so.1");
     bench.gate(leg).is_clean();
 }

@@ -23,17 +23,23 @@ fn each_library_finds_the_data_of_each_target() {
     let without = |path: &str| with_change(&|| bench.remove(&format!("bundle/{path}")));
     with_change(&|| {}).is_clean();
 
-    without("lib/rocblas/library/TensileLibrary_lazy_gfx1030.dat").fails(Rule::KernelData, "lazy_gfx1030.dat");
+    without("lib/rocblas/library/TensileLibrary_lazy_gfx1030.dat")
+        .fails(Rule::KernelData, "lazy_gfx1030.dat");
     without("lib/rocblas/library/gfx1150").fails(Rule::KernelData, "lazy_gfx1150.dat");
-    with_change(&|| bench.write("bundle/lib/rocblas/library/gfx1030/hides-the-flat-files", "")).fails(Rule::KernelData, "library/gfx1030");
+    with_change(&|| bench.write("bundle/lib/rocblas/library/gfx1030/hides-the-flat-files", ""))
+        .fails(Rule::KernelData, "library/gfx1030");
     without("lib/hipblaslt/library/gfx1200").fails(Rule::KernelData, "libhipblaslt.so.1: finds no");
     without("lib/hipblaslt/library/gfx1150").is_clean();
 
     let archive = "bundle/.kpack/blas_lib_gfx1030.kpack";
     without(".kpack/blas_lib_gfx1030.kpack").fails(Rule::KernelData, "rocm-sdk-device-gfx1030");
-    with_change(&|| bench.write(archive, therock::kpack("gfx1031", "rocblas"))).fails(Rule::KernelData, "is for gfx1031");
-    with_change(&|| bench.write(archive, therock::kpack("gfx1030", "rocsparse"))).fails(Rule::KernelData, "no gfx1030 kernels");
-    with_change(&|| bench.write(archive, &bench.bytes(archive)[..70])).fails(Rule::KernelData, "damaged kpack");
+    with_change(&|| bench.write(archive, therock::kpack("gfx1031", "rocblas")))
+        .fails(Rule::KernelData, "is for gfx1031");
+    with_change(&|| bench.write(archive, therock::kpack("gfx1030", "rocsparse")))
+        .fails(Rule::KernelData, "no gfx1030 kernels");
+    with_change(&|| bench.write(archive, &bench.bytes(archive)[..70]))
+        .fails(Rule::KernelData, "damaged kpack");
 
-    with_change(&|| bench.write("bundle/.kpack/blas_lib_gfx906.kpack", "unused")).warns(Rule::KernelData, "gfx906");
+    with_change(&|| bench.write("bundle/.kpack/blas_lib_gfx906.kpack", "unused"))
+        .warns(Rule::KernelData, "gfx906");
 }

@@ -3,7 +3,8 @@ use xtask::gate::Rule;
 use crate::lab::workbench::*;
 
 const LEG: &str = "macos-arm64-metal";
-const SHADERS: &str = "__attribute__((used, section(\"__DATA,__ggml_metallib\"))) char shaders[] = \"kernel\";";
+const SHADERS: &str =
+    "__attribute__((used, section(\"__DATA,__ggml_metallib\"))) char shaders[] = \"kernel\";";
 
 /// lld binds lazily, through a function that the system's library has.
 fn bench() -> Workbench {
@@ -14,7 +15,11 @@ fn bench() -> Workbench {
 }
 
 fn link(bench: &Workbench, flags: &str) {
-    bench.programs(MACHO, &format!("{SHADERS} {}", calling("f")), &format!("sdk/libSystem.dylib {flags}"));
+    bench.programs(
+        MACHO,
+        &format!("{SHADERS} {}", calling("f")),
+        &format!("sdk/libSystem.dylib {flags}"),
+    );
 }
 
 fn with_library(program_flags: &str, library_flags: &str) -> Workbench {
@@ -31,8 +36,12 @@ fn rpath_and_loader_path_are_followed() {
     with_library(RPATH, "").gate(LEG).is_clean();
     with_library("", "-Wl,-install_name,@loader_path/lib/libf.dylib").gate(LEG).is_clean();
     with_library("-Wl,-rpath,@loader_path", "").gate(LEG).fails(Rule::Resolve, "LC_RPATH");
-    with_library(RPATH, "-Wl,-install_name,/opt/homebrew/libf.dylib").gate(LEG).fails(Rule::Resolve, "homebrew");
-    with_library(&format!("{RPATH} -Wl,-rpath,/Users/ci"), "").gate(LEG).fails(Rule::SearchPath, "/Users/ci");
+    with_library(RPATH, "-Wl,-install_name,/opt/homebrew/libf.dylib")
+        .gate(LEG)
+        .fails(Rule::Resolve, "homebrew");
+    with_library(&format!("{RPATH} -Wl,-rpath,/Users/ci"), "")
+        .gate(LEG)
+        .fails(Rule::SearchPath, "/Users/ci");
 }
 
 #[test]
@@ -57,7 +66,9 @@ fn a_system_library_may_be_newer_than_the_floor() {
 
 #[test]
 fn arm_code_needs_a_valid_signature() {
-    with_library(RPATH, "-Wl,-no_adhoc_codesign").gate(LEG).fails(Rule::Loadable, "no code signature");
+    with_library(RPATH, "-Wl,-no_adhoc_codesign")
+        .gate(LEG)
+        .fails(Rule::Loadable, "no code signature");
     let bench = with_library(RPATH, "");
     bench.patch("bundle/sd-cli", b"kernel", b"KERNEL");
     bench.gate(LEG).fails(Rule::Loadable, "changed after the code signature");

@@ -67,5 +67,7 @@ fn a_label_outranks_the_contents() {
     bench.run(&["pack", "bundle", "--out", "plain.zip"]).exits(0);
     assert_eq!(bench.judge("gate plain.zip").is_clean().json["promise"]["os"], "windows");
     bench.rename("plain.zip", "sd-master-1-bin-win-rocm-x64.zip");
-    bench.judge("gate sd-master-1-bin-win-rocm-x64.zip").fails(Rule::Backend, "SD_HIPBLAS=ON and GGML_HIP=ON");
+    bench
+        .judge("gate sd-master-1-bin-win-rocm-x64.zip")
+        .fails(Rule::Backend, "SD_HIPBLAS=ON and GGML_HIP=ON");
 }

@@ -10,7 +10,9 @@ const LOOP: &str = "float sum[256]; int main(int n) { for (int i = 0; i < 256; i
 fn a_linked_build_keeps_to_its_baseline() {
     for (format, leg) in [(ELF, "linux-x64-cpu"), (PE, "windows-x64-cpu")] {
         let bench = Workbench::new();
-        let build = |processor: &str| bench.programs(format, &format!("int _fltused; {LOOP}"), &format!("-O2 {processor}"));
+        let build = |processor: &str| {
+            bench.programs(format, &format!("int _fltused; {LOOP}"), &format!("-O2 {processor}"))
+        };
         build("-march=skylake-avx512 -mprefer-vector-width=512");
         bench.gate(leg).fails(Rule::CpuBaseline, "AVX-512");
         build("-march=haswell");
@@ -25,7 +27,11 @@ fn an_arm_build_keeps_to_armv8() {
     let bench = Workbench::new();
     bench.programs(ARM, LOOP, "-O2");
     bench.gate("linux-arm64-cpu").is_clean();
-    bench.programs(ARM, "int main(void) { __asm__(\"sdot v0.4s, v1.16b, v2.16b\"); return 0; }", "-march=armv8.2-a+dotprod");
+    bench.programs(
+        ARM,
+        "int main(void) { __asm__(\"sdot v0.4s, v1.16b, v2.16b\"); return 0; }",
+        "-march=armv8.2-a+dotprod",
+    );
     bench.gate("linux-arm64-cpu").fails(Rule::CpuBaseline, "DotProd");
 }
 

@@ -19,7 +19,10 @@ fn output(program: &str, flags: &[&str], file: &Path) -> String {
 
 /// What follows `start` in each line that has it, up to any of `ends`.
 fn values(output: &str, start: &str, ends: &[char]) -> BTreeSet<String> {
-    output.lines().filter_map(|line| Some(line.split_once(start)?.1.split(ends).next()?.to_owned())).collect()
+    output
+        .lines()
+        .filter_map(|line| Some(line.split_once(start)?.1.split(ends).next()?.to_owned()))
+        .collect()
 }
 
 fn compare(file: &Path) {
@@ -31,14 +34,24 @@ fn compare(file: &Path) {
         let dynamic = output("readelf", &["-dW"], file);
         assert_eq!(needs, values(&dynamic, "Shared library: [", &[']']), "{file:?}");
         let path = binary.runpath.as_ref().unwrap_or(&binary.rpath).join(":");
-        assert_eq!(path, values(&dynamic, "path: [", &[']']).pop_first().unwrap_or_default(), "{file:?}");
+        assert_eq!(
+            path,
+            values(&dynamic, "path: [", &[']']).pop_first().unwrap_or_default(),
+            "{file:?}"
+        );
         let versions = output("readelf", &["-VW"], file);
-        let needed = values(versions.split_once("Version needs").unwrap_or_default().1, "Name: ", &[' ']);
-        assert_eq!(BTreeSet::from_iter(symbols.versions_needed.iter().map(|it| it.version.clone())), needed, "{file:?}");
+        let needed =
+            values(versions.split_once("Version needs").unwrap_or_default().1, "Name: ", &[' ']);
+        assert_eq!(
+            BTreeSet::from_iter(symbols.versions_needed.iter().map(|it| it.version.clone())),
+            needed,
+            "{file:?}"
+        );
     } else {
         let imports = output("llvm-readobj", &["--coff-imports"], file);
         assert_eq!(needs, values(&imports, "  Name: ", &[]), "{file:?}");
-        let named = symbols.imports.iter().map(|it| it.name.clone()).filter(|name| !name.starts_with('#'));
+        let named =
+            symbols.imports.iter().map(|it| it.name.clone()).filter(|name| !name.starts_with('#'));
         let mut theirs = values(&imports, "Symbol: ", &[' ']);
         theirs.remove("");
         assert_eq!(BTreeSet::from_iter(named), theirs, "{file:?}");
@@ -54,7 +67,9 @@ fn compare(file: &Path) {
 #[test]
 fn readelf_llvm_readobj_and_cuobjdump_see_the_same() {
     let kernels = gpu_code::cuda(&["sm_75", "compute_90", "sm_100", "sm_120a"]);
-    let mingw = Run::of(Command::new("x86_64-w64-mingw32-g++-posix").arg("-print-file-name=libstdc++-6.dll"));
+    let mingw = Run::of(
+        Command::new("x86_64-w64-mingw32-g++-posix").arg("-print-file-name=libstdc++-6.dll"),
+    );
     let mut files = vec![
         toolkit().join("lib/libcudart.so.13"),
         toolkit().join("bin/ptxas"),
