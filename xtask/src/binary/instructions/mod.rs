@@ -38,6 +38,7 @@ pub enum Extension {
 pub struct Survey {
     /// The addresses of the functions that use each extension.
     pub functions: BTreeMap<Extension, BTreeSet<u64>>,
+    pub function_count: usize,
     pub has_cpuid: bool,
 }
 
@@ -77,7 +78,9 @@ pub fn survey(image: &[u8]) -> Result<Survey> {
         }
     }
     starts.sort_unstable();
-    let mut survey = Survey { has_cpuid: walk.has_cpuid, ..Survey::default() };
+    starts.dedup();
+    let mut survey =
+        Survey { has_cpuid: walk.has_cpuid, function_count: starts.len(), ..Survey::default() };
     for (extension, address) in walk.uses {
         let function = starts[..starts.partition_point(|&start| start <= address)].last();
         survey.functions.entry(extension).or_default().insert(*function.unwrap_or(&address));

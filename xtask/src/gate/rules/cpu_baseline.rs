@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
 use crate::binary::Binary;
-use crate::binary::instructions::{self, Extension};
+use crate::binary::instructions::{self, Extension, Survey};
 use crate::gate::bundle::{Source, plugin_name};
 use crate::leg::{Arch, CpuBaseline, Os};
 
 /// A file that asks the processor what it has may keep a fast path behind that test. A compiler
 /// flag instead changes functions all over the file, and at least this many.
 const MOST_GUARDED_FUNCTIONS: usize = 64;
+/// MSVC and its library add guarded SSE4 and AVX2 paths unasked, to as many as one function in 70.
+const MSVC_GUARDS_ONE_IN: usize = 20;
 
 /// How code on Arm, which has no `cpuid`, asks about the processor.
 const ARM_QUERIES: &[&str] = &["getauxval", "_sysctlbyname", "IsProcessorFeaturePresent"];
@@ -90,7 +92,7 @@ fn instructions(
         Arch::X64 => survey.has_cpuid,
         Arch::Arm64 => imports.any(|import| ARM_QUERIES.contains(&&*import.name)),
     };
-    Some(if asks && count <= MOST_GUARDED_FUNCTIONS {
+    Some(if asks && are_few(binary.os, &survey, count) {
         Remark::NotChecked(format!(
             "whether {path} tests the processor before each use of {extensions} ({count} of its functions)"
         ))
@@ -101,6 +103,14 @@ fn instructions(
         );
         Rule::CpuBaseline.error(path, message)
     })
+}
+
+fn are_few(os: Os, survey: &Survey, count: usize) -> bool {
+    let beyond_avx2 = survey.functions.range(Extension::AvxVnni..).flat_map(|(_, users)| users);
+    count <= MOST_GUARDED_FUNCTIONS
+        || (os == Os::Windows
+            && count <= survey.function_count / MSVC_GUARDS_ONE_IN
+            && BTreeSet::from_iter(beyond_avx2).len() <= MOST_GUARDED_FUNCTIONS)
 }
 
 /// The variant that every processor can fall back to.

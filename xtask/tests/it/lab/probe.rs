@@ -23,10 +23,10 @@ fn with_plugin(code: &str, flags: &str) -> Workbench {
 
 #[test]
 fn a_crash_is_a_finding_and_nothing_runs_unasked() {
-    with_plugin("", "").gate(RUN).is_clean();
+    with_plugin("", "").gate(RUN).passes_clean();
     let bench =
         with_plugin("__attribute__((constructor)) void crash(void) { __builtin_trap(); }", "");
-    bench.gate("linux-x64-cpu").is_clean();
+    bench.gate("linux-x64-cpu").passes_clean();
     bench.gate(RUN).fails(Rule::Run, "libggml-cpu-x64.so: does not load");
 }
 
@@ -44,7 +44,7 @@ fn a_program_must_greet_studio_in_time() {
 fn an_absent_driver_is_not_checked() {
     with_plugin(&forwarding("f", "cuInit"), "sdk/libcuda.so.0")
         .gate(RUN)
-        .is_clean()
+        .passes_clean()
         .leaves_unchecked("has no libcuda.so.0");
 }
 
@@ -126,7 +126,7 @@ fn probe(bench: &Workbench, device: &str, picture: &str) -> Verdict {
 #[test]
 fn the_legs_backend_must_compute_the_cpus_picture() {
     let bench = with_upscaler();
-    assert_eq!(probe(&bench, "Vulkan0", "right").is_clean().json["computed_on"], "Vulkan0");
+    assert_eq!(probe(&bench, "Vulkan0", "right").passes_clean().json["computed_on"], "Vulkan0");
     assert!(bench.read("bundle.zip.probe.json").contains("Stand-in GPU"));
     probe(&bench, "CPU", "right").fails(Rule::Probe, "computed on CPU, not with vulkan");
     probe(&bench, "Vulkan0", "wrong").fails(Rule::Probe, "differs from the CPU's");
@@ -138,7 +138,7 @@ fn the_legs_backend_must_compute_the_cpus_picture() {
 fn a_required_weight_type_may_not_fall_back() {
     let bench = with_upscaler();
     bench.add_to_leg("linux-x64-vulkan", "weight_types = ['f32']");
-    probe(&bench, "Vulkan0", "right").is_clean();
+    probe(&bench, "Vulkan0", "right").passes_clean();
     assert!(bench.read("bundle.zip.probe.json").contains("q4_K"));
     bench.edit("targets.toml", "'f32'", "'q4_K'");
     probe(&bench, "Vulkan0", "right").fails(Rule::Probe, "cannot multiply q4_K");

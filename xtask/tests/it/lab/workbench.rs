@@ -139,7 +139,7 @@ impl Verdict {
     }
 
     #[track_caller]
-    pub fn is_clean(self) -> Self {
+    pub fn passes_clean(self) -> Self {
         assert_eq!(self.findings, []);
         self
     }

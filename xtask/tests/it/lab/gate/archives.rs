@@ -22,7 +22,7 @@ fn gate(bench: &Workbench) -> Verdict {
 
 #[test]
 fn members_that_do_not_unpack_as_meant() {
-    gate(&zipped("top", "z.writestr('top/a', 'text')")).is_clean();
+    gate(&zipped("top", "z.writestr('top/a', 'text')")).passes_clean();
     let cases = [
         (
             "link = zipfile.ZipInfo('top/l'); link.external_attr = 0o120777 << 16; z.writestr(link, 'sd-cli')",
@@ -43,7 +43,7 @@ fn members_that_do_not_unpack_as_meant() {
 
 #[test]
 fn programs_are_where_studio_looks() {
-    gate(&zipped("top/bin", "pass")).is_clean();
+    gate(&zipped("top/bin", "pass")).passes_clean();
     gate(&zipped("top/programs", "z.writestr('top/a', '')"))
         .fails(Rule::Archive, "where Studio does not look");
 }
@@ -72,7 +72,7 @@ fn a_bad_crc_a_lying_size_or_a_cut_zip() {
 fn a_zip_keeps_to_its_budget_and_to_githubs_limit() {
     let bench = zipped("top", "z.writestr('top/a', bytes(2 << 20), zipfile.ZIP_STORED)");
     bench.add_to_leg("linux-x64-cpu", "size_budget_mib = 3");
-    gate(&bench).is_clean();
+    gate(&bench).passes_clean();
     bench.edit("targets.toml", "size_budget_mib = 3", "size_budget_mib = 1");
     gate(&bench).fails(Rule::Archive, "budget of 1 MiB");
 
@@ -92,7 +92,7 @@ fn a_record_is_held_to_its_files_and_licences() {
     let bench = Workbench(crate::harness::Project::with_source());
     bench.build(&[]).exits(0);
     std::fs::rename(bench.unpacked(), bench.path("bundle")).unwrap();
-    bench.judge("gate bundle").is_clean();
+    bench.judge("gate bundle").passes_clean();
     bench.remove("bundle/LICENSE");
     bench.remove("bundle/libggml-cpu-haswell.so");
     bench

@@ -21,7 +21,7 @@ fn chain(program_flags: &str, library_flags: &str) -> Workbench {
 #[test]
 fn a_missing_library_is_found_through_others() {
     let bench = chain(ORIGIN, "");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
     bench.remove("bundle/lib/libb.so");
     bench.gate(LEG).fails(Rule::Resolve, "lib/liba.so: needs libb.so");
 }
@@ -30,7 +30,7 @@ fn a_missing_library_is_found_through_others() {
 fn a_runpath_is_not_inherited_and_switches_rpath_off() {
     let runpath = |folder| format!("-Wl,--enable-new-dtags,-rpath,$ORIGIN{folder}");
     chain(&runpath("/lib"), "").gate(LEG).fails(Rule::Resolve, "give the program a DT_RPATH");
-    chain(&runpath("/lib"), &runpath("")).gate(LEG).is_clean();
+    chain(&runpath("/lib"), &runpath("")).gate(LEG).passes_clean();
     chain(ORIGIN, &runpath("/other")).gate(LEG).fails(Rule::Resolve, "switches off every DT_RPATH");
 }
 
@@ -39,7 +39,7 @@ fn openmp_is_no_host_library_not_even_for_a_plugin() {
     let bench = chain(ORIGIN, "");
     bench.library("bundle/libgomp.so.1", &defining("omp"), "");
     bench.library("bundle/libggml-cpu-x64.so", &forwarding("init", "omp"), "bundle/libgomp.so.1");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
     bench.remove("bundle/libgomp.so.1");
     bench.gate(LEG).fails(Rule::Resolve, "libggml-cpu-x64.so: needs libgomp.so.1");
 }
@@ -48,7 +48,7 @@ fn openmp_is_no_host_library_not_even_for_a_plugin() {
 fn a_cycle_is_no_fault() {
     let bench = chain(ORIGIN, "");
     bench.library("bundle/lib/libb.so", &forwarding("b", "a"), "bundle/lib/liba.so");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_copy_that_lacks_a_symbol_or_its_version_is_the_wrong_one() {
     };
     versioned("B_2");
     bench.library("bundle/lib/liba.so", &forwarding("a", "b"), "bundle/lib/libb.so");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
     versioned("B_1");
     bench.gate(LEG).fails(Rule::WrongCopy, "version B_2");
 }
@@ -97,7 +97,7 @@ fn each_family_of_symbol_versions_has_a_floor() {
             bench.programs(ELF, &calling("novelty"), &format!("sdk/{library}"));
             bench.gate(LEG)
         };
-        linked_against(allowed).is_clean();
+        linked_against(allowed).passes_clean();
         linked_against(too_new).fails(Rule::Floor, &format!("sd-cli: needs {too_new} for novelty"));
     }
 }
@@ -147,7 +147,7 @@ fn a_leg_can_require_or_forbid_a_string() {
     bench.programs(ELF, MAIN, "");
     bench.gate(LEG).fails(Rule::Strings, "lacks \"qwen_image\": no Qwen");
     bench.programs(ELF, &format!("char model[] = \"qwen_image\"; {MAIN}"), "");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
     bench.edit("targets.toml", "present = true", "present = false");
     bench.gate(LEG).fails(Rule::Strings, "contains");
 }

@@ -53,7 +53,7 @@ fn rocm(units: &[&str], code: &str) -> Workbench {
 fn every_hip_unit_has_every_target() {
     rocm(&["gfx1010,gfx1030", "gfx1030,gfx1010:xnack-"], "")
         .gate(ROCM)
-        .is_clean()
+        .passes_clean()
         .leaves_unchecked("libamdhip64.so.7");
     rocm(&["gfx1010"], "")
         .gate(ROCM)
@@ -79,7 +79,7 @@ fn a_bundled_hip_runtime_needs_comgr() {
     bench.rename("sdk/libamdhip64.so.7", "bundle/lib/libamdhip64.so.7");
     bench.gate(ROCM).fails(Rule::Resolve, "opens at run time libamd_comgr.so.3");
     bench.library("bundle/lib/libamd_comgr.so.3", "", "");
-    bench.gate(ROCM).is_clean();
+    bench.gate(ROCM).passes_clean();
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn in_a_library_product_what_is_opened_by_name_inherits_no_search_path() {
     link("");
     bench.gate(ROCM).fails(Rule::Resolve, "libamd_comgr.so.3: needs libLLVM.so");
     link("bundle/lib/libamd_comgr.so.3");
-    bench.gate(ROCM).is_clean();
+    bench.gate(ROCM).passes_clean();
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn hip_bundles_are_read_from_a_dll() {
     bench.library("bundle/ggml-cpu-x64.dll", &defining("f"), "");
     let code = registration(HIP_FUNCTIONS) + "int atexit() { return 0; }";
     bench.library("bundle/ggml-hip.dll", &code, &hip_objects(&bench, PE, &["gfx1010", "gfx1010"]));
-    bench.gate("windows-x64-rocm --gfx gfx1010").is_clean();
+    bench.gate("windows-x64-rocm --gfx gfx1010").passes_clean();
     bench.gate("windows-x64-rocm --gfx gfx1030").fails(Rule::GpuTarget, "no code for gfx1030");
 }
 
@@ -159,7 +159,7 @@ fn compressed_hip_bundles_are_read_in_every_version() {
         bench.gate(ROCM)
     };
     for (version, zstd) in [(1, false), (1, true), (2, true), (3, true)] {
-        gate(compressed(&whole, version, zstd), compressed(&whole, version, zstd)).is_clean();
+        gate(compressed(&whole, version, zstd), compressed(&whole, version, zstd)).passes_clean();
         gate(compressed(&whole, version, zstd), compressed(&partial, version, zstd))
             .fails(Rule::GpuTarget, "1 of its 2");
     }
@@ -182,7 +182,7 @@ pub fn cuda(codes: &[&str]) -> Workbench {
 
 #[test]
 fn cuda_targets_need_native_code() {
-    cuda(&["sm_86", "sm_120a"]).gate(CUDA).is_clean();
+    cuda(&["sm_86", "sm_120a"]).gate(CUDA).passes_clean();
     cuda(&["sm_86"]).gate(CUDA).fails(Rule::GpuTarget, "no code for sm_120");
     cuda(&["compute_86", "sm_120a"]).gate(CUDA).fails(Rule::GpuTarget, "only PTX for sm_86");
     rocm(&[], "").gate(CUDA).has(xtask::leg::Severity::Error, Rule::Backend, "has no cuda backend");
@@ -200,5 +200,5 @@ fn vulkan_needs_its_backend_and_leaves_the_loader_to_the_driver() {
         forwarding("init", "vkCreateInstance")
     );
     bench.library("bundle/libggml-vulkan.so", &code, "sdk/libvulkan.so.1");
-    bench.gate(leg).is_clean();
+    bench.gate(leg).passes_clean();
 }

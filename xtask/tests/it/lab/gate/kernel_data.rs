@@ -21,7 +21,7 @@ fn each_library_finds_the_data_of_each_target() {
         bench.gate(LEG)
     };
     let without = |path: &str| with_change(&|| bench.remove(&format!("bundle/{path}")));
-    with_change(&|| {}).is_clean();
+    with_change(&|| {}).passes_clean();
 
     without("lib/rocblas/library/TensileLibrary_lazy_gfx1030.dat")
         .fails(Rule::KernelData, "lazy_gfx1030.dat");
@@ -29,7 +29,7 @@ fn each_library_finds_the_data_of_each_target() {
     with_change(&|| bench.write("bundle/lib/rocblas/library/gfx1030/hides-the-flat-files", ""))
         .fails(Rule::KernelData, "library/gfx1030");
     without("lib/hipblaslt/library/gfx1200").fails(Rule::KernelData, "libhipblaslt.so.1: finds no");
-    without("lib/hipblaslt/library/gfx1150").is_clean();
+    without("lib/hipblaslt/library/gfx1150").passes_clean();
 
     let archive = "bundle/.kpack/blas_lib_gfx1030.kpack";
     without(".kpack/blas_lib_gfx1030.kpack").fails(Rule::KernelData, "rocm-sdk-device-gfx1030");

@@ -33,8 +33,8 @@ const RPATH: &str = "-Wl,-rpath,@loader_path/lib";
 
 #[test]
 fn rpath_and_loader_path_are_followed() {
-    with_library(RPATH, "").gate(LEG).is_clean();
-    with_library("", "-Wl,-install_name,@loader_path/lib/libf.dylib").gate(LEG).is_clean();
+    with_library(RPATH, "").gate(LEG).passes_clean();
+    with_library("", "-Wl,-install_name,@loader_path/lib/libf.dylib").gate(LEG).passes_clean();
     with_library("-Wl,-rpath,@loader_path", "").gate(LEG).fails(Rule::Resolve, "LC_RPATH");
     with_library(RPATH, "-Wl,-install_name,/opt/homebrew/libf.dylib")
         .gate(LEG)
@@ -60,7 +60,7 @@ fn a_system_library_may_be_newer_than_the_floor() {
         link(&bench, "sdk/system.dylib");
         bench.gate(LEG)
     };
-    needing("/usr/lib/libc++.1.dylib").is_clean();
+    needing("/usr/lib/libc++.1.dylib").passes_clean();
     needing("/usr/lib/librdma.dylib").fails(Rule::Floor, "came with macOS 26");
 }
 
@@ -85,5 +85,5 @@ fn metal_needs_its_code_and_its_shaders() {
     bench.programs(MACHO, &calling("f"), "sdk/libSystem.dylib sdk/metal.dylib");
     bench.gate(LEG).fails(Rule::Backend, "has no Metal library");
     bench.write("bundle/default.metallib", "MTLB");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
 }

@@ -19,13 +19,13 @@ fn a_dll_is_found_in_any_case_but_only_beside_the_program() {
     bench.rename("sdk/Helper.dll", "bundle/lib/helper.dll");
     bench.gate(LEG).fails(Rule::Resolve, "move it beside the program");
     bench.rename("bundle/lib/helper.dll", "bundle/HELPER.DLL");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
 }
 
 #[test]
 fn the_host_has_api_sets_and_no_visual_cpp_runtime() {
-    importing("KERNEL32").gate(LEG).is_clean();
-    importing("api-ms-win-crt-heap-l1-1-0").gate(LEG).is_clean();
+    importing("KERNEL32").gate(LEG).passes_clean();
+    importing("api-ms-win-crt-heap-l1-1-0").gate(LEG).passes_clean();
     for stem in ["VCRUNTIME140", "msvcp140", "vcomp140"] {
         importing(stem).gate(LEG).fails(Rule::Resolve, stem);
     }
@@ -38,7 +38,7 @@ fn a_delay_loaded_dll_counts() {
     bench.programs(PE, &code, "late.lib -Wl,/delayload:late.dll");
     bench.gate(LEG).fails(Rule::Resolve, "delay-loads late.dll");
     bench.rename("sdk/late.dll", "bundle/late.dll");
-    bench.gate(LEG).is_clean();
+    bench.gate(LEG).passes_clean();
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_program_for_another_machine_is_refused() {
 fn a_label_outranks_the_contents() {
     let bench = importing("kernel32");
     bench.run(&["pack", "bundle", "--out", "plain.zip"]).exits(0);
-    assert_eq!(bench.judge("gate plain.zip").is_clean().json["promise"]["os"], "windows");
+    assert_eq!(bench.judge("gate plain.zip").passes_clean().json["promise"]["os"], "windows");
     bench.rename("plain.zip", "sd-master-1-bin-win-rocm-x64.zip");
     bench
         .judge("gate sd-master-1-bin-win-rocm-x64.zip")

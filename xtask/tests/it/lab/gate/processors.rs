@@ -16,7 +16,7 @@ fn a_linked_build_keeps_to_its_baseline() {
         build("-march=skylake-avx512 -mprefer-vector-width=512");
         bench.gate(leg).fails(Rule::CpuBaseline, "AVX-512");
         build("-march=haswell");
-        bench.gate(leg).is_clean();
+        bench.gate(leg).passes_clean();
         bench.add_to_leg(leg, "cpu_baseline = 'x86-64-v2'");
         bench.gate(leg).fails(Rule::CpuBaseline, "its baseline, x86-64-v2");
     }
@@ -26,7 +26,7 @@ fn a_linked_build_keeps_to_its_baseline() {
 fn an_arm_build_keeps_to_armv8() {
     let bench = Workbench::new();
     bench.programs(ARM, LOOP, "-O2");
-    bench.gate("linux-arm64-cpu").is_clean();
+    bench.gate("linux-arm64-cpu").passes_clean();
     bench.programs(
         ARM,
         "int main(void) { __asm__(\"sdot v0.4s, v1.16b, v2.16b\"); return 0; }",
@@ -44,5 +44,25 @@ fn a_plugin_bundle_needs_a_variant_that_every_processor_runs() {
     bench.library("bundle/libggml-cpu-x64.so", LOOP, "-O2 -march=haswell");
     bench.gate(leg).fails(Rule::CpuBaseline, "libggml-cpu-x64.so: uses");
     bench.library("bundle/libggml-cpu-x64.so", LOOP, "-O2");
-    bench.gate(leg).is_clean();
+    bench.gate(leg).passes_clean();
+}
+
+#[test]
+fn the_guarded_paths_that_msvc_scatters_are_no_fault() {
+    let with_plain_functions = |count: usize| {
+        let bench = Workbench::new();
+        let function = |index| {
+            let body = if index < 100 { "cpuid; vpaddd %ymm0, %ymm1, %ymm2" } else { "nop" };
+            format!("API int f{index}(void) {{ __asm__(\"{body}\"); return {index}; }}")
+        };
+        bench.programs(PE, MAIN, "");
+        bench.library(
+            "bundle/ggml-cpu-x64.dll",
+            &String::from_iter((0..100 + count).map(function)),
+            "",
+        );
+        bench.gate("windows-x64-cpu")
+    };
+    with_plain_functions(3000).passes_clean().leaves_unchecked("tests the processor");
+    with_plain_functions(300).fails(Rule::CpuBaseline, "AVX2 in 100");
 }
