@@ -33,7 +33,7 @@ pub struct Request {
 pub enum Question {
     /// Those of these libraries that do not load, as a `Vec<String>`.
     Absent(Vec<String>),
-    /// Every file in the process once this plugin is loaded too, as a `Vec<PathBuf>`.
+    /// Every file that the bundle has brought in once this plugin is loaded too, as a `Vec<PathBuf>`.
     LoadedFiles { plugin: Option<PathBuf> },
     /// What `sd_version` returns, as a `String`.
     Version,
@@ -54,6 +54,8 @@ pub fn serve(request: &Path) -> Result<()> {
 }
 
 fn answer(request: &Request) -> Result<Value> {
+    // On Windows this program brings the system's Visual C++ runtime, which is not the bundle's doing.
+    let own_files = system::loaded_files()?;
     system::search_for_libraries_in(&request.folder)?;
     let libraries = Libraries::open(&request.libraries, Visibility::Global)?;
     let open = |path: &Path| Libraries::open(&[path.to_owned()], Visibility::Local);
@@ -66,7 +68,9 @@ fn answer(request: &Request) -> Result<Value> {
                 // SAFETY: the function is not called.
                 unsafe { open(plugin)?.function::<unsafe extern "C" fn()>("ggml_backend_init") }?;
             }
-            to_value(system::loaded_files()?)?
+            let mut files = system::loaded_files()?;
+            files.retain(|file| !own_files.contains(file));
+            to_value(files)?
         }
         // SAFETY: this is the declaration in stable-diffusion.h, and the text is static.
         Question::Version => to_value(unsafe {
