@@ -129,7 +129,12 @@ impl Invocation {
             }
             Backend::Vulkan => {
                 self.export("VULKAN_SDK", sdk);
-                self.export("CMAKE_PREFIX_PATH", sdk);
+                // Since 1.4.350 the Linux SDK keeps its loader in a prefix of its own.
+                let prefixes = match os {
+                    Os::Linux => format!("{sdk}:{sdk}/lib/VulkanLoader"),
+                    Os::Windows | Os::Macos => sdk.to_owned(),
+                };
+                self.export("CMAKE_PREFIX_PATH", prefixes);
             }
             Backend::Cpu | Backend::Metal => {}
         }
