@@ -50,6 +50,10 @@ impl Tools {
         for folder in sdk.iter().map(|sdk| sdk.root.join("bin")) {
             environment.put_first_on_path(&folder)?;
         }
+        // The Vulkan backend configures a second project, which looks for Ninja by itself.
+        if let Some(folder) = build.ninja.parent() {
+            environment.put_first_on_path(folder)?;
+        }
         Ok(Self { build, compiler, sdk, environment })
     }
 

@@ -84,6 +84,22 @@ mod on_linux {
     }
 
     #[test]
+    fn a_ninja_that_is_too_old_is_replaced_for_nested_projects_too() {
+        let project = Project::with_source();
+        project.write_script("old/ninja", "echo 1.5.0; exit 1");
+        project.append(
+            "source/CMakeLists.txt",
+            "execute_process(COMMAND ninja --version COMMAND_ERROR_IS_FATAL ANY)",
+        );
+        let path = format!(
+            "{}:{}",
+            project.path("old").display(),
+            crate::harness::fixture::PATH.display()
+        );
+        Run::of(project.build_command(&[]).env("PATH", path)).exits(0).says("installing ninja");
+    }
+
+    #[test]
     fn an_old_source_is_linked_with_its_baseline_stated() {
         let project = Project::with_source();
         project.write("source/src/old.hpp", "backend = ggml_backend_cpu_init();");
