@@ -187,7 +187,7 @@ jobs:
     name: probe ${{ matrix.id }}
     needs: [prepare, build]
     # Never for a pull request: GPU runners are usually self-hosted.
-    if: ${{ !cancelled() && github.event_name != 'pull_request' && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.probe != '' }}
+    if: ${{ !cancelled() && needs.prepare.result == 'success' && github.event_name != 'pull_request' && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.probe != '' }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.prepare.outputs.probe) }}
@@ -215,7 +215,7 @@ jobs:
   publish:
     needs: [prepare, build, probe]
     # A failed leg does not stop this job. `assemble` decides whether the release can do without it.
-    if: ${{ !cancelled() && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.publish == 'true' }}
+    if: ${{ !cancelled() && needs.prepare.result == 'success' && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.publish == 'true' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
