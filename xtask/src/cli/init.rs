@@ -44,6 +44,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     let program = super::program();
     console::result(format!(
-        "Next: `{program} check`, then `{program} build-leg --source snapshot`. Have git ignore target/ and dist/."
+        "Next: `{program} check`, then `{program} build-leg --source snapshot`.\n\
+         Have git ignore target/ and dist/."
     ))
 }

@@ -95,7 +95,10 @@ enum Fit {
 fn fit(promise: &Promise, gfx: &Gfx) -> Option<Fit> {
     // NVIDIA's code also runs on later cards of its major version, except the `a` forms from
     // 120 up. AMD's never runs on a sibling.
-    let is_compatible = |built: &Gfx| matches!((built, gfx), (Gfx::Nvidia(built @ ..120), Gfx::Nvidia(card)) if built / 10 == card / 10 && built < card);
+    let is_compatible = |built: &Gfx| match (built, gfx) {
+        (Gfx::Nvidia(built @ ..120), Gfx::Nvidia(card)) => built / 10 == card / 10 && built < card,
+        _ => false,
+    };
     match promise.backend {
         _ if promise.product != Product::Programs => None,
         _ if promise.gfx.contains(gfx) => Some(Fit::Native),

@@ -5,7 +5,7 @@ mod picker;
 use std::fmt;
 
 pub use self::picker::{Host, Picker};
-use crate::leg::{Backend, Leg, Product, Tag, Toolchain};
+use crate::leg::{Backend, Leg, Product, Tag};
 
 /// A host that would be handed another leg's asset, or could never reach its own.
 pub struct WrongPick {
@@ -84,7 +84,8 @@ fn suitable_legs<'a>(picker: Picker, host: &Host, legs: &[&'a Leg]) -> Vec<&'a L
     };
     let all: Vec<&Leg> = legs.iter().copied().filter(serves).collect();
     let Some(major) = picker.cuda_major(host) else { return all };
-    let has_major = |leg: &&Leg| matches!(&leg.toolchain, Toolchain::Cuda(pin) if pin.version.starts_with(&format!("{major}.")));
+    let start = format!("{major}.");
+    let has_major = |leg: &&Leg| leg.toolchain.version().is_some_and(|it| it.starts_with(&start));
     let exact: Vec<&Leg> = all.iter().copied().filter(has_major).collect();
     if exact.is_empty() && picker.accepts_any_cuda(host) { all } else { exact }
 }
