@@ -1,9 +1,8 @@
 //! From compiled files to a delivered asset: stage, pack, gate, and only then move into place.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::Build;
 use crate::gate::{self, Expected, Report, Rule};
@@ -22,17 +21,24 @@ pub struct Finished {
 
 /// An earlier asset must not pass for this run's result, but is kept until there is a new one.
 pub(super) fn set_aside(asset: &Path) -> Result<()> {
-    if asset.exists() {
-        fs::rename(asset, previous(asset))
-            .with_context(|| format!("cannot move {}", asset.display()))?;
+    if !asset.exists() {
+        return with_records(asset).iter().try_for_each(|path| files::remove(path));
     }
-    [Receipt::path_beside(asset), ProbeRecord::path_beside(asset)]
-        .iter()
-        .try_for_each(|path| files::remove(path))
+    drop_previous(asset)?;
+    let mut present = with_records(asset).into_iter().filter(|path| path.exists());
+    present.try_for_each(|path| files::move_file(&path, &previous(&path)))
 }
 
-fn previous(asset: &Path) -> PathBuf {
-    asset.with_added_extension("previous")
+fn drop_previous(asset: &Path) -> Result<()> {
+    with_records(asset).iter().try_for_each(|path| files::remove(&previous(path)))
+}
+
+fn with_records(asset: &Path) -> [PathBuf; 3] {
+    [asset.to_owned(), Receipt::path_beside(asset), ProbeRecord::path_beside(asset)]
+}
+
+fn previous(path: &Path) -> PathBuf {
+    path.with_added_extension("previous")
 }
 
 pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Result<Finished> {
@@ -66,7 +72,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     };
     files::write_json(&Receipt::path_beside(asset), &receipt)?;
     files::move_file(&candidate, asset)?;
-    files::remove(&previous(asset))?;
+    drop_previous(asset)?;
     Ok(Finished { path: asset.to_owned(), receipt, members: packed.members, report })
 }
 

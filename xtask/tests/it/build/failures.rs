@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use xtask::host::files;
+use xtask::record::Receipt;
 
 use crate::harness::Project;
 use crate::harness::fixture::host_leg;
@@ -19,7 +20,10 @@ fn a_compile_error_is_shown_and_a_rerun_compiles_only_what_changed() {
 
     project.append("source/examples/main.cpp", "int broken = undeclared_name;");
     project.build(&[]).exits(1).says("undeclared_name").says("full log: ");
-    assert!(project.assets().is_empty() && asset.with_added_extension("previous").is_file());
+    assert!(project.assets().is_empty());
+    for kept in [Receipt::path_beside(&asset), asset] {
+        assert!(!kept.exists() && kept.with_added_extension("previous").is_file(), "{kept:?}");
+    }
 
     project.edit("source/examples/main.cpp", "undeclared_name", "1");
     let rerun = project.build(&[]).exits(0);
