@@ -99,11 +99,10 @@ impl FromStr for Gfx {
         let capability = capability.trim_end_matches("-real").trim_end_matches('a');
         match capability.replacen('.', "", 1).parse() {
             Ok(capability @ 30..200) => Ok(Self::Nvidia(capability)),
-            _ if name == "native" => {
-                Err("`native` builds for whatever GPU the build machine has; \
-                                          name the targets, such as gfx1100 or sm_89"
-                    .to_owned())
-            }
+            _ if name == "native" => Err(String::from(
+                "`native` builds for whatever GPU the build machine has; \
+                 name the targets, such as gfx1100 or sm_89",
+            )),
             _ => Err(format!(
                 "`{text}` is not a GPU target; {}",
                 crate::host::mistake::suggest(&name, GPUS.iter().map(|gpu| gpu.target))
@@ -150,8 +149,8 @@ pub const GPUS: &[Gpu] = &[
     gpu("gfx1011", BOTH, &["Pro V520"]),
     gpu("gfx1012", BOTH, &["RX 5500", "Pro W5500"]),
     gpu("gfx1030", BOTH, &["RX 6800", "RX 6900", "RX 6950", "Pro W6800", "Pro V620"]),
-    gpu("gfx1031", BOTH, &["RX 6700", "RX 6750"]),
-    gpu("gfx1032", BOTH, &["RX 6600", "RX 6650", "Pro W6600"]),
+    gpu("gfx1031", BOTH, &["RX 6700", "RX 6750", "RX 6800M"]),
+    gpu("gfx1032", BOTH, &["RX 6600", "RX 6650", "RX 6700S", "RX 6800S", "Pro W6600"]),
     gpu("gfx1033", BOTH, &["Van Gogh", "Steam Deck"]),
     gpu("gfx1034", BOTH, &["RX 6400", "RX 6500"]),
     gpu("gfx1035", BOTH, &["660M", "680M"]),
@@ -172,11 +171,11 @@ pub const GPUS: &[Gpu] = &[
     gpu("sm_60", BOTH, &["P100"]),
     gpu("sm_61", BOTH, &["GTX 1050", "GTX 1060", "GTX 1070", "GTX 1080", "P40"]),
     gpu("sm_70", BOTH, &["V100", "Titan V"]),
-    gpu("sm_75", BOTH, &["GTX 1650", "GTX 1660", "RTX 2060", "RTX 2070", "RTX 2080", "T4"]),
+    gpu("sm_75", BOTH, &["GTX 1650", "GTX 1660", "RTX 2060", "RTX 2070", "RTX 2080", "T4", "Quadro RTX 6000"]),
     gpu("sm_80", BOTH, &["A100", "A30"]),
     gpu("sm_86", BOTH, &["RTX 3050", "RTX 3060", "RTX 3070", "RTX 3080", "RTX 3090", "A10", "A40", "RTX A6000"]),
     gpu("sm_87", LINUX, &["Jetson Orin"]),
-    gpu("sm_89", BOTH, &["RTX 4050", "RTX 4060", "RTX 4070", "RTX 4080", "RTX 4090", "L4", "L40", "L40S"]),
+    gpu("sm_89", BOTH, &["RTX 4050", "RTX 4060", "RTX 4070", "RTX 4080", "RTX 4090", "L4", "L40", "L40S", "RTX 6000 Ada"]),
     gpu("sm_90", BOTH, &["H100", "H200", "GH200"]),
     gpu("sm_100", BOTH, &["B200", "GB200"]),
     gpu("sm_103", BOTH, &["B300", "GB300"]),

@@ -14,6 +14,10 @@ fn a_card_is_known_as_it_is_sold() {
         ("Radeon 8060S Graphics", "gfx1151"),
         ("NVIDIA GeForce RTX 4070 Ti SUPER", "sm_89"),
         ("A100-SXM4-80GB", "sm_80"),
+        ("Radeon RX 6800M", "gfx1031"),
+        ("Quadro RTX 6000", "sm_75"),
+        ("NVIDIA RTX 6000 Ada Generation", "sm_89"),
+        ("NVIDIA RTX PRO 6000 Blackwell", "sm_120"),
     ];
     for (card, target) in cards {
         assert_eq!(Gfx::of_card(card), target.parse().ok(), "{card}");
