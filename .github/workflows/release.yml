@@ -203,7 +203,9 @@ jobs:
         with:
           name: asset-${{ matrix.id }}
           path: dist
-      - run: sd-xtask probe dist/*.zip --record
+      - run: |
+          shopt -s nullglob
+          sd-xtask probe dist/*.{zip,sdlib} --record
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
