@@ -2,11 +2,13 @@
 
 use sysinfo::System;
 
+use crate::host::parallel;
+
 /// The tokenizer tables and multi-target GPU units each come near this.
 const BYTES_PER_JOB: u64 = 2 << 30;
 
 pub fn for_this_machine() -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = parallel::cores().get();
     let Ok(mut system) = System::new() else { return cores };
     system.refresh_memory();
     // A container may be allowed less than the machine has.

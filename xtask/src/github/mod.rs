@@ -18,10 +18,8 @@ use octocrab::Octocrab;
 use reqwest::Url;
 use tokio::runtime::Runtime;
 
-pub use self::artifacts::Artifact;
 pub use self::failure::{Failure, Refusal};
 use self::patience::Patience;
-pub use self::pull_requests::PullRequest;
 pub use self::releases::{Asset, Release, ReleaseFields};
 use crate::host::download;
 use crate::mistake;

@@ -1,11 +1,13 @@
 //! File operations that stay correct when a run is killed, or another runs beside it.
 
 use std::fs::{self, File, TryLockError};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tempfile::TempPath;
 
 use super::console;
 
@@ -36,14 +38,19 @@ pub fn lock(path: &Path) -> Result<Lock> {
 /// The folder is filled in place, since installers write its path into their files.
 pub fn fill_once(folder: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
     let _lock = lock(folder)?;
-    let marker = completion_marker(folder);
     if is_filled(folder) {
         return Ok(());
     }
-    remove(&marker)?;
-    recreate_folder(folder)?;
+    discard(folder)?;
+    create_folder(folder)?;
     fill()?;
-    write(&marker, "")
+    write(&completion_marker(folder), "")
+}
+
+/// Undoes [`fill_once`]. The marker goes first, so that half a folder never passes for a whole.
+pub fn discard(folder: &Path) -> Result<()> {
+    remove(&completion_marker(folder))?;
+    remove(folder)
 }
 
 pub fn is_filled(folder: &Path) -> bool {
@@ -54,12 +61,21 @@ fn completion_marker(folder: &Path) -> PathBuf {
     folder.with_added_extension("complete")
 }
 
-/// Replaces `path` in one step, so that no reader sees half a file.
-pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+/// Replaces `path` in one step, so that no reader sees half a file and a failure leaves none.
+pub fn write_with<T>(path: &Path, fill: impl FnOnce(File) -> Result<T>) -> Result<T> {
     create_parent(path)?;
-    let partial = path.with_added_extension(format!("{}.part", std::process::id()));
-    (fs::write(&partial, contents).and_then(|()| fs::rename(&partial, path)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    let write = || -> Result<T> {
+        let partial = path.with_added_extension(format!("{}.part", std::process::id()));
+        let partial = TempPath::try_from_path(partial)?;
+        let filled = fill(File::create(&partial)?)?;
+        partial.persist(path)?;
+        Ok(filled)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_with(path, |mut file| Ok(file.write_all(contents.as_ref())?))
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

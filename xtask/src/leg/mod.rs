@@ -20,6 +20,9 @@ pub use self::promise::{
 };
 pub use self::version::Version;
 
+/// GitHub refuses a release asset of this size or more.
+pub const ASSET_LIMIT: u64 = 2 << 30;
+
 /// CMake cache variables by name.
 pub type Cache = BTreeMap<String, String>;
 

@@ -8,13 +8,11 @@ mod archive;
 mod chunk;
 mod input;
 
-use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use tempfile::TempPath;
+use anyhow::{Result, ensure};
 
 use self::archive::{Archive, Method};
 use self::chunk::Chunk;
@@ -45,15 +43,7 @@ pub fn zip_folder(folder: &Path, out: &Path) -> Result<Packed> {
 /// [`zip_folder`] on a given number of threads, which changes nothing but the time it takes.
 pub fn zip_folder_on(threads: NonZeroUsize, folder: &Path, out: &Path) -> Result<Packed> {
     let inputs = input::list(folder, out)?;
-    files::create_parent(out)?;
-    let failure = || format!("cannot pack {} into {}", folder.display(), out.display());
-    // Removed when dropped, so that a failed or interrupted run leaves nothing behind.
-    let partial = out.with_added_extension(format!("{}.part", std::process::id()));
-    let partial = TempPath::try_from_path(partial)?;
-    let file = File::create(&partial).with_context(failure)?;
-    let packed = write_zip(threads, &inputs, file).with_context(failure)?;
-    partial.persist(out).with_context(failure)?;
-    Ok(packed)
+    files::write_with(out, |file| write_zip(threads, &inputs, file))
 }
 
 fn write_zip(threads: NonZeroUsize, inputs: &[Input], out: impl Write) -> Result<Packed> {

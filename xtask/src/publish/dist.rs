@@ -9,11 +9,10 @@ use crate::assemble::{self, MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE}
 use crate::host::parallel;
 use crate::host::table::markdown_text;
 use crate::host::{console, digest, files};
-use crate::leg::is_plain;
+use crate::leg::{ASSET_LIMIT, is_plain};
 use crate::mistake;
 
 // GitHub's limits.
-const LARGEST_ASSET: u64 = (2 << 30) - 1;
 const MOST_ASSETS: usize = 1000;
 const LONGEST_NOTES: usize = 125_000;
 
@@ -80,7 +79,7 @@ impl LocalFile {
             );
         }
         ensure!(size > 0, "{name} is empty, and GitHub takes no empty asset");
-        ensure!(size <= LARGEST_ASSET, "{name} has {size} bytes; GitHub takes only under 2 GiB");
+        ensure!(size < ASSET_LIMIT, "{name} has {size} bytes; GitHub takes only under 2 GiB");
         let sha256 = digest::sha256_file(&path)?;
         if let Some(stated) = listed.map(|asset| &asset.sha256) {
             ensure!(

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use flate2::{Compression, GzBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -53,16 +53,11 @@ impl Source {
     pub fn write_archive(&self, folder: &Path) -> Result<PathBuf> {
         let stem = format!("sd-{}-source", self.stamp.tag);
         let path = folder.join(format!("{stem}.tar.gz"));
-        let partial = path.with_added_extension(format!("{}.part", std::process::id()));
-        files::create_folder(folder)?;
-        let written =
-            self.compress(&stem, &partial).and_then(|()| Ok(fs::rename(&partial, &path)?));
-        files::remove(&partial)?;
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+        files::write_with(&path, |file| self.compress(&stem, file))?;
         Ok(path)
     }
 
-    fn compress(&self, stem: &str, path: &Path) -> Result<()> {
+    fn compress(&self, stem: &str, file: File) -> Result<()> {
         let listed = self.files()?;
         listed.iter().try_for_each(|file| tree::require_inside(&self.tree, file))?;
         let label = Label {
@@ -70,7 +65,7 @@ impl Source {
             tree_sha256: tree::sha256(&self.tree, &listed)?,
             description: Description::new(self.stamp.clone(), self.ancestors.clone()),
         };
-        let file = BufWriter::new(File::create(path)?);
+        let file = BufWriter::new(file);
         let mut tar = tar::Builder::new(GzBuilder::new().write(file, Compression::default()));
         let mut append = |name: &str, content: &[u8]| {
             let mut header = tar::Header::new_gnu();

@@ -59,9 +59,7 @@ fn evict_oldest(store: &Path) -> Result<()> {
     for path in leases.iter().skip(TREES_KEPT) {
         let lease = open_lease(path)?;
         if lease.try_lock().is_ok() {
-            // The mark of `fill_once` goes first, so that half a tree never passes for a whole.
-            files::remove(&path.with_extension("complete"))?;
-            files::remove(&path.with_extension(""))?;
+            files::discard(&path.with_extension(""))?;
         }
     }
     Ok(())

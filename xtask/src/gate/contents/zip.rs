@@ -6,7 +6,6 @@
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
-use std::num::NonZero;
 use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
@@ -17,7 +16,7 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::{Finding, Member, Rule, SNIFFED_SIZE, is_worth_keeping};
 use crate::binary::Mapped;
-use crate::host::files;
+use crate::host::{files, parallel};
 use crate::loader::Node;
 
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
@@ -107,7 +106,7 @@ fn inflate_all(archive: &Archive<'_>, members: &mut [Member]) -> Result<()> {
         }
         Ok(())
     };
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let cores = parallel::cores().get();
     thread::scope(|scope| {
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("inflating cannot panic"))

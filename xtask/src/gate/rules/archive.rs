@@ -6,11 +6,8 @@ use indicatif::HumanBytes;
 
 use super::{Bundle, Contents, Remark, Rule};
 use crate::gate::bundle::{Source, is_product_file};
-use crate::leg::{Os, Product, Severity};
+use crate::leg::{ASSET_LIMIT, Os, Product, Severity};
 use crate::loader::{Node, file_name, folder_of, join};
-
-/// GitHub refuses a release asset of this size or more.
-const ASSET_LIMIT: u64 = 2 << 30;
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = members(bundle.contents);
