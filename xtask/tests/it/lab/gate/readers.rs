@@ -10,7 +10,7 @@ use xtask::binary::{Binary, Mapped, cuda};
 use xtask::leg::Os;
 
 use super::gpu_code;
-use crate::harness::Run;
+use crate::harness::{Project, Run};
 use crate::lab::cuda::toolkit;
 
 fn output(program: &str, flags: &[&str], file: &Path) -> String {
@@ -23,6 +23,18 @@ fn values(output: &str, start: &str, ends: &[char]) -> BTreeSet<String> {
         .lines()
         .filter_map(|line| Some(line.split_once(start)?.1.split(ends).next()?.to_owned()))
         .collect()
+}
+
+/// Linux's cuobjdump sees no device code in a DLL, so objcopy cuts the section out for it.
+fn list_cubins(file: &Path, os: Os) -> String {
+    if os == Os::Linux {
+        return output("cuobjdump", &["--list-elf"], file);
+    }
+    let scratch = Project::empty();
+    let section = scratch.path("section.fatbin");
+    let flags = ["--output-target=binary", "--only-section=.nv_fatb"];
+    Run::of(Command::new("objcopy").args(flags).arg(file).arg(&section)).exits(0);
+    output("cuobjdump", &["--list-elf"], &section)
 }
 
 fn compare(file: &Path) {
@@ -59,7 +71,7 @@ fn compare(file: &Path) {
     if let Some(section) = binary.sections.cuda {
         let bytes = Mapped::open(file).unwrap();
         let ours = cuda::fat_binaries(&bytes[section]).flat_map(|it| it.unwrap().native);
-        let theirs = values(&output("cuobjdump", &["--list-elf"], file), ".sm_", &['.', 'a', 'f']);
+        let theirs = values(&list_cubins(file, binary.os), ".sm_", &['.', 'a', 'f']);
         assert_eq!(BTreeSet::from_iter(ours.map(|it| it.to_string())), theirs, "{file:?}");
     }
 }
