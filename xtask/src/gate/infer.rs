@@ -13,6 +13,15 @@ pub fn leg_named<'a>(name: &str, legs: &'a [Leg]) -> Option<&'a Leg> {
     legs.iter().find(|leg| leg.promise.product == product && leg.label.eq_ignore_ascii_case(label))
 }
 
+/// Whether `name` is that of an asset for another system, processor or backend than `promise`.
+pub fn name_contradicts(name: &str, promise: &Promise) -> bool {
+    let Some((_, label)) = split(name) else { return false };
+    let label = label.to_lowercase();
+    named(&label, OS_WORDS).is_some_and(|os| os != promise.os)
+        || named(&label, ARCH_WORDS).is_some_and(|arch| arch != promise.arch)
+        || named(&label, BACKEND_WORDS).is_some_and(|backend| backend != promise.backend)
+}
+
 /// The GPU targets are left empty. `None` if there is no binary to go by.
 pub fn promise(contents: &Contents, backend: Option<Backend>, legs: &[Leg]) -> Option<Promise> {
     let label = split(&contents.name).map_or(&*contents.name, |(_, label)| label).to_lowercase();

@@ -63,8 +63,11 @@ fn choose_promise(
     expected: &Expected,
     legs: &[Leg],
 ) -> Option<(Promise, Source)> {
+    // Studio picks by name, so a record cannot vouch for a bundle that is named as something else.
+    let recorded = (contents.record.as_ref().map(|record| &record.promise))
+        .filter(|promise| !infer::name_contradicts(&contents.name, promise));
     let stated = (expected.promise.as_ref())
-        .or(contents.record.as_ref().map(|record| &record.promise))
+        .or(recorded)
         .or_else(|| infer::leg_named(&contents.name, legs).map(|leg| &leg.promise));
     match stated {
         Some(promise) => Some((promise.clone(), Source::Stated)),

@@ -75,6 +75,21 @@ mod on_linux {
     }
 
     #[test]
+    fn under_another_legs_name_a_bundles_record_does_not_excuse_it() {
+        let project = Project::with_source();
+        project.build(&[]).exits(0);
+        let gate = |name: &str| {
+            fs::copy(project.asset(), project.path(name)).unwrap();
+            project.run(&["gate", name])
+        };
+        gate("faster-than-rocm.zip").exits(0);
+        gate("sd-x-bin-Linux-Ubuntu-24.04-x86_64-vulkan.zip").exits(1).says("no vulkan backend");
+        gate("sd-x-bin-Linux-x86_64-rocm-1.0.zip").exits(1).says("no rocm backend");
+        gate("sd-x-bin-Linux-aarch64.zip").exits(1);
+        gate("sd-x-bin-win-x64.zip").exits(1);
+    }
+
+    #[test]
     fn plugins_ship_under_the_names_that_are_loaded() {
         let project = Project::with_source();
         project.build(&[]).exits(0).says("backends are plugins");
