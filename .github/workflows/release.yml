@@ -7,6 +7,10 @@ on:
     paths: [targets.toml, "cmake-presets/**", "xtask/src/**", ".github/**"]
   workflow_dispatch:
     inputs:
+      ref: &ref
+        description: The branch, tag or commit of the source to build, such as pull/12/head
+        type: string
+        default: ""
       legs: &legs
         description: Globs of the legs to build. Anything less than all needs `rehearse`.
         type: string
@@ -17,6 +21,7 @@ on:
         default: false
   workflow_call:
     inputs:
+      ref: *ref
       legs: *legs
       rehearse: *rehearse
       tool-repository:
@@ -83,7 +88,8 @@ jobs:
       - id: source
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: sd-xtask source --out source --repo "$GITHUB_REPOSITORY"
+          REF: ${{ inputs.ref }}
+        run: sd-xtask source --ref "$REF" --out source --repo "$GITHUB_REPOSITORY"
       - if: env.PUBLISH != 'true' || steps.source.outputs.exists != 'true'
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:

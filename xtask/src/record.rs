@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::leg::{Promise, Tag};
+use crate::leg::{Promise, SourceText, Tag};
 
 pub const SCHEMA: u32 = 1;
 
@@ -42,6 +42,15 @@ pub struct BundleRecord {
     /// Driver and GPU runtime libraries that the bundle needs and does not hold.
     pub host_supplies: Vec<String>,
     pub components: Vec<Component>,
+    /// What the source had of the texts on which the leg's `[strings]` entries depend.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source_texts: Vec<SourceSearch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct SourceSearch {
+    pub wanted: SourceText,
+    pub found: bool,
 }
 
 impl BundleRecord {
@@ -58,6 +67,7 @@ pub struct Component {
     pub licence: Option<String>,
     /// Paths in the bundle. The gate reports a component that has none.
     pub licence_files: Vec<String>,
+    /// Empty for code that is compiled into another component's files.
     pub files: Vec<BundledFile>,
 }
 

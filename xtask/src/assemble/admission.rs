@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::Asset;
 use crate::config::Config;
-use crate::gate::{self, Expected, Report, Rule};
+use crate::gate::{self, Expected, Report};
 use crate::host::{console, digest, files};
 use crate::leg::{Backend, Leg, Severity};
 use crate::record::{Component, ProbeRecord, Receipt, Stamp};
@@ -113,13 +113,9 @@ fn probe_record(path: &Path, receipt: &Receipt) -> Verdict<Option<ProbeRecord>> 
 
 fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeRecord>) -> Admitted {
     let Receipt { asset: name, size, sha256, bundle } = receipt;
-    let is_breached = |reason: &&String| {
-        report.findings.iter().any(|it| it.rule == Rule::Strings && it.message.ends_with(*reason))
-    };
-    let reasons = leg.promise.strings.iter().map(|rule| &rule.reason).filter(is_breached).cloned();
     let types = probe.iter().filter(|it| !it.cpu_fallbacks.is_empty());
     let types = types.map(|it| format!("{} weights run on the CPU", it.cpu_fallbacks.join(", ")));
-    let has_gpu = leg.promise.backend != Backend::Cpu;
+    let types = types.filter(|_| leg.promise.backend != Backend::Cpu);
     let asset = Asset {
         name,
         label: leg.label.clone(),
@@ -129,7 +125,8 @@ fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeReco
         promise: Some(leg.promise.clone()),
         toolchain: Some(bundle.toolchain),
         host_supplies: bundle.host_supplies,
-        cpu_fallbacks: reasons.chain(types).filter(|_| has_gpu).collect(),
+        features: report.features,
+        cpu_fallbacks: report.cpu_fallbacks.into_iter().chain(types).collect(),
         warnings: report.findings.iter().map(|it| format!("{}: {}", it.file, it.message)).collect(),
         not_checked: report.not_checked,
         ran_on: probe.map(|it| it.device).filter(|device| !device.is_empty()),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::MANIFEST_FILE;
 use crate::github::GitHub;
-use crate::leg::{Promise, Repository, Tag};
+use crate::leg::{Feature, Promise, Repository, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Manifest {
@@ -27,7 +27,7 @@ pub struct Manifest {
     /// Optional legs that this release lacks.
     #[serde(default)]
     pub absent: Vec<AbsentLeg>,
-    /// Lost assets, lost GPU targets and raised floors, against the previous release.
+    /// Lost assets, GPU targets and features, and raised floors, against the previous release.
     #[serde(default)]
     pub regressions: Vec<String>,
 }
@@ -60,6 +60,9 @@ pub struct Asset {
     /// Driver and GPU runtime libraries that the user's machine must have.
     #[serde(default)]
     pub host_supplies: Vec<String>,
+    /// What the gate proved from the bundle's bytes, and the GPU targets on which each works.
+    #[serde(default)]
+    pub features: Vec<Feature>,
     /// Work that is known to run on the CPU although the bundle is for a GPU.
     #[serde(default)]
     pub cpu_fallbacks: Vec<String>,

@@ -1,5 +1,7 @@
 //! The text of the release page. All that comes from outside is escaped.
 
+use std::collections::BTreeMap;
+
 use indicatif::HumanBytes;
 
 use super::{Asset, CHECKSUMS_FILE, Manifest};
@@ -23,6 +25,7 @@ pub fn render(manifest: &Manifest) -> String {
         cards(assets)
             .map(|table| format!("\n## Which target is my GPU\n\n{}", table.markdown()))
             .unwrap_or_default(),
+        list("Features", &features(assets)),
         list("Known CPU fallbacks", &per_asset(|it| &it.cpu_fallbacks)),
         list("Absent from this release", &Vec::from_iter(absent)),
         list("Lost since the previous release", &manifest.regressions),
@@ -68,6 +71,17 @@ fn gpus(promise: &Promise) -> String {
     } else {
         gpus
     }
+}
+
+/// One line for each feature, with the downloads that have it on the same GPU targets.
+fn features(assets: &[Asset]) -> Vec<String> {
+    let mut labels: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for asset in assets {
+        for feature in &asset.features {
+            labels.entry(feature.to_string()).or_default().push(&asset.label);
+        }
+    }
+    labels.iter().map(|(feature, labels)| format!("{feature}. In {}.", labels.join(", "))).collect()
 }
 
 fn cards(assets: &[Asset]) -> Option<Table> {

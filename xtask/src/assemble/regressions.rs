@@ -15,6 +15,11 @@ pub fn between(previous: &Manifest, next: &Manifest) -> Vec<String> {
                 let promises = old.promise.iter().zip(&new.promise);
                 losses
                     .extend(promises.flat_map(|(old, promise)| weakened(&new.label, old, promise)));
+                let lost = (old.features.iter())
+                    .filter(|feature| new.features.iter().all(|it| it.name != feature.name));
+                losses.extend(
+                    lost.map(|it| format!("lost feature: {} lacks {}", new.label, it.name)),
+                );
             }
         }
     }

@@ -34,8 +34,12 @@ fn library(component: &Component) -> Value {
         "version": component.version,
         "description": format!("From {}", component.origin),
     });
-    if let Some(expression) = &component.licence {
-        library["licenses"] = json!([{ "expression": expression }]);
+    // A licence without an SPDX name is named by its text in the bundle.
+    let texts = component.licence_files.iter().map(|path| json!({ "license": { "name": path } }));
+    match &component.licence {
+        Some(expression) => library["licenses"] = json!([{ "expression": expression }]),
+        None if component.licence_files.is_empty() => {}
+        None => library["licenses"] = texts.collect(),
     }
     library
 }

@@ -96,6 +96,6 @@ fn judge(build: &Build<'_>, candidate: &Path) -> Result<Report> {
         // The record says so, and `assemble` refuses the bundle for it.
         report.forgive_floor();
     }
-    probe::start(candidate, &mut report)?;
+    probe::start(candidate, build.tools.sdk.as_ref(), &mut report)?;
     Ok(report)
 }

@@ -4,9 +4,11 @@ mod ccache;
 mod finish;
 mod jobs;
 mod mirror;
+mod plugins;
 mod shard;
 pub mod sizes;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -16,14 +18,14 @@ pub use self::ccache::HitRate;
 pub use self::finish::Finished;
 pub use self::shard::Shard;
 use crate::cmake::{Log, Project};
-use crate::config::Config;
+use crate::config::{Config, is_on};
 use crate::host::{console, files};
 use crate::leg::{Leg, Os};
 use crate::mistake;
 use crate::plan::{Circumstances, Invocation};
 use crate::source::Source;
 use crate::stage::Built;
-use crate::toolchain::{CompilerKind, Tools};
+use crate::toolchain::{CompilerKind, Headers, Tools};
 use crate::workspace::Workspace;
 
 pub struct Build<'a> {
@@ -48,9 +50,10 @@ impl Build<'_> {
         let _lock = files::lock(&self.folder())?;
         let asset = self.out.join(self.leg.asset(&self.source.stamp.tag));
         finish::set_aside(&asset)?;
-        let (project, hit_rate) = self.compile(None)?;
+        let headers = self.fetch_headers()?;
+        let (project, hit_rate) = self.compile(&headers, None)?;
         let Self { config, leg, source, tools, .. } = *self;
-        let built = Built { config, leg, source, tools, project: &project };
+        let built = Built { config, leg, source, tools, headers: &headers, project: &project };
         Ok((finish::finish(self, &built, &asset)?, hit_rate))
     }
 
@@ -59,23 +62,56 @@ impl Build<'_> {
         let _lock = files::lock(&self.folder())?;
         // An object that is already built would never reach the cache.
         files::remove(&self.folder().join("build"))?;
-        Ok(self.compile(Some(shard))?.1)
+        Ok(self.compile(&self.fetch_headers()?, Some(shard))?.1)
     }
 
     fn folder(&self) -> PathBuf {
         self.workspace.work.join("legs").join(&self.leg.id)
     }
 
-    fn compile(&self, shard: Option<Shard>) -> Result<(Project<'_>, Option<HitRate>)> {
+    /// The leg's downloads whose option this source has, and the leg does not turn off.
+    fn fetch_headers(&self) -> Result<Vec<Headers>> {
+        let mut headers = Vec::new();
+        for download in &self.leg.downloads {
+            let (name, option) = (&download.name, &download.option);
+            if !self.source.has_option(option)? {
+                console::note(format!("the source has no option {option}, so it needs no {name}"));
+            } else if self.leg.defines.get(option).is_none_or(|value| is_on(value)) {
+                headers.push(Headers::fetch(self.workspace, download)?);
+            }
+        }
+        Ok(headers)
+    }
+
+    /// Copies them into the leg's folder, where the compiler cache does not mind their path.
+    fn offer_headers(&self, headers: &[Headers], invocation: &mut Invocation) -> Result<()> {
+        let (folder, mut wanted) = (self.folder().join("headers"), BTreeMap::new());
+        for headers in headers {
+            let (option, define) = (&headers.download.option, &headers.download.define);
+            let files = headers.files()?.into_iter();
+            wanted.extend(files.map(|(path, original)| (Path::new(define).join(path), original)));
+            invocation.define(option, "ON");
+            invocation.define(define, files::slashed(&folder.join(define)));
+        }
+        mirror::update(&wanted, &folder)
+    }
+
+    fn compile(
+        &self,
+        headers: &[Headers],
+        shard: Option<Shard>,
+    ) -> Result<(Project<'_>, Option<HitRate>)> {
         let step = console::step(format!("Configuring {}", self.leg.id));
         let folder = self.folder();
         let (tree, build) = (folder.join("src"), folder.join("build"));
-        mirror::update(self.source, &tree)?;
+        let listed = self.source.files()?.into_iter();
+        mirror::update(&listed.map(|it| (it.clone(), self.source.tree.join(it))).collect(), &tree)?;
         let ccache = Ccache::find(self.workspace, self.leg, &folder)?;
         if ccache.is_none() && shard.is_some() {
             return Err(mistake!("--shard needs ccache on PATH; `doctor` says how to get it"));
         }
         let mut invocation = self.invocation(&tree)?;
+        self.offer_headers(headers, &mut invocation)?;
         hide_folder(self.leg, self.tools, &folder, &mut invocation)?;
         if let Some(ccache) = &ccache {
             ccache.join(&mut invocation, self.objects.as_deref(), shard)?;
@@ -108,7 +144,7 @@ impl Build<'_> {
         let circumstances = Circumstances {
             tag: &stamp.tag,
             commit: Some(&stamp.source_commit),
-            source_has_plugins: mirror::supports_plugins(tree)?,
+            source_has_plugins: plugins::are_supported(tree, &self.leg.promise)?,
             sdk: sdk.map(|sdk| files::slashed(&sdk.root)),
             clang_folder: sdk.and_then(|sdk| sdk.clang_folder.as_deref()).map(files::slashed),
             mingw: matches!(compiler, CompilerKind::Mingw { .. }),
@@ -123,6 +159,11 @@ impl Build<'_> {
         } else {
             "backends are linked in"
         });
+        // CC and CXX win over the leg's own choice of compiler.
+        if self.tools.compiler.departure.is_some() {
+            let names = ["CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"];
+            invocation.cache.retain(|name, _| !names.contains(&name.as_str()));
+        }
         if let CompilerKind::Mingw { cc, cxx } = compiler {
             invocation.define("CMAKE_C_COMPILER", files::slashed(cc));
             invocation.define("CMAKE_CXX_COMPILER", files::slashed(cxx));

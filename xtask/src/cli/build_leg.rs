@@ -8,12 +8,13 @@ use indicatif::{FormattedDuration, HumanBytes};
 
 use super::Context;
 use super::leg_choice::LegChoice;
+use super::source_choice::SourceChoice;
 use crate::build::{Build, Finished, HitRate, Shard, sizes};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
-use crate::leg::{Product, Tag};
+use crate::leg::Product;
+use crate::mistake;
 use crate::toolchain::Tools;
-use crate::{mistake, source};
 
 /// Build one leg, from its source to a gated zip
 #[derive(clap::Args)]
@@ -24,12 +25,8 @@ use crate::{mistake, source};
 pub struct Args {
     #[command(flatten)]
     choice: LegChoice,
-    /// A name in [sources], a folder or an archive [default: release.source]
-    #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
-    source: Option<String>,
-    /// The tag to stamp in [default: the source's own]
-    #[arg(long)]
-    tag: Option<Tag>,
+    #[command(flatten)]
+    source: SourceChoice,
     /// Where the asset goes [default: dist beside targets.toml]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -55,7 +52,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let started = Instant::now();
-    let config = context.config()?;
+    let config = args.source.configure(context.config()?)?;
     let workspace = context.workspace(&config)?;
     let (mut leg, narrowing) = args.choice.resolve(&config)?;
     if args.library && leg.promise.product != Product::Library {
@@ -63,8 +60,8 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         leg.id.push_str("-library");
     }
     let refuse_for_release = |reasons: &[String]| match reasons {
-        [reason, ..] if args.release => {
-            Err(mistake!("--release forbids a local-only build: {reason}"))
+        [_, ..] if args.release => {
+            Err(mistake!("--release forbids a local-only build: {}", reasons.join("\n")))
         }
         _ => Ok(()),
     };
@@ -72,8 +69,10 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     refuse_for_release(&local_only)?;
     Tools::require_compiler(&leg)?;
 
-    let source = source::obtain(&config, &workspace, args.source.as_deref(), args.tag.as_ref())?;
+    let source = args.source.obtain(&config, &workspace)?;
     source.require_fixes(&leg)?;
+    local_only.extend(source.local_only());
+    refuse_for_release(&local_only)?;
     let step = console::step("Preparing the toolchain");
     let tools = Tools::provide(&config, &workspace, &leg, args.sdk.as_deref())?;
     console::note(tools.description());
@@ -110,6 +109,8 @@ fn report_hit_rate(hit_rate: Option<HitRate>) -> Result<()> {
 
 fn report(finished: &Finished, started: Instant) -> Result<()> {
     let Finished { path, receipt, members, report } = finished;
+    let features = report.features.iter().map(|feature| format!("feature: {feature}"));
+    let notes = report.notes.iter().map(|note| format!("note: {note}"));
     let unchecked = report.not_checked.iter().map(|check| format!("not checked: {check}"));
     let local_only = receipt.bundle.local_only.iter().map(|reason| format!("local only: {reason}"));
     let warnings: Vec<String> = report
@@ -119,7 +120,8 @@ fn report(finished: &Finished, started: Instant) -> Result<()> {
         .chain(local_only)
         .collect();
     warnings.iter().for_each(console::warning);
-    for remark in warnings.into_iter().chain(unchecked.inspect(|check| console::note(check))) {
+    let facts = features.chain(notes).chain(unchecked).inspect(|fact| console::note(fact));
+    for remark in warnings.into_iter().chain(facts) {
         actions::add_summary(&format!("- {}", markdown_text(&remark)))?;
     }
     let mut closing = Table::new(&["asset", "size", "sha256", "time"]);

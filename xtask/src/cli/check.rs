@@ -28,6 +28,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let legs: Vec<&Leg> = config.release_legs().collect();
     let mut faults = overlay_faults(&config, &tag);
     faults.extend(source_faults(&config));
+    faults.extend(config.unused_entries.iter().cloned());
     for (wrong, absent) in studio::replay_with_absences(&legs, &tag) {
         let same_system = absent.iter().filter(|leg| leg.promise.os == wrong.host.os);
         let absent: Vec<&str> = same_system.map(|leg| leg.id.as_str()).collect();

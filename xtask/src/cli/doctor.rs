@@ -6,7 +6,7 @@ use super::Context;
 use crate::config::Config;
 use crate::host::console;
 use crate::host::table::Table;
-use crate::leg::{Arch, Backend, Leg, Os};
+use crate::leg::{Arch, Backend, Leg, Os, Product};
 use crate::toolchain::doctor::{self, FoundGpu, Need, State};
 
 /// Say what this machine lacks for a leg, and which leg suits its GPU
@@ -52,8 +52,8 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 fn advice(config: &Config, FoundGpu { name, gfx }: &FoundGpu) -> String {
     let here = |backend: Backend| {
         let suits = move |leg: &&Leg| {
-            (leg.promise.os, leg.promise.arch, leg.promise.backend)
-                == (Os::HOST, Arch::HOST, backend)
+            (leg.promise.os, leg.promise.arch, leg.promise.backend, leg.promise.product)
+                == (Os::HOST, Arch::HOST, backend, Product::Programs)
         };
         config.legs.iter().filter(suits)
     };

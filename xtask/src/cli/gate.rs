@@ -1,11 +1,14 @@
 //! `gate`: audits a zip or folder.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 
 use super::Context;
 use super::bundle_choice::BundleChoice;
 use crate::host::{actions, console};
 use crate::probe;
+use crate::toolchain::Sdk;
 
 /// Audit a bundle from its bytes: ours or anyone's, for any system, without a GPU
 #[derive(clap::Args)]
@@ -22,15 +25,20 @@ pub struct Args {
     /// Also start its programs and load its plugins, which runs the bundle's code
     #[arg(long)]
     run: bool,
+    /// An installed SDK, whose stub and runtime let the programs start on a machine with no GPU
+    #[arg(long, value_name = "DIR", requires = "run")]
+    sdk: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(context: &Context, Args { bundle, run, json }: Args) -> Result<()> {
+pub fn run(context: &Context, Args { bundle, run, sdk, json }: Args) -> Result<()> {
     let mut report = bundle.audit(context)?;
     if run {
-        probe::start(&bundle.path, &mut report)?;
+        let backend = report.promise.as_ref().map(|promise| promise.backend);
+        let sdk = backend.zip(sdk).map(|(backend, root)| Sdk::at(backend, &root)).transpose()?;
+        probe::start(&bundle.path, sdk.as_ref(), &mut report)?;
     }
     if json {
         console::result_json(&report)?;

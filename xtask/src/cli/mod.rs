@@ -19,6 +19,7 @@ mod probe;
 mod publish;
 mod schema;
 mod source;
+mod source_choice;
 mod toolchain;
 mod verify;
 mod which;

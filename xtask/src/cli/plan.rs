@@ -56,6 +56,7 @@ fn to_json(leg: &Leg, tag: &Tag, invocation: &Invocation) -> serde_json::Value {
         "gfx": leg.promise.gfx,
         "floor": leg.promise.floor,
         "toolchain": leg.toolchain.version(),
+        "downloads": Vec::from_iter(leg.downloads.iter().map(|download| &download.url)),
         "cmake": { "preset": leg.preset, "cache": invocation.cache, "environment": invocation.environment },
     })
 }

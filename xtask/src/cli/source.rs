@@ -7,16 +7,18 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::Context;
+use super::source_choice::SourceChoice;
 use crate::github::GitHub;
 use crate::host::table::Table;
 use crate::host::{actions, console, digest, files};
-use crate::leg::{Repository, Tag};
+use crate::leg::Repository;
 use crate::record::Stamp;
 use crate::source;
 
 const EXAMPLES: &str = "\
 Examples:
   sd-xtask source
+  sd-xtask source --ref pull/12/head
   sd-xtask source --source snapshot
   sd-xtask source --source ../stable-diffusion.cpp --tag trial-1
   sd-xtask source --repo OWNER/NAME --json";
@@ -25,12 +27,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A name in [sources], a folder or an archive [default: `source` in [release]]
-    #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
-    source: Option<String>,
-    /// The release's tag [default: derived from the source]
-    #[arg(long)]
-    tag: Option<Tag>,
+    #[command(flatten)]
+    source: SourceChoice,
     /// Where the archive goes
     #[arg(long, value_name = "DIR", default_value = "dist")]
     out: PathBuf,
@@ -59,12 +57,21 @@ struct Prepared<'a> {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
-    let config = context.config()?;
+    let config = args.source.configure(context.config()?)?;
     let workspace = context.workspace(&config)?;
     let step = console::step("Preparing the source");
-    let source = source::obtain(&config, &workspace, args.source.as_deref(), args.tag.as_ref())?;
+    let source = args.source.obtain(&config, &workspace)?;
     source.require_age(args.min_age_hours)?;
-    config.release_legs().try_for_each(|leg| source.require_fixes(leg))?;
+    let mut warnings =
+        Vec::from_iter(source.local_only().iter().map(|it| format!("local only: {it}")));
+    for leg in config.release_legs() {
+        match source.require_fixes(leg) {
+            // The leg's own build fails for it, and the release goes on without that leg.
+            Err(error) if !leg.required => warnings.push(format!("{error:#}")),
+            verdict => verdict?,
+        }
+    }
+    warnings.iter().for_each(console::warning);
     let exists = match &args.repo {
         Some(repo) => {
             GitHub::from_env()?.published_release(repo, source.stamp.tag.as_str())?.is_some()
@@ -80,7 +87,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         sha256: digest::sha256_file(&path)?,
         path,
         exists,
-        warnings: &source.warnings,
+        warnings: &[&source.warnings[..], &warnings].concat(),
     };
     prepared.set_outputs()?;
     actions::add_summary(&prepared.table().markdown())?;

@@ -1,15 +1,18 @@
 //! Drives CMake and Ninja, and checks that they did as they were told.
 
 mod log;
+mod offline;
 mod readback;
 mod reply;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 pub use self::log::Log;
+use self::offline::Offline;
 pub use self::reply::{Reply, Target};
 use crate::host::console::{Progress, Unit};
 use crate::host::{files, process};
@@ -21,6 +24,8 @@ use crate::toolchain::{Environment, Tools};
 pub struct Project<'a> {
     tools: &'a Tools,
     environment: Environment,
+    offline: Offline,
+    pub source: PathBuf,
     pub folder: PathBuf,
     /// The products and every plugin: what is compiled, and where staging starts.
     pub roots: Vec<Target>,
@@ -36,6 +41,7 @@ impl<'a> Project<'a> {
     ) -> Result<Self> {
         let mut environment = tools.environment.clone();
         invocation.environment.iter().for_each(|(name, value)| environment.set(name, value));
+        let offline = Offline::enforce(&mut environment)?;
         forget_configuration(folder)?;
         reply::request(folder)?;
         let (cmake, ninja) = (&tools.build.cmake, files::slashed(&tools.build.ninja));
@@ -46,7 +52,8 @@ impl<'a> Project<'a> {
             "{cmake} -S {source} -B {folder} -G Ninja -DCMAKE_MAKE_PROGRAM={ninja} {definitions...}"
         ));
         let mut output = Vec::new();
-        log.run("configuring", command, |line| output.push(line.to_owned()))?;
+        let configured = log.run("configuring", command, |line| output.push(line.to_owned()));
+        offline.require_no_download().and(configured)?;
         let reply = Reply::read(folder)?;
         let faults = readback::faults(leg, invocation, tools.sdk.as_ref(), &reply, &output);
         ensure!(
@@ -59,7 +66,14 @@ impl<'a> Project<'a> {
         let products = leg.promise.product.targets();
         let is_root = |target: &Target| target.is_plugin() || products.contains(&&*target.name);
         let roots = reply.targets.into_iter().filter(is_root).collect();
-        Ok(Self { tools, environment, folder: folder.to_owned(), roots })
+        Ok(Self {
+            tools,
+            environment,
+            offline,
+            source: source.to_owned(),
+            folder: folder.to_owned(),
+            roots,
+        })
     }
 
     pub fn root_names(&self) -> Vec<String> {
@@ -68,11 +82,36 @@ impl<'a> Project<'a> {
 
     /// Every object file that the roots need, as Ninja names them.
     pub fn objects(&self) -> Result<Vec<String>> {
+        let mut inputs = self.inputs()?;
+        inputs.retain(|input| input.ends_with(".o") || input.ends_with(".obj"));
+        Ok(inputs)
+    }
+
+    /// Every source file and header that went into the roots, as the compilers reported them.
+    pub fn compiled_files(&self) -> Result<BTreeSet<String>> {
+        let mut files = BTreeSet::from_iter(self.inputs()?);
+        let (ninja, folder) = (&self.tools.build.ninja, &self.folder);
+        let shell = Shell::new()?;
+        let listing = process::read(cmd!(shell, "{ninja} -C {folder} -t deps"))?;
+        // Each object's line is followed by its headers, indented. Objects of old builds linger.
+        let (mut headers, mut is_current) = (BTreeSet::new(), false);
+        for line in listing.lines() {
+            match line.strip_prefix("    ") {
+                Some(header) => headers.extend(is_current.then_some(header)),
+                None => {
+                    is_current = line.split_once(": #deps").is_some_and(|it| files.contains(it.0))
+                }
+            }
+        }
+        files.extend(headers.into_iter().map(str::to_owned));
+        Ok(files)
+    }
+
+    fn inputs(&self) -> Result<Vec<String>> {
         let (ninja, folder, roots) = (&self.tools.build.ninja, &self.folder, self.root_names());
         let shell = Shell::new()?;
         let inputs = process::read(cmd!(shell, "{ninja} -C {folder} -t inputs {roots...}"))?;
-        let inputs = inputs.lines().map(|input| input.trim_matches(['\'', '"']).to_owned());
-        Ok(inputs.filter(|input| input.ends_with(".o") || input.ends_with(".obj")).collect())
+        Ok(inputs.lines().map(|input| input.trim_matches(['\'', '"']).to_owned()).collect())
     }
 
     pub fn compile(&self, targets: &[String], jobs: usize, log: &mut Log) -> Result<()> {
@@ -80,11 +119,12 @@ impl<'a> Project<'a> {
         let shell = Shell::new()?;
         let command = cmd!(shell, "{ninja} -C {folder} -j {jobs} {targets...}");
         let progress = Progress::new("compiling", 0, Unit::Items);
-        log.run("compiling", self.environment.apply(command), |line| {
+        let compiled = log.run("compiling", self.environment.apply(command), |line| {
             if let Some((done, total)) = ninja_status(line) {
                 progress.set(done, total);
             }
-        })
+        });
+        self.offline.require_no_download().and(compiled)
     }
 }
 

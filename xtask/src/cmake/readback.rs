@@ -1,10 +1,12 @@
 //! Compares what CMake configured with what the leg asked for, before anything is compiled.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Reply;
 use crate::config::is_on;
-use crate::leg::{Backend, Leg, Product};
+use crate::host::console;
+use crate::leg::{Backend, Leg, Product, Severity};
 use crate::plan::Invocation;
 use crate::toolchain::Sdk;
 
@@ -38,6 +40,7 @@ pub fn faults(
     faults.extend(overridden_flags(invocation, reply));
     faults.extend(missing_products(leg, reply));
     faults.extend(backend_faults(leg, invocation, reply));
+    faults.extend(failed_shader_probes(leg, output));
     faults.extend(sdk.into_iter().flat_map(|sdk| strays(sdk, reply)));
     faults
 }
@@ -117,6 +120,31 @@ fn registration_define(backend: Backend) -> Option<&'static str> {
         Backend::Cuda | Backend::Rocm => Some("GGML_USE_CUDA"),
         Backend::Metal => Some("GGML_USE_METAL"),
     }
+}
+
+/// ggml and stable-diffusion.cpp each try GLSL extensions on glslc, and go on without the shaders
+/// of any that fails. One that the leg does not require is only warned about.
+fn failed_shader_probes(leg: &Leg, output: &[String]) -> Vec<String> {
+    const FAILURES: [&str; 2] = [" not supported by glslc", " unavailable in glslc"];
+    let failed = output.iter().filter_map(|line| {
+        FAILURES.iter().find_map(|failure| line.strip_suffix(failure))?.rsplit(' ').next()
+    });
+    let mut faults = Vec::new();
+    for extension in BTreeSet::from_iter(failed) {
+        let required = leg.promise.strings.iter().find(|rule| {
+            rule.severity == Severity::Error && rule.glsl_extension.as_deref() == Some(extension)
+        });
+        match required {
+            Some(rule) => faults.push(format!(
+                "glslc lacks {extension}, so {}; use a newer Vulkan SDK",
+                rule.reason
+            )),
+            None => {
+                console::warning(format!("glslc lacks {extension}, so its shaders are left out"))
+            }
+        }
+    }
+    faults
 }
 
 fn strays(sdk: &Sdk, reply: &Reply) -> Vec<String> {

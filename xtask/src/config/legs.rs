@@ -6,10 +6,11 @@ use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
-use super::{Presets, SourceSettings, defines, gpu_list};
+use super::{Presets, defines, gpu_list, tables};
 use crate::host::mistake::suggest;
 use crate::leg::{
-    Backend, Cache, Ci, Fix, Floor, Leg, Os, Product, Promise, SdkPin, Toolchain, Version, is_plain,
+    Backend, Cache, Ci, Download, Floor, Leg, Os, Product, Promise, SdkPin, Toolchain, Version,
+    is_plain,
 };
 
 const ROCM_INDEX: &str = "https://repo.amd.com/rocm/whl-multi-arch";
@@ -22,7 +23,7 @@ const TIMEOUT_MINUTES: u32 = 90;
 const MOST_SHARDS: u32 = 64;
 
 pub fn resolve(file: &TargetsFile, presets: &Presets) -> Result<Vec<Leg>, Vec<Diagnostic>> {
-    let mut diagnostics: Vec<Diagnostic> = check_shared_tables(file);
+    let mut diagnostics: Vec<Diagnostic> = tables::faults(file);
     let mut legs = Vec::new();
     for entry in &file.leg {
         match resolve_leg(file, presets, entry).and_then(|leg| check_unique(&legs, entry, leg)) {
@@ -32,42 +33,6 @@ pub fn resolve(file: &TargetsFile, presets: &Presets) -> Result<Vec<Leg>, Vec<Di
         }
     }
     if diagnostics.is_empty() { Ok(legs) } else { Err(diagnostics) }
-}
-
-fn check_shared_tables(file: &TargetsFile) -> Vec<Diagnostic> {
-    let sources = file.sources.iter().filter_map(|(name, source)| {
-        let remedy = source_fault(source.get_ref())?;
-        Some(Diagnostic::at(source, format!("the source `{name}` cannot be fetched"), remedy))
-    });
-    let fixes = file.fixes.iter().filter_map(|(name, fix)| match fix.get_ref() {
-        Fix { commit: Some(_), file: None, text: None, .. }
-        | Fix { commit: None, file: Some(_), text: Some(_), .. } => None,
-        _ => {
-            let remedy = "give either `commit`, or `file` with `text`";
-            Some(Diagnostic::at(fix, format!("the fix `{name}` cannot be checked"), remedy))
-        }
-    });
-    let release = file.release.iter().filter_map(|release| {
-        let name = &release.get_ref().provenance_file;
-        let problem = format!("`{name}` cannot be the provenance file");
-        (!is_plain(name)).then(|| Diagnostic::at(release, problem, "give a plain file name"))
-    });
-    sources.chain(fixes).chain(release).collect()
-}
-
-fn source_fault(source: &SourceSettings) -> Option<&'static str> {
-    let is_full_hash = |hash: &str| hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit());
-    match (&source.git, &source.package) {
-        (Some(_), Some(_)) | (None, None) => Some("give either `git` or `package`"),
-        (None, _) if source.sha256.is_none() || source.tag.is_none() => {
-            Some("a package needs its `sha256` and a `tag`")
-        }
-        (None, _) if !source.pins.is_empty() => Some("a package has no history to merge pins into"),
-        _ if source.pins.iter().any(|pin| !is_full_hash(&pin.commit)) => {
-            Some("each pin needs the full 40-digit hash of its commit")
-        }
-        _ => None,
-    }
 }
 
 fn check_unique(earlier: &[Leg], entry: &LegEntry, leg: Leg) -> Result<Leg, Diagnostic> {
@@ -94,11 +59,6 @@ fn resolve_leg(file: &TargetsFile, presets: &Presets, entry: &LegEntry) -> Resul
         return Err(Diagnostic::at(&entry.backend, problem, remedy));
     }
     let toolchain = toolchain(file, entry)?;
-    let strings = entry.strings.iter().map(|name| named("strings", &file.strings, name).cloned());
-    let fixes = entry
-        .fixes
-        .iter()
-        .map(|name| named("fixes", &file.fixes, name).map(|fix| fix.get_ref().clone()));
     let promise = Promise {
         os: entry.os,
         arch: entry.arch,
@@ -109,7 +69,7 @@ fn resolve_leg(file: &TargetsFile, presets: &Presets, entry: &LegEntry) -> Resul
         runtime: entry.runtime,
         cpu_baseline: entry.cpu_baseline,
         size_budget_mib: entry.size_budget_mib,
-        strings: strings.collect::<Result<_, _>>()?,
+        strings: all_named("strings", &file.strings, &entry.strings)?,
         weight_types: entry.weight_types.clone(),
     };
     let release = entry.release.unwrap_or(entry.product == Product::Programs);
@@ -117,14 +77,19 @@ fn resolve_leg(file: &TargetsFile, presets: &Presets, entry: &LegEntry) -> Resul
         let problem = format!("`{id}` is required, but not part of the release");
         return Err(Diagnostic::at(&entry.id, problem, "set release = true, or drop `required`"));
     }
+    let (preset, mut cache) = preset(presets, entry, &promise)?;
+    let defines = leg_defines(entry, &promise)?;
+    cache.extend(defines.clone());
     Ok(Leg {
         id,
         label: label(entry, &toolchain)?,
         required: entry.required,
         release,
-        preset: preset(presets, entry, &promise)?,
-        defines: leg_defines(entry, &promise)?,
-        fixes: fixes.collect::<Result<_, _>>()?,
+        preset,
+        defines,
+        compiler: cache.remove("CMAKE_CXX_COMPILER"),
+        fixes: all_named("fixes", &file.fixes, &entry.fixes)?,
+        downloads: downloads(file, entry)?,
         extras: entry.extras.iter().map(glob).collect::<Result<_, _>>()?,
         leave_out_unused_hipblaslt: !entry.unused_hipblaslt,
         ci: ci(entry)?,
@@ -142,6 +107,22 @@ fn named<'a, T>(
         let problem = format!("[{table}] has no `{}`", name.get_ref());
         Diagnostic::at(name, problem, suggest(name.get_ref(), entries.keys()))
     })
+}
+
+fn all_named<T: Clone>(
+    table: &str,
+    entries: &BTreeMap<String, Spanned<T>>,
+    names: &[Spanned<String>],
+) -> Result<Vec<T>, Diagnostic> {
+    names.iter().map(|name| Ok(named(table, entries, name)?.get_ref().clone())).collect()
+}
+
+fn downloads(file: &TargetsFile, entry: &LegEntry) -> Result<Vec<Download>, Diagnostic> {
+    let downloads = all_named("downloads", &file.downloads, &entry.downloads)?;
+    let with_name = |(download, name): (Download, &Spanned<String>)| {
+        Ok(Download { name: plain(name, name.get_ref().clone())?, ..download })
+    };
+    downloads.into_iter().zip(&entry.downloads).map(with_name).collect()
 }
 
 fn plain(written: &Spanned<String>, text: String) -> Result<String, Diagnostic> {
@@ -221,7 +202,12 @@ fn floor(file: &TargetsFile, entry: &LegEntry) -> Result<Floor, Diagnostic> {
     Ok(floor.clone())
 }
 
-fn preset(presets: &Presets, entry: &LegEntry, promise: &Promise) -> Result<String, Diagnostic> {
+/// The name and the variables of the leg's preset.
+fn preset(
+    presets: &Presets,
+    entry: &LegEntry,
+    promise: &Promise,
+) -> Result<(String, Cache), Diagnostic> {
     let (name, span) = match &entry.preset {
         Some(name) => (name.get_ref().clone(), name.span()),
         None => (format!("{}-{}-{}", promise.os, promise.arch, promise.backend), entry.id.span()),
@@ -243,7 +229,7 @@ fn preset(presets: &Presets, entry: &LegEntry, promise: &Promise) -> Result<Stri
             return Err(fail(format!("it has {variable}=\"{value}\": {reason}")));
         }
     }
-    Ok(name)
+    Ok((name, cache))
 }
 
 fn leg_defines(entry: &LegEntry, promise: &Promise) -> Result<Cache, Diagnostic> {

@@ -7,6 +7,7 @@ mod legs;
 mod presets;
 mod schema;
 mod settings;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,9 @@ use self::diagnostic::Diagnostic;
 pub use self::gpu_list::check_gfx;
 pub use self::presets::Presets;
 pub use self::schema::json_schema;
-pub use self::settings::{Patch, Pin, ReleaseSettings, SourceSettings, ToolPin};
+pub use self::settings::{
+    Patch, PatchSeries, Pin, ReleaseSettings, SourceSettings, Submodule, ToolPin,
+};
 use crate::host::files;
 use crate::host::mistake::suggest;
 use crate::leg::{Arch, Leg, Os, Product};
@@ -32,9 +35,13 @@ pub struct Config {
     pub root: PathBuf,
     pub release: ReleaseSettings,
     pub sources: BTreeMap<String, SourceSettings>,
+    /// `None` where `targets.toml` has no such table.
+    pub submodules: Option<BTreeMap<PathBuf, Submodule>>,
     pub tools: BTreeMap<String, ToolPin>,
     pub legs: Vec<Leg>,
     pub presets: Presets,
+    /// Entries such as `[fixes.NAME]` that no leg names, and which therefore do nothing.
+    pub(crate) unused_entries: Vec<String>,
 }
 
 impl Config {
@@ -52,11 +59,17 @@ impl Config {
             toml::from_str(&text).map_err(|error| report(&[Diagnostic::from(error)]))?;
         let presets = Presets::load(&root.join(presets::FOLDER)).map_err(as_mistake)?;
         let legs = legs::resolve(&file, &presets).map_err(|diagnostics| report(&diagnostics))?;
+        let unused_entries = tables::unused_entries(&file);
+        let submodules = file
+            .submodules
+            .map(|table| table.into_iter().map(|(path, rule)| (path, rule.into_inner())).collect());
         let sources = file.sources.into_iter().map(|(name, source)| (name, source.into_inner()));
         Ok(Self {
             root,
             release: file.release.map(toml::Spanned::into_inner).unwrap_or_default(),
             sources: sources.collect(),
+            submodules,
+            unused_entries,
             tools: file.tools,
             legs,
             presets,
@@ -79,6 +92,11 @@ impl Config {
             .filter(|leg| leg.promise.os == Os::HOST && leg.promise.arch == Arch::HOST)
             .min_by_key(|leg| (leg.promise.product != Product::Programs, leg.promise.backend))
             .ok_or_else(|| mistake!("no leg is for {} {}; name one", Os::HOST, Arch::HOST))
+    }
+
+    /// The source that releases are built from, if that is a git repository.
+    pub(crate) fn release_repository(&self) -> Option<&SourceSettings> {
+        self.sources.get(&self.release.source).filter(|source| source.git.is_some())
     }
 
     /// The legs of a whole release.

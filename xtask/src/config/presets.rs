@@ -29,6 +29,10 @@ impl Presets {
         Ok(Self(resolved.collect::<Result<_>>()?))
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub fn lay_over(&self, cache: &mut Cache, name: &str) -> Result<()> {
         let variables = self.0.get(name).with_context(|| {
             format!("{FOLDER} has no preset `{name}`; {}", suggest(name, self.0.keys()))

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::settings::{ReleaseSettings, SourceSettings, ToolPin, yes};
-use crate::leg::{Arch, Backend, CpuBaseline, Fix, Floor, Os, Product, Runtime, StringRule};
+use super::settings::{ReleaseSettings, SourceSettings, Submodule, ToolPin, yes};
+use crate::leg::{
+    Arch, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Runtime, StringRule,
+};
 
 pub fn json_schema() -> schemars::Schema {
     schemars::schema_for!(TargetsFile)
@@ -26,6 +29,9 @@ pub struct TargetsFile {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, SourceSettings>")]
     pub sources: BTreeMap<String, Spanned<SourceSettings>>,
+    /// The source's submodules by path. With this table, one that it does not list is an error.
+    #[schemars(with = "Option<BTreeMap<PathBuf, Submodule>>")]
+    pub submodules: Option<BTreeMap<PathBuf, Spanned<Submodule>>>,
     /// GPU SDKs by name.
     #[serde(default)]
     pub toolchains: BTreeMap<String, ToolchainEntry>,
@@ -39,9 +45,14 @@ pub struct TargetsFile {
     /// Oldest supported systems by name.
     #[serde(default)]
     pub floors: BTreeMap<String, Floor>,
-    /// Text rules for the gate, by name.
+    /// Texts that the gate looks for in a bundle, by name.
     #[serde(default)]
-    pub strings: BTreeMap<String, StringRule>,
+    #[schemars(with = "BTreeMap<String, StringRule>", skip_serializing)]
+    pub strings: BTreeMap<String, Spanned<StringRule>>,
+    /// Headers that a source needs besides the SDK, by name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Download>", skip_serializing)]
+    pub downloads: BTreeMap<String, Spanned<Download>>,
     /// Changes that a source must contain, by name.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Fix>", skip_serializing)]
@@ -110,6 +121,10 @@ pub struct LegEntry {
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub fixes: Vec<Spanned<String>>,
+    /// Names in `[downloads]`.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub downloads: Vec<Spanned<String>>,
     /// Globs, relative to the SDK, of further files to bundle. Each must match something.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]

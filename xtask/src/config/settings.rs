@@ -51,7 +51,12 @@ pub struct SourceSettings {
     /// Pull-request commits to merge, in order.
     #[serde(default)]
     pub pins: Vec<Pin>,
-    /// Patch files to apply after the pins, in order.
+    /// A `pr-set.json` in the source that pins more of the source repository's own pull requests.
+    pub pins_file: Option<PathBuf>,
+    /// Folders of patches that the source itself carries. They are applied after the pins.
+    #[serde(default)]
+    pub patch_series: Vec<PatchSeries>,
+    /// Patch files to apply last, in order.
     #[serde(default)]
     pub patches: Vec<Patch>,
     /// A Python source package that vendors the tree, as `name==version`.
@@ -93,6 +98,28 @@ pub struct Patch {
     /// The folder of the source that the patch's paths start from, such as `ggml`.
     #[serde(rename = "in")]
     pub folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PatchSeries {
+    /// The folder of the source whose `*.patch` files are applied, in name order.
+    pub folder: PathBuf,
+    /// The folder of the source that the patches' paths start from, such as `ggml`.
+    #[serde(default, rename = "in")]
+    pub target: PathBuf,
+}
+
+/// What to do with one of the source's submodules.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Submodule {
+    /// Fetch all of it.
+    Fetch,
+    /// Leave it empty, because no leg compiles it.
+    Skip,
+    /// Fetch only these files and folders of it.
+    Keep(Vec<PathBuf>),
 }
 
 /// A Python wheel that carries a build tool.

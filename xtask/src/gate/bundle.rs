@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::contents::Contents;
 use crate::binary::{Binary, Kind};
-use crate::leg::{Os, Product, Promise};
+use crate::leg::{Backend, Os, Product, Promise, Runtime};
 use crate::loader::{self, Image, Outcome, Process, Provider, World, file_name, folder_of};
 
 pub struct Bundle<'a> {
@@ -66,7 +66,9 @@ impl<'a> Bundle<'a> {
             }
             let started = Process::start(world, path);
             loads.push(Load { process: started.clone(), plugin: None, earlier: 0 });
-            for plugin in plugins_in(world, folder_of(path)).filter(|_| products.contains(&path)) {
+            // A library runs in someone else's program, and ggml looks for plugins beside that.
+            let finds_plugins = promise.product == Product::Programs && products.contains(&path);
+            for plugin in plugins_in(world, folder_of(path)).filter(|_| finds_plugins) {
                 let (mut process, earlier) = (started.clone(), started.images.len());
                 process.open(plugin);
                 // A backend that is linked in has a plugin's name too.
@@ -88,6 +90,12 @@ impl<'a> Bundle<'a> {
     /// The binaries that some program or plugin loads.
     pub fn loaded(&self) -> BTreeMap<&'a str, &'a Binary> {
         self.loads.iter().flat_map(Load::images).map(|image| (image.path, image.binary)).collect()
+    }
+
+    /// Whether these are programs that leave the CUDA runtime to the host, where Studio lends it.
+    pub fn borrows_cuda_runtime(&self) -> bool {
+        let Promise { product, backend, runtime, .. } = self.promise;
+        (product, backend, runtime) == (Product::Programs, Backend::Cuda, Runtime::Host)
     }
 
     pub fn is_vendor(&self, path: &str) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::leg::{Gfx, Promise, Severity};
+use crate::leg::{Feature, Gfx, Promise, Severity};
 use crate::record::BundleRecord;
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,10 @@ pub struct Report {
     pub not_checked: Vec<String>,
     /// Facts that are no fault, such as what the host must supply.
     pub notes: Vec<String>,
+    /// What the bundle's bytes prove it to have.
+    pub features: Vec<Feature>,
+    /// Work that is known to run on the CPU although the bundle is for a GPU.
+    pub cpu_fallbacks: Vec<String>,
     /// What the bundle was held to. `None` if it held nothing to go by.
     pub promise: Option<Promise>,
     pub record: Option<BundleRecord>,
@@ -55,6 +59,8 @@ pub(super) enum Remark {
     Finding(Finding),
     NotChecked(String),
     Note(String),
+    Feature(Feature),
+    CpuFallback(String),
 }
 
 impl Report {
@@ -86,6 +92,12 @@ impl Report {
                     self.not_checked.push(text)
                 }
                 Remark::Note(text) if seen.insert(text.clone()) => self.notes.push(text),
+                Remark::Feature(feature) if !self.features.contains(&feature) => {
+                    self.features.push(feature)
+                }
+                Remark::CpuFallback(text) if seen.insert(text.clone()) => {
+                    self.cpu_fallbacks.push(text)
+                }
                 _ => {}
             }
         }
@@ -118,11 +130,13 @@ impl Rule {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut report = serializer.serialize_struct("Report", 5)?;
+        let mut report = serializer.serialize_struct("Report", 7)?;
         report.serialize_field("passed", &self.passed())?;
         report.serialize_field("findings", &self.findings)?;
         report.serialize_field("not_checked", &self.not_checked)?;
         report.serialize_field("notes", &self.notes)?;
+        report.serialize_field("features", &self.features)?;
+        report.serialize_field("cpu_fallbacks", &self.cpu_fallbacks)?;
         report.serialize_field("promise", &self.promise)?;
         report.end()
     }
@@ -134,6 +148,9 @@ impl fmt::Display for Report {
             let parts = [format!("{os} {arch} {backend}"), Gfx::join(gfx, " "), floor.to_string()];
             let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             writeln!(formatter, "held to: {}", parts.join("; "))?;
+        }
+        for feature in &self.features {
+            writeln!(formatter, "feature: {}", one_line(&feature.to_string()))?;
         }
         for note in &self.notes {
             writeln!(formatter, "note: {}", one_line(note))?;

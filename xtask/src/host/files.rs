@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use globset::GlobBuilder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempPath;
@@ -159,6 +160,21 @@ pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(files)
+}
+
+/// The files below `root` that match a glob, relative to it.
+pub(crate) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let matcher = GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher();
+    // An SDK may be all of /usr, so the walk covers only what the pattern can reach.
+    let parts: Vec<&str> = pattern.split('/').collect();
+    let fixed = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{'])).count();
+    let depth = if pattern.contains("**") { usize::MAX } else { parts.len() - fixed };
+    let walk = walkdir::WalkDir::new(root.join(parts[..fixed].join("/"))).max_depth(depth);
+    let paths = walk.sort_by_file_name().into_iter().flatten().map(walkdir::DirEntry::into_path);
+    let relative = paths
+        .filter(|path| path.is_file())
+        .filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
+    Ok(relative.filter(|path| matcher.is_match(path)).collect())
 }
 
 /// The last component of a path.

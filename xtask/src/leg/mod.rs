@@ -4,6 +4,7 @@ mod gfx;
 mod names;
 mod platform;
 mod promise;
+mod strings;
 mod version;
 
 use std::collections::BTreeMap;
@@ -15,9 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use self::gfx::{GPUS, Gfx, Gpu};
 pub use self::names::{Repository, Tag, is_plain};
 pub use self::platform::{Arch, Backend, Os};
-pub use self::promise::{
-    CpuBaseline, Floor, Product, Promise, Runtime, Scope, Severity, StringRule,
-};
+pub use self::promise::{CpuBaseline, Floor, Product, Promise, Runtime};
+pub use self::strings::{Feature, Scope, Severity, SourceText, StringRule};
 pub use self::version::Version;
 
 /// GitHub refuses a release asset of this size or more.
@@ -39,6 +39,9 @@ pub struct Leg {
     pub toolchain: Toolchain,
     pub preset: String,
     pub defines: Cache,
+    /// The C++ compiler that the preset or the defines name, if they name one.
+    pub compiler: Option<String>,
+    pub downloads: Vec<Download>,
     /// Must be in the source before anything is compiled.
     pub fixes: Vec<Fix>,
     /// Globs, relative to the SDK, of files that are opened at run time and so in no closure.
@@ -119,7 +122,33 @@ pub struct Fix {
     /// A file of the source, which must contain `text`.
     pub file: Option<PathBuf>,
     pub text: Option<String>,
+    /// Only a source that has this needs the fix, so that one from before the bug is accepted.
+    pub when: Option<SourceText>,
     /// Only builds that include one of these targets need it. Empty means every build.
     #[serde(default)]
     pub gfx: Vec<Gfx>,
+}
+
+/// An archive of headers that one of the source's options needs.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Download {
+    /// Of a `.tar.gz`, `.tar.xz`, `.zip` or `.deb` file.
+    pub url: String,
+    pub sha256: String,
+    /// The version to record in the bundle and the SBOM.
+    pub version: String,
+    /// The CMake option to turn on. A source that lacks it is built without this download.
+    pub option: String,
+    /// The CMake variable that is given the files' folder. Downloads that share it share the folder.
+    pub define: String,
+    /// The folder to take, below the archive's one top folder if it has one. Default: all of it.
+    #[serde(default)]
+    pub folder: PathBuf,
+    /// Endings of file names to replace, as in `{ "_v9.h" = ".h" }`. Both names are then there.
+    #[serde(default)]
+    pub rename: BTreeMap<String, String>,
+    /// Its name in `[downloads]`.
+    #[serde(skip)]
+    pub name: String,
 }

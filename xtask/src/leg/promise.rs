@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arch, Backend, Gfx, Os, Version};
+use super::{Arch, Backend, Gfx, Os, StringRule, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Promise {
@@ -126,38 +126,4 @@ impl fmt::Display for Floor {
         let limits = self.limits().into_iter().map(|(name, limit)| format!("{name} {limit}"));
         formatter.pad(&limits.collect::<Vec<_>>().join(", "))
     }
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    #[default]
-    Error,
-    Warning,
-}
-
-/// Text that betrays a feature compiled in or out.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct StringRule {
-    pub text: String,
-    /// Whether the text must be there (true) or must not (false).
-    pub present: bool,
-    #[serde(rename = "in")]
-    pub scope: Scope,
-    #[serde(default)]
-    pub severity: Severity,
-    /// What a breach means for users. It reaches the release notes.
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Scope {
-    /// Each program, or the library of a library product.
-    Programs,
-    /// The backend's plugin, or whatever links the backend in.
-    Backend,
 }

@@ -45,6 +45,11 @@ pub fn stem(name: &str) -> String {
     name.split('.').next().unwrap_or(name).to_owned()
 }
 
+/// Whether it is part of the CUDA runtime that Studio has for llama.cpp.
+pub fn is_lent_by_studio(name: &str) -> bool {
+    ["cudart", "cublas"].iter().any(|start| stem(name).starts_with(start))
+}
+
 pub fn is_glibc(name: &str) -> bool {
     GLIBC.contains(&name)
 }

@@ -9,7 +9,7 @@ mod tree;
 pub use self::companions::opened_at_run_time;
 pub use self::hosts::{
     Provider, could_come_from_host, first_macos_with, gpu_backend, is_debug_runtime, is_glibc,
-    provider, stem,
+    is_lent_by_studio, provider, stem,
 };
 pub use self::process::{Binding, Image, Outcome, Process, Reason, World};
 pub use self::search::{Destination, destination};

@@ -146,6 +146,10 @@ impl<'a> Process<'a> {
         loader: Option<usize>,
     ) -> Option<Outcome<'a>> {
         let World { os, arch, tree, binaries } = self.world;
+        // Windows searches a library's folder only while it loads that library's imports.
+        if os == Os::Windows && loader.is_none() && self.images[0].binary.kind == Kind::Library {
+            return None;
+        }
         for candidate in self.candidates(requester, name) {
             let Some(path) = tree.find_file(os, "", &candidate) else { continue };
             let origin = tree.find(os, "", folder_of(&candidate))?;

@@ -11,6 +11,9 @@ use crate::config::{Presets, is_on};
 use crate::leg::{Arch, Backend, Cache, CpuBaseline, Gfx, Leg, Os, Product, Tag};
 use crate::loader;
 
+/// The preset for a linked build for Windows on Arm. Older sets of presets do not have it.
+const WINDOWS_ARM_BASELINE: &str = "armv8.2";
+
 /// How CMake is configured for one leg.
 #[derive(Clone, Debug)]
 pub struct Invocation {
@@ -49,6 +52,11 @@ impl Invocation {
         }
         if circumstances.mingw {
             presets.lay_over(&mut invocation.cache, "mingw")?;
+        }
+        if let Some(sdk) = &circumstances.sdk
+            && (leg.promise.backend, leg.promise.product) == (Backend::Rocm, Product::Library)
+        {
+            invocation.link_comgr(leg.promise.os, sdk, circumstances);
         }
         invocation.cache.extend(leg.defines.clone());
         Ok(invocation)
@@ -118,9 +126,6 @@ impl Invocation {
                     self.export("HIP_DEVICE_LIB_PATH", format!("{llvm}/amdgcn/bitcode"));
                 } else {
                     self.define("CMAKE_HIP_COMPILER", compiler("clang++"));
-                    if clang_folder.is_some() && leg.promise.product == Product::Library {
-                        self.link_companions_of_hip();
-                    }
                 }
             }
             Backend::Cuda => {
@@ -140,12 +145,22 @@ impl Invocation {
         }
     }
 
-    /// A distribution's comgr has no search path, and what HIP opens by name inherits only a
-    /// program's. Linked to the backend, it inherits the backend's.
-    fn link_companions_of_hip(&mut self) {
-        let companions = loader::opened_at_run_time(Os::Linux, "libamdhip64.so");
-        let flags: String = companions.iter().map(|name| format!(" -l:{name}")).collect();
-        self.define("CMAKE_HIP_STANDARD_LIBRARIES", format!("-Wl,--no-as-needed{flags}"));
+    /// HIP opens comgr by name, and finds no device without it. That search depends on the
+    /// running program, so a library links comgr, which is then loaded before HIP asks for it.
+    fn link_comgr(&mut self, os: Os, sdk: &str, circumstances: &Circumstances<'_>) {
+        if os == Os::Windows {
+            // The linker drops an import that nothing calls, unless it is told to keep one.
+            let keep = if circumstances.mingw { "--undefined=" } else { "/include:" };
+            let flags = self.cache.entry("CMAKE_SHARED_LINKER_FLAGS_INIT".to_owned()).or_default();
+            *flags = format!("{flags} -Wl,{keep}amd_comgr_get_version \"{sdk}/lib/amd_comgr.lib\"")
+                .trim_start()
+                .to_owned();
+        } else if circumstances.clang_folder.is_some() {
+            // TheRock's libraries have search paths of their own, and a distribution's have none.
+            let companions = loader::opened_at_run_time(Os::Linux, "libamdhip64.so");
+            let flags: String = companions.iter().map(|name| format!(" -l:{name}")).collect();
+            self.define("CMAKE_HIP_STANDARD_LIBRARIES", format!("-Wl,--no-as-needed{flags}"));
+        }
     }
 }
 
@@ -154,13 +169,21 @@ fn static_flags(presets: &Presets, leg: &Leg, circumstances: &Circumstances<'_>)
     presets.lay_over(&mut cache, &leg.preset)?;
     let mut wished = cache.clone();
     wished.extend(leg.defines.clone());
-    if !(has_plugins(&wished) && circumstances.source_has_plugins) {
+    // ggml looks for plugins beside the running program, which for a library is someone else's.
+    let is_library = leg.promise.product == Product::Library;
+    if is_library || !(has_plugins(&wished) && circumstances.source_has_plugins) {
         presets.lay_over(&mut cache, "linked")?;
-        if leg.promise.arch == Arch::X64 {
-            presets.lay_over(&mut cache, baseline_preset(leg.promise.cpu_baseline))?;
+        match (leg.promise.os, leg.promise.arch) {
+            (_, Arch::X64) => {
+                presets.lay_over(&mut cache, baseline_preset(leg.promise.cpu_baseline))?;
+            }
+            (Os::Windows, Arch::Arm64) if presets.has(WINDOWS_ARM_BASELINE) => {
+                presets.lay_over(&mut cache, WINDOWS_ARM_BASELINE)?;
+            }
+            _ => {}
         }
     }
-    if leg.promise.product == Product::Library {
+    if is_library {
         presets.lay_over(&mut cache, "library")?;
     }
     Ok(cache)

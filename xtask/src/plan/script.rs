@@ -1,7 +1,7 @@
 //! A plan as commands to paste into the leg's own shell.
 
 use super::Invocation;
-use crate::leg::{Backend, Leg, Os, Tag};
+use crate::leg::{Backend, Download, Leg, Os, Tag};
 
 /// Stands for the SDK's root. Both shells read it as a variable.
 pub const SDK: &str = "${SDK}";
@@ -18,6 +18,9 @@ pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> S
         lines.push(shell.capture_sdk(&format!("{program} toolchain {id}")));
     }
     lines.extend(invocation.environment.iter().map(|(name, value)| shell.export(name, value)));
+    lines.extend(leg.downloads.iter().map(|Download { option, define, url, .. }| {
+        format!("# Where the source has {option}, build-leg turns it on, with {define} from {url}")
+    }));
     let mut configure = vec![format!("cmake -S . -B {build} -G Ninja")];
     configure.extend(invocation.definitions().map(|definition| shell.quote(&definition)));
     lines.push(configure.join(shell.continuation()));

@@ -52,32 +52,39 @@ impl Probe {
 
     /// `entry` is `sd-cli` or the library, and is known to start.
     pub(super) fn examine(&mut self, session: &Session, entry: &Member) -> Result<()> {
-        let backend = session.promise.backend;
-        let is_ggml_shared = self.ask_ggml(session, entry)?;
         match session.promise.product {
-            Product::Programs => self.compute(session, entry)?,
-            Product::Library => {
-                self.report.not_checked.push("the picture, as a library has no sd-cli".to_owned());
-                if is_ggml_shared && self.device_of_leg().is_none() {
-                    self.error(
-                        entry,
-                        format!("finds no {backend} device; {}", self.remedy(backend)),
-                    );
-                }
+            Product::Programs => {
+                self.ask_ggml(session, entry)?;
+                self.compute(session, entry)?;
             }
+            Product::Library => self.ask_library(session, entry)?,
         }
         self.check_weight_types(entry, &session.promise.weight_types);
         Ok(())
     }
 
-    fn ask_ggml(&mut self, session: &Session, entry: &Member) -> Result<bool> {
+    fn ask_library(&mut self, session: &Session, library: &Member) -> Result<()> {
+        self.report.not_checked.push("the picture, as a library has no sd-cli".to_owned());
+        // Starting it has reported a library that cannot be asked.
+        let Ok(Some(devices)) = session.ask(library, Question::LibraryDevices)? else {
+            return Ok(());
+        };
+        self.devices = devices;
+        if self.device_of_leg().is_none() {
+            let backend = session.promise.backend;
+            self.error(library, format!("finds no {backend} device; {}", self.remedy(backend)));
+        }
+        Ok(())
+    }
+
+    fn ask_ggml(&mut self, session: &Session, entry: &Member) -> Result<()> {
         let is_ggml = |member: &&Member| {
             member.binary.kind == Kind::Library && member.binary.exports("ggml_backend_dev_count")
         };
         if !session.bundle.closure(entry).iter().any(is_ggml) {
             let reason = format!("weight types, as ggml is linked into {}", entry.name);
             self.report.not_checked.push(reason);
-            return Ok(false);
+            return Ok(());
         }
         console::note("asking ggml for its devices");
         let plugins = session.bundle.plugins(entry);
@@ -86,7 +93,7 @@ impl Probe {
             Ok(devices) => self.devices = devices,
             Err(failure) => self.error(entry, format!("ggml cannot list its devices: {failure}")),
         }
-        Ok(true)
+        Ok(())
     }
 
     fn compute(&mut self, session: &Session, program: &Member) -> Result<()> {

@@ -13,6 +13,7 @@ mod picture;
 mod session;
 mod stand_in;
 mod startup;
+mod stubs;
 mod upscale;
 
 use std::path::Path;
@@ -25,14 +26,20 @@ use crate::gate::{Finding, Report, Rule};
 use crate::host::files;
 use crate::leg::{Arch, Os};
 use crate::mistake;
+use crate::toolchain::Sdk;
 
-/// Adds to an audit's `report` whether the programs start and the plugins load.
-pub fn start(path: &Path, report: &mut Report) -> Result<()> {
-    match obstacle(report) {
-        Some(obstacle) => report.not_checked.push(format!("running it: {obstacle}")),
-        None => drop(startup::check(&session(path, report, &[])?, report)?),
+/// Adds to an audit's `report` whether the programs start and the plugins load. `sdk` makes up
+/// for a driver or a GPU runtime that this machine lacks.
+pub fn start(path: &Path, sdk: Option<&Sdk>, report: &mut Report) -> Result<()> {
+    if let Some(obstacle) = obstacle(report) {
+        report.not_checked.push(format!("running it: {obstacle}"));
+        return Ok(());
     }
-    Ok(())
+    let mut session = session(path, report, &[])?;
+    if let Some(sdk) = sdk {
+        report.notes.extend(stubs::supply(&mut session, sdk)?);
+    }
+    startup::check(&session, report).map(drop)
 }
 
 /// Goes on from an audit's `report` to the GPU. `variables` are given to the bundle's programs.

@@ -45,6 +45,16 @@ impl Session {
         Ok(Self { bundle, promise: promise.clone(), environment, scratch })
     }
 
+    /// Has the loader search `folder` too, after those that it searches already.
+    pub fn search_in(&mut self, folder: &Path) -> Result<()> {
+        let variable = if Os::HOST == Os::Windows { "PATH" } else { "LD_LIBRARY_PATH" };
+        let earlier =
+            self.environment.get(OsStr::new(variable)).into_iter().flat_map(env::split_paths);
+        let folders = env::join_paths(earlier.chain([folder.to_owned()]))?;
+        self.environment.insert(variable.into(), folders);
+        Ok(())
+    }
+
     /// The folder in which everything runs.
     pub fn folder(&self) -> &Path {
         self.scratch.path()
@@ -92,10 +102,9 @@ impl Session {
             _ => self.libraries_of(entry)?,
         };
         let path = self.folder().join("request.json");
-        files::write_json(
-            &path,
-            &Request { folder: entry.folder().to_owned(), libraries, question },
-        )?;
+        let program_folder =
+            (entry.binary.kind == Kind::Program).then(|| entry.folder().to_owned());
+        files::write_json(&path, &Request { program_folder, libraries, question })?;
         files::remove(&child::answer_path(&path))?;
         let mut command =
             self.command(env::current_exe()?, &["probe", &format!("--{}", child::FLAG)]);
@@ -138,7 +147,7 @@ impl Session {
             }
             (Kind::Program, _) => expand(entry, &needs).into_iter().map(PathBuf::from).collect(),
         };
-        if Os::HOST == Os::Windows {
+        if Os::HOST == Os::Windows && entry.binary.kind == Kind::Program {
             // Windows looks a function up in one DLL, and not in those that it needs.
             libraries.extend(self.bundle.closure(entry)[1..].iter().map(|it| it.path.clone()));
         }

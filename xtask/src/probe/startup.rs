@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::child::Question;
+use super::device::Device;
 use super::environment::is_from_gpu_stack;
 use super::installed::{Member, is_same_file_name};
 use super::session::{Session, Verdict};
 use crate::gate::{Finding, Report, Rule};
 use crate::host::files;
-use crate::leg::{Os, Product, Tag};
+use crate::leg::{Backend, Os, Product, Tag};
 use crate::loader::{self, Provider};
 
 /// Studio deletes a program that has not printed [`GREETING`] by then.
@@ -36,15 +37,17 @@ pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a
         });
     }
     let first = started.first().copied().flatten();
-    match first {
-        Some(entry) => {
+    match (first, session.promise.product) {
+        (Some(library), Product::Library) => startup.find_device(library)?,
+        (Some(entry), Product::Programs) => {
             for plugin in session.bundle.plugins(entry) {
                 startup.load_plugin(entry, &plugin)?;
             }
         }
-        None => {
+        (None, Product::Programs) => {
             report.not_checked.push("loading any plugins, as nothing started to load them".into())
         }
+        (None, Product::Library) => {}
     }
     Ok(first)
 }
@@ -94,6 +97,22 @@ impl Startup<'_> {
             Ok(_) => Err(format!("--help does not print `{GREETING}`, so Studio rejects it")),
             failure => failure,
         })
+    }
+
+    /// Every machine has a processor, so a library that lists none has not found its backends.
+    fn find_device(&mut self, library: &Member) -> Result<()> {
+        let name = &library.name;
+        match self.session.ask::<Option<Vec<Device>>>(library, Question::LibraryDevices)? {
+            Ok(Some(devices)) if devices.iter().any(|it| it.backend() == Some(Backend::Cpu)) => {}
+            Ok(Some(_)) => self.error(
+                name,
+                "finds no CPU device when another program loads it; build with GGML_BACKEND_DL=OFF",
+            ),
+            Ok(None) => (self.report.not_checked)
+                .push(format!("the devices of {name}, as it has no function that lists them")),
+            Err(failure) => self.error(name, &format!("cannot list its devices: {failure}")),
+        }
+        Ok(())
     }
 
     fn load_plugin(&mut self, entry: &Member, plugin: &Path) -> Result<()> {

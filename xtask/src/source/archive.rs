@@ -9,7 +9,9 @@ use anyhow::{Result, ensure};
 use flate2::{Compression, GzBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::user_tree::UserTree;
 use super::{Description, Source, naming, store, tree};
+use crate::config::Config;
 use crate::host::{console, digest, files, process};
 use crate::record;
 use crate::workspace::Workspace;
@@ -23,13 +25,17 @@ pub struct Label {
     pub description: Description,
 }
 
-pub fn obtain(workspace: &Workspace, archive: &Path) -> Result<Source> {
-    let sha256 = digest::sha256_file(archive)?;
-    store::find_or_prepare(workspace, &["archive", &sha256], |root| {
+pub fn obtain(config: &Config, workspace: &Workspace, archive: &Path) -> Result<Source> {
+    let (sha256, user_tree) = (digest::sha256_file(archive)?, UserTree::new(config)?);
+    store::find_or_prepare(workspace, &["archive", &sha256, &user_tree.cache_key()], |root| {
         console::note(format!("unpacking {}", archive.display()));
         tree::extract(archive, None, root)?;
         let Some(label) = read_label(root)? else {
-            return Ok(Description::new(naming::stamp_without_history(&sha256), Vec::new()));
+            let stamp = naming::stamp_without_history(&sha256);
+            let mut description = Description::new(stamp, Vec::new());
+            user_tree.compare(&dunce::canonicalize(root)?, &mut description)?;
+            description.add_changes(Vec::new(), user_tree.patch(root)?);
+            return Ok(description);
         };
         ensure!(
             tree::sha256(root, &tree::list(root, &BTreeSet::new())?)? == label.tree_sha256,
@@ -63,7 +69,10 @@ impl Source {
         let label = Label {
             schema: record::SCHEMA,
             tree_sha256: tree::sha256(&self.tree, &listed)?,
-            description: Description::new(self.stamp.clone(), self.ancestors.clone()),
+            description: Description {
+                differences: self.differences.clone(),
+                ..Description::new(self.stamp.clone(), self.ancestors.clone())
+            },
         };
         let file = BufWriter::new(file);
         let mut tar = tar::Builder::new(GzBuilder::new().write(file, Compression::default()));

@@ -60,13 +60,19 @@ impl CachedClone {
         outcome.map(drop).with_context(|| format!("cannot fetch from {}", remote.public_name()))
     }
 
-    /// Writes the files of `commit` into `folder`, and returns git for working there.
-    pub fn check_out(&self, commit: &str, folder: &Path) -> Result<Git> {
+    /// Writes `paths` of `commit` into `folder`, or all of it if there are none. Returns git for
+    /// working there.
+    pub fn check_out(&self, commit: &str, paths: &[String], folder: &Path) -> Result<Git> {
         files::create_folder(folder)?;
         // It describes the folder of an earlier run.
         files::remove(&self.folder.join("index"))?;
         let git = self.git().with_work_tree(folder);
-        git.read(&["checkout", "--quiet", "--force", "--detach", commit])?;
+        let mut arguments = vec!["checkout", "--quiet", "--force"];
+        match paths {
+            [] => arguments.extend(["--detach", commit]),
+            _ => arguments.extend([commit, "--"].into_iter().chain(paths.iter().map(|it| &**it))),
+        }
+        git.read(&arguments)?;
         Ok(git)
     }
 }

@@ -1,10 +1,8 @@
 //! Refuses a source that lacks a fix which a leg needs, before hours are spent compiling it.
 
-use std::fs;
-
 use anyhow::{Result, ensure};
 
-use super::Source;
+use super::{Source, search};
 use crate::leg::{Fix, Leg};
 
 /// Fewer digits could match some other commit.
@@ -12,12 +10,12 @@ const SHORTEST_HASH: usize = 7;
 
 impl Source {
     pub fn require_fixes(&self, leg: &Leg) -> Result<()> {
-        let is_needed = |fix: &&Fix| {
-            fix.gfx.is_empty() || fix.gfx.iter().any(|gfx| leg.promise.gfx.contains(gfx))
-        };
-        let missing: Vec<String> = (leg.fixes.iter().filter(is_needed))
-            .filter_map(|fix| Some(format!("\n  {}: {}", fix.reason, self.lack(fix)?)))
-            .collect();
+        let mut missing = Vec::new();
+        for fix in &leg.fixes {
+            if self.needs(fix, leg)? {
+                missing.extend(self.lack(fix)?.map(|lack| format!("\n  {}: {lack}", fix.reason)));
+            }
+        }
         ensure!(
             missing.is_empty(),
             "{} lacks what `{}` needs; use a newer source, or add a pin or a patch:{}",
@@ -28,17 +26,22 @@ impl Source {
         Ok(())
     }
 
-    fn lack(&self, fix: &Fix) -> Option<String> {
-        if let Some(commit) = &fix.commit {
-            return self.lack_of_commit(&commit.trim().to_lowercase());
-        }
-        let (file, text) = fix.file.as_ref().zip(fix.text.as_ref())?;
-        let Ok(content) = fs::read(self.tree.join(file)) else {
-            return Some(format!("there is no file {}", file.display()));
+    fn needs(&self, fix: &Fix, leg: &Leg) -> Result<bool> {
+        let is_for_leg =
+            fix.gfx.is_empty() || fix.gfx.iter().any(|it| leg.promise.gfx.contains(it));
+        Ok(is_for_leg && fix.when.as_ref().map_or(Ok(true), |bug| self.has(bug))?)
+    }
+
+    fn lack(&self, fix: &Fix) -> Result<Option<String>> {
+        let Some((file, text)) = fix.file.as_ref().zip(fix.text.as_ref()) else {
+            let commit = fix.commit.as_deref().unwrap_or_default();
+            return Ok(self.lack_of_commit(&commit.trim().to_lowercase()));
         };
-        let content = String::from_utf8_lossy(&content).replace("\r\n", "\n");
-        (!content.contains(&text.replace("\r\n", "\n")))
-            .then(|| format!("{} does not contain {text:?}", file.display()))
+        if !self.tree.join(file).is_file() {
+            return Ok(Some(format!("there is no file {}", file.display())));
+        }
+        let is_fixed = search::contains(&self.tree.join(file), text)?;
+        Ok((!is_fixed).then(|| format!("{} does not contain {text:?}", file.display())))
     }
 
     fn lack_of_commit(&self, commit: &str) -> Option<String> {

@@ -2,18 +2,24 @@
 
 mod age;
 mod archive;
+mod checkout;
 mod clone;
 mod fixes;
 mod folder;
 mod git;
 mod naming;
 mod package;
+mod patch_file;
 mod patches;
 mod pins;
+mod pins_file;
 mod remote;
 mod repository;
+mod search;
 mod store;
+mod submodules;
 mod tree;
+mod user_tree;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,6 +27,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use self::naming::Change;
+use self::patches::Patched;
 use crate::config::{Config, SourceSettings};
 use crate::host::console;
 use crate::host::mistake::suggest;
@@ -36,8 +44,10 @@ pub struct Source {
     /// A folder of the cache. It stays as it is for as long as this value lives.
     pub tree: PathBuf,
     pub stamp: Stamp,
-    /// Pins and patches that were left out, and why.
+    /// Pins, patches and submodules that were left out, and why.
     pub warnings: Vec<String>,
+    /// How a user's tree differs from the configured source. Any of these makes a build local-only.
+    differences: Vec<String>,
     ancestors: Vec<String>,
     /// Known for a named git source only.
     base_release: Option<age::BaseRelease>,
@@ -48,6 +58,12 @@ impl Source {
     /// The files that a build can need, relative to the tree.
     pub fn files(&self) -> Result<Vec<PathBuf>> {
         tree::list(&self.tree, &BTreeSet::new())
+    }
+
+    /// Why a build of this source cannot be released.
+    pub(crate) fn local_only(&self) -> Vec<String> {
+        let reason = |difference| format!("the source is not the configured one: {difference}");
+        self.differences.iter().map(reason).collect()
     }
 }
 
@@ -65,8 +81,8 @@ pub fn obtain(
             repository::obtain(config, workspace, &repository::Request { address, settings, tag })?
         }
         Some(settings) => package::obtain(config, workspace, settings)?,
-        None if path.is_dir() => folder::obtain(workspace, path)?,
-        None if path.is_file() => archive::obtain(workspace, path)?,
+        None if path.is_dir() => folder::obtain(config, workspace, path)?,
+        None if path.is_file() => archive::obtain(config, workspace, path)?,
         None => {
             let remedy = suggest(spec, config.sources.keys());
             return Err(mistake!("`{spec}` is no folder, archive or name in [sources]; {remedy}"));
@@ -89,10 +105,24 @@ struct Description {
     /// For the run that prepares the tree, and each that finds it in the cache.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    differences: Vec<String>,
 }
 
 impl Description {
     fn new(stamp: Stamp, ancestors: Vec<String>) -> Self {
-        Self { stamp, ancestors, warnings: Vec::new() }
+        Self { stamp, ancestors, warnings: Vec::new(), differences: Vec::new() }
+    }
+
+    /// Records what was laid over the head, and derives the tag again. `earlier` is what came
+    /// before the patches: pins, or uncommitted work.
+    fn add_changes(&mut self, earlier: Vec<Change>, patched: Patched) {
+        let (stamp, series_start) = (&mut self.stamp, earlier.len());
+        let changes: Vec<Change> = earlier.into_iter().chain(patched.changes).collect();
+        stamp.tag = naming::tag(stamp.upstream_tag.as_ref(), &stamp.source_commit, &changes);
+        stamp.patches = naming::names(changes);
+        stamp.patches.splice(series_start..series_start, patched.series);
+        self.warnings.extend(patched.warnings);
+        self.differences.extend(patched.differences);
     }
 }

@@ -22,25 +22,24 @@ pub fn obtain(config: &Config, workspace: &Workspace, settings: &SourceSettings)
     if sha256.len() != 64 || hex::decode(&sha256).is_err() {
         return Err(mistake!("the `sha256` of {requirement} must be 64 hex digits"));
     }
-    let patches = Patches::read(config, &settings.patches)?;
+    let patches = Patches::read(config, Some(settings))?;
     let folder = settings.folder.as_deref().map(files::slashed).unwrap_or_default();
     let inputs = ["package", requirement, &sha256, &folder, tag.as_str(), &patches.cache_key()];
     store::find_or_prepare(workspace, &inputs, |root| {
         let package = download(workspace, requirement, &sha256)?;
         tree::extract(&package, settings.folder.as_deref(), root)
             .with_context(|| format!("check the `folder` of {requirement}"))?;
-        let (changes, warnings) = patches.apply(root)?;
+        let patched = patches.apply_to_fetched(root)?;
         let stamp = Stamp {
-            tag: if changes.is_empty() {
-                tag.clone()
-            } else {
-                naming::tag(Some(tag), &sha256, &changes)
+            tag: match &patched.changes[..] {
+                [] => tag.clone(),
+                changes => naming::tag(Some(tag), &sha256, changes),
             },
             source_repo: requirement.clone(),
-            patches: naming::names(changes),
+            patches: [patched.series, naming::names(patched.changes)].concat(),
             ..naming::stamp_without_history(&sha256)
         };
-        Ok(Description { stamp, ancestors: Vec::new(), warnings })
+        Ok(Description { warnings: patched.warnings, ..Description::new(stamp, Vec::new()) })
     })
 }
 

@@ -38,8 +38,8 @@ pub fn find_or_prepare(
         evict_oldest(&store)?;
         files::write_json(&described, &prepare(&tree)?)
     })?;
-    let Description { stamp, ancestors, warnings } = files::read_json(&described)?;
-    Ok(Source { tree, stamp, warnings, ancestors, base_release: None, _lease: lease })
+    let Description { stamp, ancestors, warnings, differences } = files::read_json(&described)?;
+    Ok(Source { tree, stamp, warnings, differences, ancestors, base_release: None, _lease: lease })
 }
 
 fn lease(entry: &Path) -> Result<Lease> {

@@ -1,9 +1,6 @@
 //! Files that a leg declares, because they are opened at run time and so are in no closure.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::{Context, Result, ensure};
-use globset::GlobBuilder;
 
 use super::{Built, Contents, Planned, closure};
 use crate::binary::Binary;
@@ -14,7 +11,7 @@ pub(super) fn add(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
     for pattern in &built.leg.extras {
         let sdk = built.tools.sdk.as_ref();
         let sdk = sdk.with_context(|| format!("the extra `{pattern}` has no SDK to come from"))?;
-        let matches = matching(&sdk.root, pattern)?;
+        let matches = files::matching(&sdk.root, pattern)?;
         ensure!(
             !matches.is_empty(),
             "the extra `{pattern}` matches nothing in {}",
@@ -32,19 +29,4 @@ pub(super) fn add(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The files below `root` that match, relative to it.
-pub(super) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
-    let matcher = GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher();
-    // An SDK may be all of /usr, so the walk covers only what the pattern can reach.
-    let parts: Vec<&str> = pattern.split('/').collect();
-    let fixed = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{'])).count();
-    let depth = if pattern.contains("**") { usize::MAX } else { parts.len() - fixed };
-    let walk = walkdir::WalkDir::new(root.join(parts[..fixed].join("/"))).max_depth(depth);
-    let paths = walk.sort_by_file_name().into_iter().flatten().map(walkdir::DirEntry::into_path);
-    let relative = paths
-        .filter(|path| path.is_file())
-        .filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
-    Ok(relative.filter(|path| matcher.is_match(path)).collect())
 }

@@ -2,7 +2,9 @@
 //! files are copied byte for byte.
 
 mod closure;
+mod compiled_in;
 mod extras;
+mod licence_texts;
 mod origin;
 mod provenance;
 mod rocm;
@@ -18,9 +20,9 @@ use crate::cmake::Project;
 use crate::config::Config;
 use crate::host::{digest, files};
 use crate::leg::{Backend, Leg, Os, Product};
-use crate::record::{self, BundleRecord, BundledFile, Component};
+use crate::record::{self, BundleRecord, BundledFile, Component, SourceSearch};
 use crate::source::Source;
-use crate::toolchain::Tools;
+use crate::toolchain::{Headers, Tools};
 
 /// A finished build, and what it was made from.
 pub struct Built<'a> {
@@ -28,6 +30,7 @@ pub struct Built<'a> {
     pub leg: &'a Leg,
     pub source: &'a Source,
     pub tools: &'a Tools,
+    pub headers: &'a [Headers],
     pub project: &'a Project<'a>,
 }
 
@@ -97,7 +100,16 @@ pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
         local_only: Vec::new(),
         components: copy_components(built, &contents, folder)?,
         host_supplies: contents.host_supplies.into_iter().collect(),
+        source_texts: search_source(built)?,
     })
+}
+
+/// The gate never sees the source, so the record tells it which features to expect.
+fn search_source(built: &Built<'_>) -> Result<Vec<SourceSearch>> {
+    let conditions = built.leg.promise.strings.iter().filter_map(|rule| rule.when.clone());
+    conditions
+        .map(|wanted| Ok(SourceSearch { found: built.source.has(&wanted)?, wanted }))
+        .collect()
 }
 
 fn copy_components(
@@ -113,20 +125,17 @@ fn copy_components(
         let file = BundledFile { path: path.clone(), size, sha256 };
         by_library.entry(planned.vendor_library.as_deref()).or_default().push(file);
     }
-    let mut components: BTreeMap<String, Component> = BTreeMap::new();
+    let (source, compiled_in) = compiled_in::origins(built)?;
+    let ours = source.write(folder, by_library.remove(&None).unwrap_or_default())?;
+    let mut components = BTreeMap::from([(ours.name.clone(), ours)]);
     for (library, bundled) in by_library {
-        let Origin { component, texts } = match library {
-            None => Origin::of_source(built.source)?,
-            Some(library) => Origin::of_vendor_library(built, library)?,
-        };
-        for (path, text) in &texts {
-            files::copy(text, &folder.join(path))?;
-        }
-        let component = Component { licence_files: texts.into_keys().collect(), ..component };
+        let Some(library) = library else { continue };
+        let component = Origin::of_vendor_library(built, library)?.write(folder, Vec::new())?;
         components.entry(component.name.clone()).or_insert(component).files.extend(bundled);
     }
     components
         .values_mut()
         .for_each(|component| component.files.sort_by(|a, b| a.path.cmp(&b.path)));
-    Ok(components.into_values().collect())
+    let compiled_in = compiled_in.into_iter().map(|origin| origin.write(folder, Vec::new()));
+    components.into_values().map(Ok).chain(compiled_in).collect()
 }

@@ -1,21 +1,20 @@
 //! Where each bundled file came from, and the licence texts that must travel with it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::Built;
-use super::extras::matching;
 use crate::host::{files, process};
 use crate::loader;
-use crate::record::Component;
-use crate::source::Source;
+use crate::record::{BundledFile, Component};
 use crate::toolchain::CompilerKind;
 
 /// Beside `targets.toml`, for texts that an SDK does not carry. Also the folder in a bundle.
-const LICENCES: &str = "licenses";
+pub(super) const LICENCES: &str = "licenses";
 
 /// The start of a library's stem, its component, and that component's licence. A component is
 /// named as its folder in the SDK's `share/doc`. The first match counts.
@@ -48,25 +47,18 @@ const COMPONENTS: &[(&str, &str, &str)] = &[
 pub(super) struct Origin {
     /// With no files yet.
     pub component: Component,
-    /// The file to copy, by its path in the bundle.
-    pub texts: BTreeMap<String, PathBuf>,
+    /// The licence texts, by their paths in the bundle.
+    pub texts: BTreeMap<String, Vec<u8>>,
 }
 
 impl Origin {
-    pub fn of_source(source: &Source) -> Result<Self> {
-        let stamp = &source.stamp;
-        let mut origin = Self::new("stable-diffusion.cpp", stamp.tag.as_str(), &stamp.source_repo);
-        origin.component.licence = Some("MIT".to_owned());
-        for pattern in
-            ["LICENSE", "ggml/LICENSE", "thirdparty/LICENSE*", "thirdparty/*/{LICENSE,COPYING}*"]
-        {
-            for text in matching(&source.tree, pattern)? {
-                let folder =
-                    if pattern == "LICENSE" { String::new() } else { format!("{LICENCES}/") };
-                origin.texts.insert(folder + &files::slashed(&text), source.tree.join(text));
-            }
+    /// Puts the texts into the bundle at `folder`, and returns the component that lists them.
+    pub fn write(self, folder: &Path, bundled: Vec<BundledFile>) -> Result<Component> {
+        for (path, text) in &self.texts {
+            files::write(&folder.join(path), text)?;
         }
-        Ok(origin)
+        let licence_files = self.texts.into_keys().collect();
+        Ok(Component { licence_files, files: bundled, ..self.component })
     }
 
     pub fn of_vendor_library(built: &Built<'_>, library: &Path) -> Result<Self> {
@@ -97,8 +89,13 @@ impl Origin {
             (None, None, _) => Self::new(name, &built.tools.compiler.description, "the compiler"),
         };
         origin.component.licence = known.map(|(.., licence)| (*licence).to_owned());
-        origin.add_texts(&built.config.root, &format!("{LICENCES}/{}/*", origin.component.name))?;
+        origin.add_supplied_texts(built)?;
         Ok(origin)
+    }
+
+    /// Adds the texts that the maintainer keeps for this component.
+    pub fn add_supplied_texts(&mut self, built: &Built<'_>) -> Result<()> {
+        self.add_texts(&built.config.root, &format!("{LICENCES}/{}/*", self.component.name))
     }
 
     /// `None` on other systems, and for a file that no package owns.
@@ -118,7 +115,7 @@ impl Origin {
         Some(origin)
     }
 
-    fn new(name: &str, version: &str, origin: &str) -> Self {
+    pub fn new(name: &str, version: &str, origin: &str) -> Self {
         let component = Component {
             name: name.to_owned(),
             version: version.to_owned(),
@@ -131,9 +128,9 @@ impl Origin {
     }
 
     fn add_texts(&mut self, root: &Path, pattern: &str) -> Result<()> {
-        for text in matching(root, pattern)? {
+        for text in files::matching(root, pattern)? {
             let path = format!("{LICENCES}/{}/{}", self.component.name, files::name(&text));
-            self.texts.insert(path, root.join(text));
+            self.texts.insert(path, fs::read(root.join(text))?);
         }
         Ok(())
     }

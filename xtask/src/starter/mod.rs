@@ -28,11 +28,10 @@ pub fn files(
     let workflow = include_str!("prebuilts.yml")
         .replace("@REPOSITORY@", &repository)
         .replace("@REF@", &reference);
+    // Only Studio lends the CUDA runtime, and a fork's users may not come through Studio.
+    let legs = include_str!("legs.toml").replace("runtime = \"host\"\n", "");
     Ok(vec![
-        (
-            config::FILE_NAME,
-            format!("#:schema targets.schema.json\n\n{head}\n{}", include_str!("legs.toml")),
-        ),
+        (config::FILE_NAME, format!("#:schema targets.schema.json\n\n{head}\n{legs}")),
         ("targets.schema.json", serde_json::to_string_pretty(&config::json_schema())? + "\n"),
         ("cmake-presets/CMakePresets.json", include_str!("CMakePresets.json").to_owned()),
         ("cmake-presets/backends.json", include_str!("backends.json").to_owned()),

@@ -5,6 +5,10 @@ on:
     - cron: "17 3 * * *"
   workflow_dispatch:
     inputs:
+      ref:
+        description: The branch, tag or commit to build, such as pull/12/head
+        type: string
+        default: ""
       rehearse:
         description: Build without publishing
         type: boolean
@@ -18,6 +22,7 @@ jobs:
     with:
       tool-repository: @REPOSITORY@
       tool-ref: "@REF@"
+      ref: ${{ inputs.ref }}
       rehearse: ${{ inputs.rehearse == true }}
     permissions:
       contents: write # the release

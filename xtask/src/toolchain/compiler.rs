@@ -37,15 +37,19 @@ impl Compiler {
             (Os::Linux, Os::Windows) if arch == Arch::X64 => mingw(),
             (Os::Windows, Os::Windows) if arch == Arch::HOST => {
                 let studio = msvc::find(arch, environment)?;
-                let description = format!("MSVC {}", studio.toolset);
+                let mut description = format!("MSVC {}", studio.toolset);
+                // clang takes its headers and libraries from Visual Studio.
+                if let Some(name) = leg.compiler.as_ref().filter(|name| name.contains("clang")) {
+                    description = format!("{}, {description}", banner(&on_path(name)?)?);
+                }
                 Ok(Self { kind: CompilerKind::Msvc(studio), description, departure: None })
             }
-            (Os::Linux, Os::Linux) if arch == Arch::HOST => native(environment),
+            (Os::Linux, Os::Linux) if arch == Arch::HOST => native(leg, environment),
             (Os::Macos, Os::Macos) => {
                 let shell = Shell::new()?;
                 process::read(cmd!(shell, "xcrun --sdk macosx --show-sdk-path"))
                     .context("Xcode has no macOS SDK; run `xcode-select --install`")?;
-                native(environment)
+                native(leg, environment)
             }
             _ => Err(mistake!(
                 "`{}` is for {os} {arch}, and this machine is {} {}; `plan` shows what it would run",
@@ -69,7 +73,7 @@ impl Compiler {
     }
 }
 
-fn native(environment: &mut Environment) -> Result<Compiler> {
+fn native(leg: &Leg, environment: &mut Environment) -> Result<Compiler> {
     let mut chosen = Vec::new();
     for name in ["CC", "CXX"] {
         if let Some(program) = env::var_os(name).filter(|program| !program.is_empty()) {
@@ -77,13 +81,17 @@ fn native(environment: &mut Environment) -> Result<Compiler> {
             chosen.push(name);
         }
     }
-    let name = env::var("CXX").ok().filter(|name| !name.is_empty()).unwrap_or("c++".to_owned());
-    let cxx = which::which(&name).with_context(|| {
-        format!("the C++ compiler `{name}` is not on PATH; `doctor` says how to get one")
-    })?;
+    let named = if chosen.is_empty() { leg.compiler.clone() } else { env::var("CXX").ok() };
+    let cxx = on_path(named.as_deref().filter(|name| !name.is_empty()).unwrap_or("c++"))?;
     let departure = (!chosen.is_empty())
         .then(|| format!("the compiler was chosen by {}", chosen.join(" and ")));
     Ok(Compiler { description: banner(&cxx)?, kind: CompilerKind::Native { cxx }, departure })
+}
+
+fn on_path(name: &str) -> Result<PathBuf> {
+    which::which(name).with_context(|| {
+        format!("the C++ compiler `{name}` is not on PATH; `doctor` says how to get one")
+    })
 }
 
 fn mingw() -> Result<Compiler> {

@@ -88,20 +88,27 @@ fn compiler(leg: &Leg) -> Need {
         Err(error) if error.is::<Mistake>() => {
             State::Missing(format!("build it on {} {}", leg.promise.os, leg.promise.arch))
         }
-        Err(_) => State::Missing(
-            match (Os::HOST, leg.promise.os) {
-                (Os::Linux, Os::Windows) => "sudo apt-get install g++-mingw-w64-x86-64-posix",
-                (Os::Linux, _) => "sudo apt-get install g++",
-                (Os::Macos, _) => "xcode-select --install",
-                (Os::Windows, _) => {
-                    "winget install Microsoft.VisualStudio.2022.BuildTools --override \"--passive \
-                 --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended\""
-                }
-            }
-            .to_owned(),
-        ),
+        Err(_) => State::Missing(compiler_command(leg)),
     };
     Need { name: "C++ compiler".to_owned(), state }
+}
+
+fn compiler_command(leg: &Leg) -> String {
+    let named = leg.compiler.as_deref();
+    match (Os::HOST, leg.promise.os) {
+        (Os::Linux, Os::Windows) => "sudo apt-get install g++-mingw-w64-x86-64-posix".to_owned(),
+        (Os::Linux, _) => format!("sudo apt-get install {}", named.unwrap_or("g++")),
+        (Os::Macos, _) => "xcode-select --install".to_owned(),
+        (Os::Windows, _) => format!(
+            "winget install Microsoft.VisualStudio.2022.BuildTools --override \"--passive --add \
+             Microsoft.VisualStudio.Workload.VCTools --includeRecommended\"{}",
+            if named.is_some_and(|it| it.contains("clang")) {
+                "; winget install LLVM.LLVM"
+            } else {
+                ""
+            }
+        ),
+    }
 }
 
 pub struct FoundGpu {

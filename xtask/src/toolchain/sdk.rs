@@ -51,7 +51,10 @@ impl Sdk {
     }
 
     pub fn installed(leg: &Leg, root: &Path) -> Result<Self> {
-        let backend = leg.promise.backend;
+        Self::at(leg.promise.backend, root)
+    }
+
+    pub(crate) fn at(backend: Backend, root: &Path) -> Result<Self> {
         let root = dunce::canonicalize(root)
             .map_err(|error| mistake!("--sdk {}: {error}", root.display()))?;
         let program = match backend {
@@ -89,6 +92,16 @@ impl Sdk {
             Os::Windows => files::entry_ignoring_case(&folder, name),
             Os::Linux | Os::Macos => Some(folder.join(name)).filter(|path| path.is_file()),
         })
+    }
+
+    /// A file that lets a program start without the driver's library `name`: CUDA's stub, which
+    /// finds no device, or the Vulkan loader.
+    pub(crate) fn driver_stub(&self, name: &str) -> Option<PathBuf> {
+        let unversioned = name.split_inclusive(".so").next()?;
+        let folders = self.library_folders().chain([self.root.join("lib/VulkanLoader/lib")]);
+        let mut candidates =
+            folders.flat_map(|folder| [folder.join("stubs").join(unversioned), folder.join(name)]);
+        candidates.find(|path| path.is_file())
     }
 
     pub fn library_folders(&self) -> impl Iterator<Item = PathBuf> {

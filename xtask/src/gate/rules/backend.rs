@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use memchr::memmem;
 
-use super::{Bundle, Remark, Rule};
+use super::{Bundle, Remark, Rule, some_of};
 use crate::binary::Binary;
 use crate::gate::bundle::plugin_name;
-use crate::leg::Backend;
+use crate::leg::{Backend, Product};
 use crate::loader::{self, folder_of};
 
 /// SPIR-V's magic number, and the low byte of its version.
@@ -25,27 +25,66 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         if !loads.flat_map(|load| load.images()).any(|image| files.contains_key(image.path)) {
             let switches: Vec<String> =
                 backend.switches().iter().map(|it| format!("{it}=ON")).collect();
+            let (target, evidence) = (backend.ggml_target(), evidence(backend));
             let message = format!(
-                "has no {backend} backend: neither it nor anything that it loads holds {}, so it \
-                 runs on the CPU; build with {}",
-                evidence(backend),
+                "has no {backend} backend: it neither loads nor links a {target} that holds \
+                 {evidence}, so it runs on the CPU; build with {}, and ship {target}",
                 switches.join(" and "),
             );
             remarks.push(Rule::Backend.error(product, message));
         }
     }
+    remarks.extend(runtime_not_lent(bundle, &files));
     remarks.extend(files.iter().filter_map(|(path, binary)| shaders(bundle, path, binary)));
     remarks
 }
 
-/// The loaded files that hold the promised backend: its plugin, or whatever links it in.
+/// The loaded files that hold ggml's part of the promised backend: its plugin or library, or
+/// whatever links it in.
+///
+/// Kernels alone do not show that. stable-diffusion.cpp has some of its own in the programs, and
+/// they run only on a device that ggml's backend has found.
 pub fn files<'a>(bundle: &Bundle<'a>) -> BTreeMap<&'a str, &'a Binary> {
+    let is_ggml_shared = has_shared_ggml(bundle);
     let mut files = bundle.loaded();
-    files.retain(|path, binary| !bundle.is_vendor(path) && holds_backend(bundle, path, binary));
+    files.retain(|path, binary| {
+        let could_hold_it = if is_ggml_shared {
+            is_ggml_library(path)
+        } else {
+            !links_ggml_without_it(bundle, path, binary)
+        };
+        could_hold_it && !bundle.is_vendor(path) && holds_backend(bundle, path, binary)
+    });
     if files.is_empty() && bundle.promise.backend == Backend::Cpu {
         files.extend(bundle.products.iter().map(|&path| (path, bundle.binaries[path])));
     }
     files
+}
+
+pub fn has_shared_ggml(bundle: &Bundle<'_>) -> bool {
+    bundle.loaded().into_keys().any(is_ggml_library)
+}
+
+fn is_ggml_library(path: &str) -> bool {
+    loader::stem(path).starts_with("ggml")
+}
+
+/// ggml's assertions name its source files, which shows the parts of it that were linked in.
+fn links_ggml_without_it(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> bool {
+    let names = |file: &[u8]| memmem::find(bundle.contents.image(path, binary), file).is_some();
+    // HIP is compiled from CUDA's files.
+    bundle.promise.backend.compiles_per_gpu()
+        && !bundle.is_vendor(path)
+        && names(b"ggml-backend.cpp")
+        && !names(b"ggml-cuda.cu")
+}
+
+/// Studio lends its CUDA runtime only to a bundle in which it sees a ggml-cuda library.
+fn runtime_not_lent(bundle: &Bundle<'_>, files: &BTreeMap<&str, &Binary>) -> Option<Remark> {
+    let linked_in = files.keys().find(|path| !is_ggml_library(path))?;
+    let message = "has the CUDA backend linked in, so Studio will not lend it the CUDA runtime; \
+                   build a source that has plugins, or set runtime = \"bundled\"";
+    (bundle.borrows_cuda_runtime()).then(|| Rule::Backend.warning(linked_in, message))
 }
 
 fn holds_backend(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> bool {
@@ -101,16 +140,23 @@ fn shaders(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> Option<Remark> {
 
 fn misplaced_plugins(bundle: &Bundle<'_>) -> Vec<Remark> {
     let loaded = bundle.loaded();
-    let is_beside_product =
-        |path| bundle.products.iter().any(|it| folder_of(it) == folder_of(path));
-    (bundle.native().map(|(path, _)| path))
-        .filter(|path| plugin_name(path).is_some() && !loaded.contains_key(path))
-        .filter(|path| !bundle.products.is_empty() && !is_beside_product(path))
-        .map(|path| {
-            Rule::Backend.error(
-                path,
-                "is never loaded, as ggml looks for plugins only beside the program; move it there",
-            )
-        })
-        .collect()
+    let mut unused: Vec<&str> = bundle.native().map(|(path, _)| path).collect();
+    unused.retain(|path| plugin_name(path).is_some() && !loaded.contains_key(path));
+    match (bundle.promise.product, bundle.products.first()) {
+        (Product::Library, Some(library)) if !unused.is_empty() => {
+            let message = format!(
+                "never loads {}: ggml looks for plugins beside the running program, and not \
+                 beside a library; build with GGML_BACKEND_DL=OFF",
+                some_of(&unused)
+            );
+            vec![Rule::Backend.error(library, message)]
+        }
+        (Product::Programs, Some(_)) => {
+            unused.retain(|path| bundle.products.iter().all(|it| folder_of(it) != folder_of(path)));
+            let message =
+                "is never loaded, as ggml looks for plugins only beside the program; move it there";
+            unused.iter().map(|path| Rule::Backend.error(path, message)).collect()
+        }
+        _ => Vec::new(),
+    }
 }

@@ -6,7 +6,7 @@ use super::{Bundle, Remark, Rule};
 use crate::binary::Binary;
 use crate::binary::instructions::{self, Extension, Survey};
 use crate::gate::bundle::{Source, plugin_name};
-use crate::leg::{Arch, CpuBaseline, Os};
+use crate::leg::{Arch, CpuBaseline, Os, Product};
 
 /// A file that asks the processor what it has may keep a fast path behind that test. A compiler
 /// flag instead changes functions all over the file, and at least this many.
@@ -49,7 +49,8 @@ impl Baseline {
         let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
         let (name, extensions): (_, &[_]) = match (bundle.promise.arch, bundle.promise.os, level) {
             (Arch::Arm64, Os::Macos, _) => ("the Apple M1", &[DotProduct]),
-            (Arch::Arm64, _, _) => ("Armv8.0", &[]),
+            (Arch::Arm64, Os::Windows, _) => ("Armv8.2 with DotProd", &[DotProduct]),
+            (Arch::Arm64, Os::Linux, _) => ("Armv8.0", &[]),
             (Arch::X64, _, CpuBaseline::V3) => {
                 ("x86-64-v3", &[Sse3, Sse4, Avx, Avx2, Fma, F16c, Bmi])
             }
@@ -118,7 +119,8 @@ fn baseline_variant(bundle: &Bundle<'_>) -> &'static str {
     match (bundle.promise.os, bundle.promise.arch) {
         (_, Arch::X64) => "ggml-cpu-x64",
         (Os::Macos, Arch::Arm64) => "ggml-cpu-apple_m1",
-        (_, Arch::Arm64) => "ggml-cpu-armv8.0_1",
+        (Os::Windows, Arch::Arm64) => "ggml-cpu-armv8.2_2",
+        (Os::Linux, Arch::Arm64) => "ggml-cpu-armv8.0_1",
     }
 }
 
@@ -136,6 +138,11 @@ fn missing_variant(bundle: &Bundle<'_>) -> Option<Remark> {
         [] => !has_no_cpu_code,
         _ => plugins.contains(&baseline) || plugins.contains(&"ggml-cpu"),
     };
+    if let (Product::Library, Some(library)) = (bundle.promise.product, bundle.products.first()) {
+        let message = "has no CPU backend linked in, so a binding finds no device; build with \
+                       GGML_BACKEND_DL=OFF";
+        return (!is_served).then(|| Rule::Backend.error(library, message));
+    }
     let file = match bundle.promise.os {
         Os::Windows => format!("{baseline}.dll"),
         Os::Linux | Os::Macos => format!("lib{baseline}.so"),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Bundle, Remark, Rule, some_of};
 use crate::binary::Linkage;
 use crate::gate::bundle::Load;
-use crate::leg::{Os, Runtime};
+use crate::leg::{Os, Product, Runtime};
 use crate::loader::{self, Binding, Image, Outcome, Provider, Reason, file_name};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
@@ -44,6 +44,9 @@ fn fault(
             }
             format!("which only a host with a {backend} driver has; build without that backend")
         }
+        Outcome::Host(_) if bundle.borrows_cuda_runtime() && !loader::is_lent_by_studio(name) => {
+            "but Studio lends only cudart, cuBLAS and cuBLASLt; build without it".to_owned()
+        }
         Outcome::Host(_) if bundle.promise.runtime == Runtime::Host => return None,
         Outcome::Unusable(path) => format!("but {path} is no loadable library; ship the real one"),
         Outcome::Host(_) | Outcome::Missing => why_not_found(bundle, image, name),
@@ -65,6 +68,10 @@ fn why_not_found(bundle: &Bundle<'_>, image: &Image<'_>, name: &str) -> String {
     let remedy = match os {
         _ if bundle.binaries.get(copy).is_some_and(|it| !it.runs_on(os, bundle.promise.arch)) => {
             "that is for another machine"
+        }
+        Os::Windows if bundle.promise.product == Product::Library => {
+            "put it beside the library and link the library to it, since Windows looks for a DLL \
+             that is opened by name beside the running program"
         }
         Os::Windows => "move it beside the program",
         _ if file_name(copy) != file_name(name) => "match the case of its name",

@@ -40,6 +40,11 @@ fn must_not_ship(bundle: &Bundle<'_>, path: &str) -> Option<Remark> {
             path,
             format!("every host has {name}, and GPU drivers may need a newer one; remove it"),
         )),
+        Provider::GpuRuntime
+            if bundle.borrows_cuda_runtime() && loader::is_lent_by_studio(name) =>
+        {
+            error("is left to the host by this leg, and Studio lends all of the runtime or none")
+        }
         Provider::GpuRuntime | Provider::Bundle => None,
     }
 }

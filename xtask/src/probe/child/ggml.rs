@@ -4,7 +4,7 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::Path;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use anyhow::{Result, ensure};
 
@@ -81,13 +81,18 @@ struct Multiplication {
     operations: Vec<Pointer>,
 }
 
-pub fn devices(libraries: &Libraries, plugin_folder: &Path) -> Result<Vec<Device>> {
+pub fn is_exported(libraries: &Libraries) -> bool {
+    Ggml::find(libraries).is_ok()
+}
+
+/// Without a `plugin_folder`, ggml looks where it does by default: beside the running program.
+pub fn devices(libraries: &Libraries, plugin_folder: Option<&Path>) -> Result<Vec<Device>> {
     let ggml = Ggml::find(libraries)?;
     let multiplications = ggml.multiplications(Int8::find(libraries).ok().as_ref())?;
-    let folder = c_path(plugin_folder)?;
-    // SAFETY: the path is a C string, and each index is below ggml's own count.
+    let folder = plugin_folder.map(c_path).transpose()?;
+    // SAFETY: the path is null or a C string, and each index is below ggml's own count.
     let devices: Vec<Pointer> = unsafe {
-        (ggml.ggml_backend_load_all_from_path)(folder.as_ptr());
+        (ggml.ggml_backend_load_all_from_path)(folder.as_ref().map_or(null(), |it| it.as_ptr()));
         (0..(ggml.ggml_backend_dev_count)())
             .map(|index| (ggml.ggml_backend_dev_get)(index))
             .collect()

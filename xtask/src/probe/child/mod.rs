@@ -15,6 +15,8 @@ use serde_json::{Value, to_value};
 
 use self::system::Visibility;
 pub use self::system::suppress_error_dialogs;
+use super::device::Device;
+use super::log;
 use crate::host::files;
 
 /// The hidden flag of `probe` that makes its argument a [`Request`].
@@ -22,9 +24,10 @@ pub const FLAG: &str = "as-child";
 
 #[derive(Deserialize, Serialize)]
 pub struct Request {
-    /// Where the program and its plugins are.
-    pub folder: PathBuf,
-    /// What the program has loaded by the time it starts.
+    /// Where the program and its plugins are. `None` loads a library as a binding does: by its
+    /// path, with no help in finding anything else.
+    pub program_folder: Option<PathBuf>,
+    /// What the program has loaded by the time it starts, or the library.
     pub libraries: Vec<PathBuf>,
     pub question: Question,
 }
@@ -39,6 +42,8 @@ pub enum Question {
     Version,
     /// What ggml finds with these plugins, as a `Vec<Device>`.
     Devices { plugins: Vec<PathBuf> },
+    /// What a library finds by itself, as an `Option<Vec<Device>>`. `None` if it cannot be asked.
+    LibraryDevices,
 }
 
 /// A file, because libraries write to stdout as they please.
@@ -56,8 +61,10 @@ pub fn serve(request: &Path) -> Result<()> {
 fn answer(request: &Request) -> Result<Value> {
     // On Windows this program brings the system's Visual C++ runtime, which is not the bundle's doing.
     let own_files = system::loaded_files()?;
-    system::search_for_libraries_in(&request.folder)?;
-    let libraries = Libraries::open(&request.libraries, Visibility::Global)?;
+    let folder = request.program_folder.as_deref();
+    folder.map(system::search_for_libraries_in).transpose()?;
+    let visibility = if folder.is_some() { Visibility::Global } else { Visibility::Local };
+    let libraries = Libraries::open(&request.libraries, visibility)?;
     let open = |path: &Path| Libraries::open(&[path.to_owned()], Visibility::Local);
     Ok(match &request.question {
         Question::Absent(names) => {
@@ -79,9 +86,29 @@ fn answer(request: &Request) -> Result<Value> {
         Question::Devices { plugins } => {
             // ggml opens them again by itself, and passes over those that fail as this does.
             plugins.iter().for_each(|plugin| drop(open(plugin)));
-            to_value(ggml::devices(&libraries, &request.folder)?)?
+            to_value(ggml::devices(&libraries, folder)?)?
         }
+        // ggml says more about a device, but only some builds export its functions.
+        Question::LibraryDevices if ggml::is_exported(&libraries) => {
+            to_value(ggml::devices(&libraries, None)?)?
+        }
+        Question::LibraryDevices => to_value(listed_devices(&libraries))?,
     })
+}
+
+/// `None` for a source that is older than `sd_list_devices`.
+fn listed_devices(libraries: &Libraries) -> Option<Vec<Device>> {
+    type ListDevices = unsafe extern "C" fn(*mut c_char, usize) -> usize;
+    let mut buffer = vec![0; 1 << 16];
+    // SAFETY: this is the declaration in stable-diffusion.h, and the buffer's last zero stays.
+    let listing = unsafe {
+        libraries.function::<ListDevices>("sd_list_devices").ok()?(
+            buffer.as_mut_ptr(),
+            buffer.len() - 1,
+        );
+        text(buffer.as_ptr())
+    };
+    Some(log::listed_devices(&listing))
 }
 
 /// Never unloaded, as in the real program, so their functions stay valid.

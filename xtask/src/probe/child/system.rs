@@ -77,6 +77,7 @@ mod platform {
 
     use anyhow::{Result, anyhow, ensure};
     use libloading::Library;
+    use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library as WindowsLibrary};
 
     use super::Visibility;
 
@@ -102,8 +103,10 @@ mod platform {
     }
 
     pub fn open(path: &Path, _visibility: Visibility) -> Result<Library> {
+        // As .NET and Python do, this finds the imports of a library beside it.
+        let flags = if path.is_absolute() { LOAD_WITH_ALTERED_SEARCH_PATH } else { 0 };
         // SAFETY: running the library's initialisers is what this process exists to risk.
-        let opened = unsafe { Library::new(path) };
+        let opened = unsafe { WindowsLibrary::load_with_flags(path, flags) }.map(Library::from);
         // Windows' message does not name the file.
         opened.map_err(|error| anyhow!("{}: {:#}", path.display(), anyhow::Error::new(error)))
     }

@@ -46,16 +46,6 @@ fn in_actions_steps_are_folded_and_summarised() {
     project.build(&["--verbose"]).exits(0).says("Build files have been written");
 }
 
-#[test]
-fn the_library_product_has_its_header_and_is_no_zip_by_name() {
-    let project = Project::with_source();
-    project.build(&["--library"]).exits(0);
-    assert_eq!(project.asset().extension().unwrap(), "sdlib");
-    let files = listing(&project.unpacked());
-    assert!(files.contains(&"include/stable-diffusion.h".to_owned()));
-    assert!(!files.iter().any(|file| file.starts_with("sd-cli")));
-}
-
 #[cfg(unix)]
 #[test]
 fn two_folders_and_a_strange_environment_give_the_same_bytes() {

@@ -47,6 +47,31 @@ fn a_backend_that_nobody_asked_for() {
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[test]
+fn a_shader_compiler_that_lacks_a_required_extension() {
+    let probes = [
+        "GL_NV_cooperative_matrix2 not supported by glslc",
+        "sd.cpp Vulkan: GL_EXT_integer_dot_product unavailable in glslc",
+        "GL_EXT_bfloat16 not supported by glslc",
+        "GL_KHR_cooperative_matrix supported by glslc",
+    ];
+    let project = Project::with_source();
+    project.edit("targets.toml", "toolchain = \"vulkan\"\n", "");
+    project.append("source/ggml/CMakeLists.txt", "add_backend(ggml-vulkan)\n");
+    for probe in probes {
+        project.append("source/CMakeLists.txt", &format!("message(STATUS \"{probe}\")\n"));
+    }
+    project
+        .build(&["linux-x64-vulkan"])
+        .exits(1)
+        .says("- glslc lacks GL_NV_cooperative_matrix2")
+        .says("- glslc lacks GL_EXT_integer_dot_product")
+        .says("warning: glslc lacks GL_EXT_bfloat16")
+        .never_says("lacks GL_KHR")
+        .never_says("Compiling");
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
 fn a_backend_that_would_not_be_compiled_or_used() {
     let project = Project::with_source();
     project.edit("targets.toml", "toolchain = \"vulkan\"\n", "");

@@ -16,7 +16,9 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
         assert_eq!(project.read(&path), ours(&path), "{path}: see docs/contributing.md");
     }
     let legs = |text: String| text.split_once("[sources.upstream]").unwrap().1.to_owned();
-    assert_eq!(legs(project.read("targets.toml")), legs(ours("targets.toml")));
+    // A fork bundles the CUDA runtime, which the mirror leaves to Studio.
+    let bundling = legs(ours("targets.toml")).replace("runtime = \"host\"\n", "");
+    assert_eq!(legs(project.read("targets.toml")), bundling);
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn the_default_release_fills_twenty_runners_and_finishes_every_leg() {
     let project = Project::new();
     assert_eq!(rows(project.run(&["matrix", "--publish"]), "compile").len(), 20);
     let builds = rows(project.run(&["matrix"]), "build");
-    assert_eq!(builds.len(), 13);
+    assert_eq!(builds.len(), 14);
     assert_eq!([&builds[0]["runner"], &builds[0]["container"]], ["ubuntu-24.04", "ubuntu:22.04"]);
 }
 

@@ -28,7 +28,7 @@ fn the_json_has_the_documented_keys() {
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(leg[key], *value));
     assert_eq!(
         [&plan["tag"], &leg["gfx"][0], &leg["cmake"]["cache"]["SD_CUDA"]],
-        ["t1", "sm_75", "ON"]
+        ["t1", "sm_70", "ON"]
     );
 }
 

@@ -31,7 +31,7 @@ fn a_gpu_target_must_exist_in_the_pinned_sdk() {
     refused("\"gfx1201\"", "\"gfx1210\"", "there is no gfx1210");
     refused("\"gfx1201\"", "\"gfx942\"", "no gfx942 device wheel for windows");
     refused("\"gfx1201\"", "\"sm_89\"", "sm_89 is a cuda target");
-    refused("\"sm_75\"", "\"sm_61\"", "CUDA 13.0.2 cannot compile sm_61");
+    refused("\"sm_75\"", "\"sm_61\"", "CUDA 13.3.0 cannot compile sm_61");
 }
 
 #[test]
@@ -78,6 +78,39 @@ fn a_name_that_studio_would_mistake_fails_the_check() {
 #[test]
 fn a_name_that_goes_wrong_only_without_an_optional_leg_fails_the_check() {
     let project = Project::new();
-    project.edit("targets.toml", "x86_64-vulkan", "x86_64-vulkan-no-rocm");
+    project.edit("targets.toml", "22.04-x86_64-vulkan", "24.04-x86_64-vulkan-no-rocm");
     project.run(&["check"]).exits(2).says("linux x64 rocm picks").says("linux-x64-rocm fail");
+}
+
+#[test]
+fn an_entry_that_no_leg_names_fails_the_check() {
+    let project = Project::new();
+    let unused = project
+        .read("targets.toml")
+        .replace("fixes = [\"apu-memory\"]", "")
+        .replace(", \"cudnn\"]", "]");
+    project.write("targets.toml", unused);
+    project.run(&["list"]).exits(0);
+    project
+        .run(&["check"])
+        .exits(2)
+        .says("no leg names [fixes.apu-memory]")
+        .says("[strings.cudnn]");
+}
+
+#[test]
+fn a_shared_entry_that_could_not_work_is_refused() {
+    let cases = [
+        ("ggml = \"fetch\"", "ggml = \"fetsh\"", "did you mean `fetch`?"),
+        ("[\"include\", ", "[\"../include\", ", "without `..`"),
+        ("\"gfx11??\"", "\"gfx11\"", "`gfx11` matches no GPU target"),
+        ("\"68243ab0", "\"", "64 hex digits"),
+        ("folder = \"scripts", "folder = \"../scripts", "must lie inside the source"),
+        ("feature = \"INT8 on AMD GPUs\"", "", "add `feature`"),
+    ];
+    for (old, new, remedy) in cases {
+        let project = Project::new();
+        project.edit("targets.toml", old, new);
+        project.run(&["list"]).exits(2).says("targets.toml:").says(remedy);
+    }
 }

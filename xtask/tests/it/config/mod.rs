@@ -3,3 +3,5 @@
 mod forms;
 mod mistakes;
 mod presets;
+mod released;
+mod shipped;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use xtask::config::Config;
-use xtask::leg::Cache;
+use xtask::leg::{Cache, Product};
 
 use crate::harness::fixture::{BUILD_TOOLS, PATH};
 use crate::harness::{Project, Run, copy_folder};
@@ -33,7 +33,10 @@ fn plain_cmake_reaches_the_same_cache_for_every_leg() {
         config.presets.lay_over(&mut ours, &leg.preset).unwrap();
         for (name, value) in &ours {
             assert_eq!(cmakes.get(&**name), Some(&&**value), "{name} of {}", leg.id);
-            assert_eq!(planned["cmake"]["cache"][name], *value, "{name} of {}", leg.id);
+            // The library product lays further presets over the leg's own.
+            if leg.promise.product == Product::Programs {
+                assert_eq!(planned["cmake"]["cache"][name], *value, "{name} of {}", leg.id);
+            }
         }
         let mut switches =
             cmakes.keys().filter(|it| it.starts_with("SD_") || it.starts_with("GGML_"));

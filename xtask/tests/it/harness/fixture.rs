@@ -77,17 +77,20 @@ impl Project {
         files::entries(&folder).pop().unwrap()
     }
 
-    /// Removes every leg but these.
+    /// Removes every leg but these, and the entries that only the others name.
     pub fn keep_legs(&self, ids: &[&str]) {
         let text = self.read("targets.toml");
-        let is_kept = |part: &&str| {
-            !part.starts_with("\nid = ")
-                || ids.iter().any(|id| part.starts_with(&format!("\nid = \"{id}\"")))
-        };
-        self.write(
-            "targets.toml",
-            Vec::from_iter(text.split("[[leg]]").filter(is_kept)).join("[[leg]]"),
-        );
+        let mut tables: Vec<&str> = text.split("\n[").collect();
+        let is_kept = |leg: &str| ids.iter().any(|id| leg.contains(&format!("id = \"{id}\"")));
+        tables.retain(|table| !table.starts_with("[leg]]") || is_kept(table));
+        let legs: String = tables.iter().filter(|it| it.starts_with("[leg]]")).copied().collect();
+        tables.retain(|table| match table.split(']').next().unwrap().split_once('.') {
+            Some(("strings" | "fixes" | "downloads", name)) => {
+                legs.contains(&format!("\"{name}\""))
+            }
+            _ => true,
+        });
+        self.write("targets.toml", tables.join("\n[") + "\n");
     }
 
     /// Adds lines to a leg.

@@ -33,6 +33,10 @@ impl Mirror {
         self.site.lock().unwrap()
     }
 
+    pub fn url(&self) -> String {
+        self.server.url()
+    }
+
     pub fn add(&self, path: &str, content: impl Into<Vec<u8>>) {
         self.site().files.insert(path.to_owned(), content.into());
     }
@@ -40,11 +44,7 @@ impl Mirror {
     /// Points a toolchain of the project at this site.
     pub fn serve_toolchain(&self, project: &super::Project, name: &str) {
         let start = format!("\n{name} = {{ ");
-        project.edit(
-            "targets.toml",
-            &start,
-            &format!("{start}index = \"{}\", ", self.server.url()),
-        );
+        project.edit("targets.toml", &start, &format!("{start}index = \"{}\", ", self.url()));
     }
 }
 

@@ -2,6 +2,8 @@
 
 pub mod fixture;
 pub mod mirror;
+pub mod repository;
+pub mod today;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,6 +31,11 @@ impl Project {
         files::copy(&repository().join("targets.toml"), &project.path("targets.toml")).unwrap();
         copy_folder(&repository().join("cmake-presets"), &project.path("cmake-presets"));
         project
+    }
+
+    /// Replaces the configuration by that of the first release.
+    pub fn use_first_release(&self) {
+        copy_folder(&repository().join("xtask/tests/released/626fb3e"), &self.path(""));
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {

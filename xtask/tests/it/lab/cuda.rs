@@ -13,6 +13,7 @@ pub fn toolkit() -> PathBuf {
 #[test]
 fn cudart_ships_beside_the_programs_and_a_narrowed_build_is_never_released() {
     let bench = Workbench(Project::with_source());
+    bench.write("targets.toml", bench.read("targets.toml").replace("runtime = \"host\"\n", ""));
     let sdk = toolkit();
     let arguments = ["linux-x64-cuda13", "--gfx", "89;120", "--sdk", sdk.to_str().unwrap()];
     bench

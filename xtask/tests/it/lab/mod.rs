@@ -10,5 +10,6 @@ mod rocm;
 mod shards;
 mod studio;
 mod therock;
+mod today;
 mod windows;
 mod workbench;

@@ -2,9 +2,9 @@
 
 use xtask::host::{digest, files};
 
-use super::repository::Upstream;
 use super::{archived_text, prepare, run_source, unpacked, write_tar, write_tree};
 use crate::harness::Project;
+use crate::harness::repository::Upstream;
 
 #[test]
 fn our_archive_keeps_its_stamp_packed_or_unpacked_until_it_is_edited() {

@@ -8,9 +8,9 @@ use xtask::config::Config;
 use xtask::host::files;
 use xtask::workspace::Workspace;
 
-use super::repository::Repository;
 use super::{MAIN_TEXT, prepare, require_fix, run_source, unpacked, write_tree};
 use crate::harness::Project;
+use crate::harness::repository::Repository;
 
 fn project_with_tree() -> Project {
     let project = Project::new();

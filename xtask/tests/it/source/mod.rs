@@ -1,18 +1,22 @@
 //! `source`, with real git and real pip on local folders.
 
 mod archives;
+mod checkouts;
+mod fixes;
 mod folders;
 mod packages;
 mod patches;
 mod pins;
 mod repositories;
-mod repository;
+mod series;
+mod submodules;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use xtask::host::{files, unpack};
 
+use crate::harness::repository::MAIN_TEXT;
 use crate::harness::{Project, Run};
 
 /// Settings that would change a checkout, a merge or a patch if they were obeyed.
@@ -63,8 +67,6 @@ fn archived_text(project: &Project, prepared: &Value, file: &str) -> String {
     files::read_text(&unpacked(project, prepared).join(file)).unwrap()
 }
 
-const MAIN_TEXT: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\n";
-
 fn write_tree(root: &Path) {
     files::write(&root.join("CMakeLists.txt"), "project(stable-diffusion)\n").unwrap();
     files::write(&root.join("src/main.cpp"), MAIN_TEXT).unwrap();
@@ -80,10 +82,9 @@ fn write_tar(folder: &Path, top: &str, archive: &Path) {
     tar.into_inner().unwrap().finish().unwrap();
 }
 
-/// Makes the Linux ROCm leg need a fix that has these keys.
+/// Makes the Linux ROCm leg required, and has it need a fix that has these keys.
 fn require_fix(project: &Project, keys: &str) {
-    let id = "id = \"linux-x64-rocm\"\n";
-    project.edit("targets.toml", id, &format!("{id}fixes = [\"trial\"]\n"));
+    project.edit("targets.toml", "fixes = [", "required = true\nfixes = [\"trial\", ");
     project
         .append("targets.toml", &format!("\n[fixes.trial]\nreason = \"renders abort\"\n{keys}\n"));
 }

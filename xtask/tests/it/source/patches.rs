@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::repository::{Repository, Upstream};
 use super::{archived_text, prepare, run_source};
+use crate::harness::repository::{Repository, Upstream};
 
 pub const KERNEL_PATCH: &str = "\
 diff --git a/kernel.c b/kernel.c
@@ -74,7 +74,7 @@ fn a_patch_that_may_or_may_not_be_upstream_is_not_guessed_at() {
 #[test]
 fn a_missing_patch_or_a_folder_outside_the_source_is_a_mistake() {
     let Upstream { project, .. } = with_kernel_patch(KERNEL_PATCH);
-    project.edit("targets.toml", "in = \"ggml\"", "in = \"../ggml\"");
+    project.edit("targets.toml", "patch\", in = \"ggml\"", "patch\", in = \"../ggml\"");
     run_source(&project, &["--source", "trial"]).exits(2).says("inside the source");
     project.edit("targets.toml", "int8.patch", "absent.patch");
     run_source(&project, &["--source", "trial"]).exits(2).says("absent.patch");

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::repository::Upstream;
 use super::{MAIN_TEXT, archived_text, require_fix, source_command};
 use crate::fake_github::{FakeGitHub, PullRequest};
 use crate::harness::Run;
+use crate::harness::repository::Upstream;
 
 struct PullRequests {
     upstream: Upstream,
@@ -110,4 +110,33 @@ fn a_conflict_stops_the_run_and_does_not_spoil_the_next() {
     pulls.run().exits(1).says("up/sd#2 does not merge").says("src/main.cpp");
     pulls.upstream.project.write("targets.toml", without_rival);
     pulls.run().exits(0);
+}
+
+#[test]
+fn the_trees_own_list_pins_its_own_pull_requests_before_its_patches() {
+    let pulls = PullRequests::new();
+    let (open, closed) =
+        (pulls.propose(1, &State::Open, "one"), pulls.propose(2, &State::Closed, "six"));
+    let url = |repository, number, commit| {
+        format!("https://github.com/{repository}/pull/{number}/commits/{commit}")
+    };
+    let list = |entries: serde_json::Value| {
+        pulls.upstream.sd.commit("pr-set.json", &json!({ "_doc": [], "prs": entries }).to_string())
+    };
+    pulls.upstream.configure("pins_file = 'pr-set.json'\npatch_series = [{ folder = 'series' }]");
+    pulls.run().exits(0).says("the source has no pr-set.json");
+
+    let after_pin = "--- a/src/main.cpp\n+++ b/src/main.cpp\n@@ -1,2 +1,2 @@\n-ONE\n+1\n two\n";
+    pulls.upstream.sd.commit("series/1.patch", after_pin);
+    list(json!([url("up/sd", 1, &open), { "url": url("up/sd", 2, &closed), "required": false }]));
+    let pinned = pulls.run().exits(0).says("up/sd#2").json();
+    assert_eq!(pinned["patches"], json!([format!("up/sd#1 at {open}"), "1.patch"]));
+    assert!(archived_text(&pulls.upstream.project, &pinned, "src/main.cpp").starts_with("1\n"));
+
+    list(json!([url("up/sd", 2, &closed)]));
+    pulls.run().exits(1).says("closed without merging");
+    list(json!([url("else/sd", 1, &open)]));
+    pulls.run().exits(1).says("may pin only pull requests of up/sd");
+    list(json!(["https://github.com/up/sd/pull/1"]));
+    pulls.run().exits(1).says("pr-set.json has").says("FULL-HASH");
 }

@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::repository::{COMMIT_DATE, Repository, Upstream};
 use super::{MAIN_TEXT, archived_text, prepare, require_fix, run_source, source_command};
 use crate::fake_github::FakeGitHub;
 use crate::harness::Run;
+use crate::harness::repository::{COMMIT_DATE, Repository, Upstream};
 
 #[test]
 fn a_mirror_is_named_after_the_highest_release_that_it_descends_from() {
@@ -138,4 +138,21 @@ fn a_required_commit_is_looked_for_in_the_archive_too() {
     prepare(&project, after["path"].as_str().unwrap());
     let run = run_source(&project, &["--source", before["path"].as_str().unwrap()]);
     run.exits(1).says("`linux-x64-rocm`").says("renders abort").says(&fix[..10]);
+}
+
+#[test]
+fn the_ref_flag_takes_a_branch_a_tag_a_commit_or_a_pull_request() {
+    let Upstream { project, sd, .. } = Upstream::new();
+    sd.git(&["checkout", "--quiet", "-b", "topic"]);
+    let topic = sd.commit("src/main.cpp", "topic\n");
+    sd.git(&["tag", "--message=trial", "v2"]);
+    sd.git(&["update-ref", "refs/pull/3/head", &topic]);
+    sd.git(&["checkout", "--quiet", "master"]);
+    let with_ref = |reference| run_source(&project, &["--source", "trial", "--ref", reference]);
+    for reference in ["topic", "v2", &topic, &topic[..8], "pull/3/head"] {
+        assert_eq!(with_ref(reference).exits(0).json()["source_commit"], topic, "{reference}");
+    }
+    assert_eq!(with_ref("").exits(0).json()["source_commit"], sd.head());
+    with_ref("a:b").exits(2).says("cannot name a branch");
+    run_source(&project, &["--source", "snapshot", "--ref", "v2"]).exits(2).says("--ref needs");
 }

@@ -97,12 +97,13 @@ fn a_pinned_hash_overrules_the_vendors_manifest() {
 fn the_vulkan_sdk_is_held_to_the_hash_that_lunarg_publishes() {
     let (project, mirror) = (Project::new(), Mirror::start());
     mirror.serve_toolchain(&project, "vulkan");
-    project.write("1.4.363.0/x86_64/bin/glslc", "compiler");
-    let python = "import tarfile\nwith tarfile.open('sdk', 'w:xz') as tar: tar.add('1.4.363.0')";
+    project.edit("targets.toml", "sha256.linux", "sha256.macos");
+    project.write("1.4.328.1/x86_64/bin/glslc", "compiler");
+    let python = "import tarfile\nwith tarfile.open('sdk', 'w:xz') as tar: tar.add('1.4.328.1')";
     let mut pack = std::process::Command::new(xtask::host::pip::python().unwrap());
     Run::of(pack.args(["-c", python]).current_dir(project.path(""))).exits(0);
     let (path, sdk) = (
-        "1.4.363.0/linux/vulkansdk-linux-x86_64-1.4.363.0.tar.xz",
+        "1.4.328.1/linux/vulkansdk-linux-x86_64-1.4.328.1.tar.xz",
         std::fs::read(project.path("sdk")).unwrap(),
     );
     mirror.add(&format!("download/{path}"), sdk.clone());

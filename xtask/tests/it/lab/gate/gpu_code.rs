@@ -85,23 +85,23 @@ fn a_bundled_hip_runtime_needs_comgr() {
 #[test]
 fn in_a_library_product_what_is_opened_by_name_inherits_no_search_path() {
     let bench = rocm(&["gfx1010,gfx1030"], "");
-    bench.edit("targets.toml", "runtime = 'host'", "product = 'library'");
+    let leg = ROCM.replace("linux-x64-rocm", "linux-x64-rocm-library");
     ["bundle/sd-cli", "bundle/sd-server"].iter().for_each(|program| bench.remove(program));
-    bench.library("bundle/libstable-diffusion.so", "", ORIGIN);
+    ["bundle/libggml-hip.so", "bundle/libggml-cpu-x64.so"].iter().for_each(|it| bench.remove(it));
     bench.rename("sdk/libamdhip64.so.7", "bundle/lib/libamdhip64.so.7");
     bench.library("bundle/lib/libLLVM.so", "", "");
     bench.library("bundle/lib/libamd_comgr.so.3", "", "bundle/lib/libLLVM.so");
     let link = |more: &str| {
         bench.library(
-            "bundle/libggml-hip.so",
+            "bundle/libstable-diffusion.so",
             "",
             &format!("hip0.o bundle/lib/libamdhip64.so.7 {ORIGIN} {more}"),
         )
     };
     link("");
-    bench.gate(ROCM).fails(Rule::Resolve, "libamd_comgr.so.3: needs libLLVM.so");
+    bench.gate(&leg).fails(Rule::Resolve, "libamd_comgr.so.3: needs libLLVM.so");
     link("bundle/lib/libamd_comgr.so.3");
-    bench.gate(ROCM).passes_clean();
+    bench.gate(&leg).passes_clean();
 }
 
 #[test]
@@ -167,7 +167,6 @@ fn compressed_hip_bundles_are_read_in_every_version() {
 
 pub fn cuda(codes: &[&str]) -> Workbench {
     let bench = Workbench::new();
-    bench.add_to_leg("linux-x64-cuda13", "runtime = 'host'");
     bench.programs(ELF, MAIN, "");
     bench.library("bundle/libggml-cpu-x64.so", "", "");
     bench.library("sdk/libcudart.so.13", "", "");
@@ -200,5 +199,60 @@ fn vulkan_needs_its_backend_and_leaves_the_loader_to_the_driver() {
         forwarding("init", "vkCreateInstance")
     );
     bench.library("bundle/libggml-vulkan.so", &code, "sdk/libvulkan.so.1");
-    bench.gate(leg).passes_clean();
+    bench.gate(leg).passes_clean().leaves_unchecked("cooperative-matrix shaders");
+
+    let code = code + "char shader[] = \"SPV_KHR_cooperative_matrix\";";
+    bench.library("bundle/libggml-vulkan.so", &code, "sdk/libvulkan.so.1");
+    let features = bench.gate(leg).passes_clean().json["features"].clone();
+    assert_eq!(features[0]["name"], "cooperative-matrix shaders, for GPUs that support them");
+}
+
+#[test]
+fn a_program_with_ggml_linked_in_must_have_ggmls_kernels_and_not_only_its_own() {
+    let bench = rocm(&["gfx1010,gfx1030"], "");
+    ["bundle/libggml-hip.so", "bundle/libggml-cpu-x64.so"].iter().for_each(|it| bench.remove(it));
+    let gate = |source_files: &str| {
+        let code = format!("char files[] = \"{source_files}\"; {MAIN}");
+        bench.programs(ELF, &code, "hip0.o sdk/libamdhip64.so.7");
+        bench.gate(ROCM)
+    };
+    gate("ggml-backend.cpp ggml-cuda.cu").passes_clean();
+    gate("ggml-backend.cpp").fails(Rule::Backend, "has no rocm backend");
+}
+
+#[test]
+fn a_cuda_bundle_may_ask_of_the_host_only_what_studio_lends() {
+    let bench = cuda(&["sm_86", "sm_120a"]);
+    bench.library("sdk/libnvrtc.so.13", "", "");
+    bench.library("bundle/libggml-cuda.so", "", "kernel.o sdk/libcudart.so.13 sdk/libnvrtc.so.13");
+    bench.gate(CUDA).fails(Rule::Resolve, "needs libnvrtc.so.13, but Studio lends only");
+
+    bench.library("bundle/libggml-cuda.so", "", "kernel.o sdk/libcudart.so.13");
+    bench.library("bundle/libcublas.so.13", "", "");
+    bench.gate(CUDA).fails(Rule::WrongCopy, "Studio lends all of the runtime or none");
+
+    for file in ["libcublas.so.13", "libggml-cuda.so", "libggml-cpu-x64.so"] {
+        bench.remove(&format!("bundle/{file}"));
+    }
+    bench.programs(ELF, MAIN, "kernel.o sdk/libcudart.so.13 -Wl,--unresolved-symbols=ignore-all");
+    bench.gate(CUDA).warns(Rule::Backend, "Studio will not lend it");
+}
+
+#[test]
+fn a_windows_library_must_import_comgr_since_hip_would_not_find_it() {
+    let bench = Workbench::new();
+    bench.library("bundle/amd_comgr.dll", &defining("amd_comgr_get_version"), "");
+    bench.library("bundle/amdhip64_7.dll", &registration(HIP_FUNCTIONS), "");
+    let objects = hip_objects(&bench, PE, &["gfx1010"]);
+    let gate = |flags: &str| {
+        let flags = format!("{objects} amdhip64_7.lib {flags}");
+        bench.library("bundle/stable-diffusion.dll", &defining("atexit"), &flags);
+        bench.gate("windows-x64-rocm-library --gfx gfx1010")
+    };
+    gate("amd_comgr.lib").fails(Rule::Resolve, "link the library to it");
+    let plan = bench.run(&["plan", "windows-x64-rocm-library", "--json"]).json();
+    let planned = plan["legs"][0]["cmake"]["cache"]["CMAKE_SHARED_LINKER_FLAGS_INIT"].as_str();
+    gate(&planned.unwrap().replace("${SDK}/lib/", "").replace('"', ""))
+        .passes_clean()
+        .leaves_unchecked("keeps no names");
 }

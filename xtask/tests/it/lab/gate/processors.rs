@@ -66,3 +66,19 @@ fn the_guarded_paths_that_msvc_scatters_are_no_fault() {
     with_plain_functions(3000).passes_clean().leaves_unchecked("tests the processor");
     with_plain_functions(300).fails(Rule::CpuBaseline, "AVX2 in 100");
 }
+
+#[test]
+fn windows_on_arm_starts_from_the_mirrors_lowest_variant() {
+    let (bench, leg) = (Workbench::new(), "windows-arm64-cpu");
+    let arm = "--target=aarch64-pc-windows-msvc -march=armv8.6-a";
+    let using = |instruction| {
+        format!("API void f(void) {{ __asm__(\"{instruction} v0.4s, v1.16b, v2.16b\"); }}")
+    };
+    bench.programs(PE, MAIN, arm);
+    bench.library("bundle/ggml-cpu-armv8.6_0.dll", &using("smmla"), arm);
+    bench.gate(leg).fails(Rule::CpuBaseline, "ggml-cpu-armv8.2_2.dll: is missing");
+    bench.library("bundle/ggml-cpu-armv8.2_2.dll", &using("smmla"), arm);
+    bench.gate(leg).fails(Rule::CpuBaseline, "uses I8MM");
+    bench.library("bundle/ggml-cpu-armv8.2_2.dll", &using("sdot"), arm);
+    bench.gate(leg).passes_clean();
+}

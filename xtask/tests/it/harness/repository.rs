@@ -5,9 +5,9 @@ use std::process::Command;
 
 use xtask::host::files;
 
-use super::MAIN_TEXT;
-use crate::harness::{Project, Run};
+use super::{Project, Run};
 
+pub const MAIN_TEXT: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\n";
 pub const COMMIT_DATE: &str = "2026-01-02T03:04:05Z";
 
 pub struct Repository {
@@ -45,6 +45,12 @@ impl Repository {
         self.head()
     }
 
+    pub fn commit_all(&self) -> String {
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--message", "More"]);
+        self.head()
+    }
+
     pub fn head(&self) -> String {
         self.git(&["rev-parse", "HEAD"])
     }
@@ -77,6 +83,7 @@ impl Upstream {
         sd.commit("CMakeLists.txt", "project(stable-diffusion)\n");
         sd.commit("src/main.cpp", MAIN_TEXT);
         sd.git(&["tag", Self::RELEASE]);
+        project.edit("targets.toml", "[submodules]\n", "[submodules]\nfrontend = \"skip\"\n");
         project.append("targets.toml", "\n[sources.trial]\ngit = \"up/sd\"\nmin_age_hours = 0\n");
         Self { project, sd, ggml }
     }

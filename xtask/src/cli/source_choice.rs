@@ -1,0 +1,42 @@
+//! The arguments that choose a source.
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::leg::Tag;
+use crate::mistake;
+use crate::source::{self, Source};
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+pub struct SourceChoice {
+    /// A name in [sources], a folder or an archive [default: `source` in [release]]
+    #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
+    source: Option<String>,
+    /// The branch, tag or commit of a git source, such as pull/12/head [default: its `ref`]
+    #[arg(long = "ref", value_name = "REF")]
+    reference: Option<String>,
+    /// The release's tag [default: derived from the source]
+    #[arg(long)]
+    tag: Option<Tag>,
+}
+
+impl SourceChoice {
+    /// Lays `--ref` over the configured source. An empty one, as a workflow passes, changes nothing.
+    pub fn configure(&self, mut config: Config) -> Result<Config> {
+        let Some(reference) = self.reference.as_deref().map(str::trim).filter(|it| !it.is_empty())
+        else {
+            return Ok(config);
+        };
+        let name = self.source.as_ref().unwrap_or(&config.release.source);
+        match config.sources.get_mut(name).filter(|source| source.git.is_some()) {
+            Some(source) => source.reference = Some(reference.to_owned()),
+            None => return Err(mistake!("--ref needs a source with `git`, and `{name}` is none")),
+        }
+        Ok(config)
+    }
+
+    pub fn obtain(&self, config: &Config, workspace: &Workspace) -> Result<Source> {
+        source::obtain(config, workspace, self.source.as_deref(), self.tag.as_ref())
+    }
+}
