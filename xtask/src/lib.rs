@@ -1,26 +1,18 @@
-//! Builds, gates and publishes stable-diffusion.cpp prebuilts. `docs/architecture.md` is the map.
+//! Builds, gates and publishes prebuilts of ggml projects. `docs/architecture.md` is the map.
 
-pub mod assemble;
+mod audit;
 pub mod binary;
 mod build;
 pub mod cli;
-mod cmake;
+mod compat;
 pub mod config;
-pub mod gate;
+mod formats;
 mod github;
 pub mod host;
-pub mod leg;
-mod loader;
-pub mod pack;
-pub mod plan;
-mod probe;
-mod publish;
-pub mod record;
-pub mod source;
-mod stage;
-mod starter;
+mod model;
+mod release;
 pub mod studio;
-pub mod toolchain;
-mod verify;
-mod workflow;
-pub mod workspace;
+
+#[doc(hidden)]
+pub use self::compat::*;
+use self::host::usage::usage_error;

@@ -9,7 +9,7 @@ use object::{
 
 use super::fields::{self, Names};
 use super::{Binary, Defect, Import, Kind, Linkage, Machine, Need, Symbols, VersionNeed};
-use crate::leg::Arch;
+use crate::model::Arch;
 
 type Segment = elf::ProgramHeader64<Endianness>;
 

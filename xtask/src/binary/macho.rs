@@ -8,7 +8,7 @@ use object::{Endianness, Object, ObjectKind, ObjectSegment, macho};
 
 use super::fields::{self, Names};
 use super::{Binary, Defect, Kind, Linkage, Machine, Need, Symbols, signature};
-use crate::leg::{Arch, Version};
+use crate::model::{Arch, Version};
 
 /// Only little-endian machines are described.
 const ENDIAN: Endianness = Endianness::Little;

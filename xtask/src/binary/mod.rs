@@ -24,7 +24,7 @@ use object::{Architecture, Object, ObjectSection};
 pub use self::kpack::KpackMarker;
 pub use self::mapped::Mapped;
 pub use self::symbols::{Import, Symbols, VersionNeed};
-use crate::leg::{Arch, Os, Version};
+use crate::model::{Arch, Os, Version};
 
 /// A program or shared library, as its loader sees it.
 #[derive(Clone, Debug)]

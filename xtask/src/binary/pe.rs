@@ -6,7 +6,7 @@ use object::{ExportTarget, ImportLibraryFlags, LittleEndian, Object, ObjectKind}
 
 use super::fields::{self, Names};
 use super::{Binary, Defect, Kind, Linkage, Need, Symbols};
-use crate::leg::Version;
+use crate::model::Version;
 
 /// Text can start with `MZ` too, but has no zero bytes where the PE header's offset ends.
 pub fn is_loadable(start: &[u8]) -> bool {

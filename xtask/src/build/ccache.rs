@@ -7,10 +7,10 @@ use anyhow::{Result, anyhow};
 use reqwest::Url;
 
 use super::Shard;
+use crate::build::plan::Invocation;
+use crate::host::Workspace;
 use crate::host::{console, files};
-use crate::leg::{Backend, Leg, Os};
-use crate::plan::Invocation;
-use crate::workspace::Workspace;
+use crate::model::{Backend, Leg, Os};
 
 pub struct Ccache {
     program: PathBuf,

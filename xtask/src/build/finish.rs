@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::Build;
-use crate::gate::{self, Expected, Report, Rule};
+use crate::audit::gate::{self, Expected, Report, Rule};
+use crate::audit::probe;
+use crate::build::pack::{self, Member};
+use crate::build::stage::{self, Built};
+use crate::formats::{ProbeRecord, Receipt};
 use crate::host::{console, files};
-use crate::pack::{self, Member};
-use crate::probe;
-use crate::record::{ProbeRecord, Receipt};
-use crate::stage::{self, Built};
 
 pub struct Finished {
     pub path: PathBuf,

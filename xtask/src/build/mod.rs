@@ -1,12 +1,18 @@
 //! The one sequence that takes any leg from a source to a gated asset.
 
 mod ccache;
+pub mod cmake;
 mod finish;
 mod jobs;
-mod mirror;
+pub mod pack;
+pub mod plan;
 mod plugins;
 mod shard;
 pub mod sizes;
+pub mod source;
+mod stage;
+mod sync;
+pub mod toolchain;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,16 +23,16 @@ use self::ccache::Ccache;
 pub use self::ccache::HitRate;
 pub use self::finish::Finished;
 pub use self::shard::Shard;
-use crate::cmake::{Log, Project};
+use crate::build::cmake::{Log, Project};
+use crate::build::plan::{Conditions, Invocation};
+use crate::build::source::Source;
+use crate::build::stage::Built;
+use crate::build::toolchain::{CompilerKind, Headers, Tools};
 use crate::config::{Config, is_on};
+use crate::host::Workspace;
 use crate::host::{console, files};
-use crate::leg::{Leg, Os};
-use crate::mistake;
-use crate::plan::{Circumstances, Invocation};
-use crate::source::Source;
-use crate::stage::Built;
-use crate::toolchain::{CompilerKind, Headers, Tools};
-use crate::workspace::Workspace;
+use crate::model::{Leg, Os};
+use crate::usage_error;
 
 pub struct Build<'a> {
     pub config: &'a Config,
@@ -93,7 +99,7 @@ impl Build<'_> {
             invocation.define(option, "ON");
             invocation.define(define, files::slashed(&folder.join(define)));
         }
-        mirror::update(&wanted, &folder)
+        sync::update(&wanted, &folder)
     }
 
     fn compile(
@@ -105,10 +111,10 @@ impl Build<'_> {
         let folder = self.folder();
         let (tree, build) = (folder.join("src"), folder.join("build"));
         let listed = self.source.files()?.into_iter();
-        mirror::update(&listed.map(|it| (it.clone(), self.source.tree.join(it))).collect(), &tree)?;
+        sync::update(&listed.map(|it| (it.clone(), self.source.tree.join(it))).collect(), &tree)?;
         let ccache = Ccache::find(self.workspace, self.leg, &folder)?;
         if ccache.is_none() && shard.is_some() {
-            return Err(mistake!("--shard needs ccache on PATH; `doctor` says how to get it"));
+            return Err(usage_error!("--shard needs ccache on PATH; `doctor` says how to get it"));
         }
         let mut invocation = self.invocation(&tree)?;
         self.offer_headers(headers, &mut invocation)?;
@@ -141,7 +147,7 @@ impl Build<'_> {
     fn invocation(&self, tree: &Path) -> Result<Invocation> {
         let (stamp, sdk) = (&self.source.stamp, self.tools.sdk.as_ref());
         let compiler = &self.tools.compiler.kind;
-        let circumstances = Circumstances {
+        let conditions = Conditions {
             tag: &stamp.tag,
             commit: Some(&stamp.source_commit),
             source_has_plugins: plugins::are_supported(tree, &self.leg.promise)?,
@@ -149,9 +155,9 @@ impl Build<'_> {
             clang_folder: sdk.and_then(|sdk| sdk.clang_folder.as_deref()).map(files::slashed),
             mingw: matches!(compiler, CompilerKind::Mingw { .. }),
         };
-        let mut invocation = Invocation::new(&self.config.presets, self.leg, &circumstances)?;
+        let mut invocation = Invocation::new(&self.config.presets, self.leg, &conditions)?;
         ensure!(
-            circumstances.source_has_plugins || !invocation.has_plugins(),
+            conditions.source_has_plugins || !invocation.has_plugins(),
             "the leg defines GGML_BACKEND_DL, but this source is too old for plugins"
         );
         console::note(if invocation.has_plugins() {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use memchr::memmem;
 
 use crate::host::files;
-use crate::leg::{Arch, Os, Promise};
+use crate::model::{Arch, Os, Promise};
 
 pub fn are_supported(tree: &Path, promise: &Promise) -> Result<bool> {
     let is_windows_on_arm = (promise.os, promise.arch) == (Os::Windows, Arch::Arm64);

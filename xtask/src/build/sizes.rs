@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use indicatif::HumanBytes;
 
+use crate::build::pack::Member;
+use crate::formats::BundleRecord;
 use crate::host::table::Table;
-use crate::leg::Gfx;
-use crate::pack::Member;
-use crate::record::BundleRecord;
+use crate::model::Gfx;
 
 /// One table by component and, where files belong to GPU targets, one by target.
 pub fn tables(record: &BundleRecord, members: &[Member]) -> Vec<Table> {

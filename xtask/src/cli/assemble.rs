@@ -6,12 +6,13 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 
 use super::Context;
-use crate::assemble::{self, Manifest, NOTES_FILE};
+use crate::formats::{Manifest, NOTES_FILE};
 use crate::github::GitHub;
 use crate::host::table::Table;
 use crate::host::{actions, console, files};
-use crate::leg::Repository;
-use crate::mistake;
+use crate::model::Repository;
+use crate::release::assemble;
+use crate::usage_error;
 
 /// Gate every bundle again, and write the manifest, checksums, SBOM and release notes
 #[derive(clap::Args)]
@@ -38,10 +39,10 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = context.config()?;
     let repository = args.repo.or_else(|| config.release.repo.clone());
     let previous = match (&args.previous, &repository) {
-        (Some(path), _) => Some(files::read_json(path).map_err(|error| mistake!("{error:#}"))?),
+        (Some(path), _) => Some(files::read_json(path).map_err(|error| usage_error!("{error:#}"))?),
         _ if !args.previous_release => None,
         (None, Some(repository)) => latest_manifest(repository),
-        (None, None) => return Err(mistake!("--previous-release needs --repo OWNER/NAME")),
+        (None, None) => return Err(usage_error!("--previous-release needs --repo OWNER/NAME")),
     };
     let manifest = assemble::assemble(&config, &args.dist, repository.as_ref(), previous.as_ref())?;
     for absent in &manifest.absent {

@@ -9,12 +9,12 @@ use indicatif::{FormattedDuration, HumanBytes};
 use super::Context;
 use super::leg_choice::LegChoice;
 use super::source_choice::SourceChoice;
+use crate::build::toolchain::Tools;
 use crate::build::{Build, Finished, HitRate, Shard, sizes};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
-use crate::leg::Product;
-use crate::mistake;
-use crate::toolchain::Tools;
+use crate::model::Product;
+use crate::usage_error;
 
 /// Build one leg, from its source to a gated zip
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
     let refuse_for_release = |reasons: &[String]| match reasons {
         [_, ..] if args.release => {
-            Err(mistake!("--release forbids a local-only build: {}", reasons.join("\n")))
+            Err(usage_error!("--release forbids a local-only build: {}", reasons.join("\n")))
         }
         _ => Ok(()),
     };

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Context;
 use super::leg_choice::parse_targets;
-use crate::gate::{self, Expected, Report};
+use crate::audit::gate::{self, Expected, Report};
 
 #[derive(clap::Args)]
 pub struct BundleChoice {

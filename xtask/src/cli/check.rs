@@ -4,12 +4,16 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::{Cli, Context};
+use crate::build::plan::{Conditions, Invocation};
+use crate::build::source;
 use crate::config::Config;
 use crate::host::console;
-use crate::host::mistake::suggest;
-use crate::leg::{Leg, Tag};
-use crate::plan::{Circumstances, Invocation, matrix};
-use crate::{mistake, source, studio, workflow};
+use crate::host::usage::suggest;
+use crate::model::{Leg, Tag};
+use crate::release::matrix;
+use crate::release::workflow;
+use crate::studio;
+use crate::usage_error;
 
 /// Validate targets.toml, the presets, the workflows and the asset names
 #[derive(clap::Args)]
@@ -43,7 +47,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let workflows = workflow::check(&config, &workflow::Interface::new(Cli::command(), &outputs));
     faults.extend(workflows.faults);
     if !faults.is_empty() {
-        return Err(mistake!("the check failed:\n- {}", faults.join("\n- ")));
+        return Err(usage_error!("the check failed:\n- {}", faults.join("\n- ")));
     }
     workflows.warnings.iter().for_each(console::warning);
     let shards = matrix::jobs(&legs).iter().filter(|job| job.job == "compile").count();
@@ -64,8 +68,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 /// Presets that only some builds lay over their own must exist too.
 fn overlay_faults(config: &Config, tag: &Tag) -> Vec<String> {
     let faults = config.legs.iter().filter_map(|leg| {
-        let old_source =
-            Circumstances { source_has_plugins: false, ..Circumstances::usual(leg, tag) };
+        let old_source = Conditions { source_has_plugins: false, ..Conditions::usual(leg, tag) };
         let error = Invocation::new(&config.presets, leg, &old_source).err()?;
         Some(format!("`{}`: {error}", leg.id))
     });

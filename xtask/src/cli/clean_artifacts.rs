@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use super::Context;
 use crate::github::GitHub;
 use crate::host::console;
-use crate::leg::Repository;
+use crate::model::Repository;
 
 /// Delete the artifacts of an Actions run
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use std::path::{self, PathBuf};
 use anyhow::Result;
 
 use crate::config::{self, Config};
+use crate::host::Workspace;
 use crate::host::console::Verbosity;
-use crate::mistake;
-use crate::workspace::Workspace;
+use crate::usage_error;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -40,7 +40,7 @@ impl Context {
 
     pub fn config(&self) -> Result<Config> {
         self.optional_config()?.ok_or_else(|| {
-            mistake!("no {} here or above; pass --config, or run `init`", config::FILE_NAME)
+            usage_error!("no {} here or above; pass --config, or run `init`", config::FILE_NAME)
         })
     }
 

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::Context;
+use crate::build::toolchain::doctor::{self, FoundGpu, Need, State};
 use crate::config::Config;
 use crate::host::console;
 use crate::host::table::Table;
-use crate::leg::{Arch, Backend, Leg, Os, Product};
-use crate::toolchain::doctor::{self, FoundGpu, Need, State};
+use crate::model::{Arch, Backend, Leg, Os, Product};
 
 /// Say what this machine lacks for a leg, and which leg suits its GPU
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 
 use super::Context;
 use super::bundle_choice::BundleChoice;
+use crate::audit::probe;
+use crate::build::toolchain::Sdk;
 use crate::host::{actions, console};
-use crate::probe;
-use crate::toolchain::Sdk;
 
 /// Audit a bundle from its bytes: ours or anyone's, for any system, without a GPU
 #[derive(clap::Args)]

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use crate::config::starter;
 use crate::host::{console, files};
-use crate::leg::{Repository, Tag};
-use crate::{mistake, starter};
+use crate::model::{Repository, Tag};
+use crate::usage_error;
 
 /// Write a starter set-up into this folder
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub fn run(args: Args) -> Result<()> {
     let taken: Vec<&str> =
         starter.iter().map(|(path, _)| *path).filter(|path| folder.join(path).exists()).collect();
     if !taken.is_empty() && !args.force {
-        return Err(mistake!(
+        return Err(usage_error!(
             "nothing was written, since these exist: {}; --force replaces them",
             taken.join(", ")
         ));

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use crate::config::{Config, check_gfx};
-use crate::leg::{Gfx, Leg};
-use crate::mistake;
+use crate::model::{Gfx, Leg};
+use crate::usage_error;
 
 #[derive(clap::Args)]
 pub struct LegChoice {
@@ -22,8 +22,9 @@ impl LegChoice {
         let Some(list) = &self.gfx else { return Ok((leg, None)) };
         let targets = parse_targets(list)?;
         for gfx in &targets {
-            check_gfx(gfx, leg.promise.backend, leg.promise.os, &leg.toolchain)
-                .map_err(|reason| mistake!("--gfx {gfx} does not suit `{}`: {reason}", leg.id))?;
+            check_gfx(gfx, leg.promise.backend, leg.promise.os, &leg.toolchain).map_err(
+                |reason| usage_error!("--gfx {gfx} does not suit `{}`: {reason}", leg.id),
+            )?;
         }
         let configured = &leg.promise.gfx;
         if targets.len() == configured.len() && targets.iter().all(|gfx| configured.contains(gfx)) {
@@ -39,13 +40,13 @@ impl LegChoice {
 pub fn parse_targets(list: &str) -> Result<Vec<Gfx>> {
     let mut targets = Vec::new();
     for word in Gfx::words(list) {
-        let gfx = word.parse().map_err(|reason| mistake!("--gfx: {reason}"))?;
+        let gfx = word.parse().map_err(|reason| usage_error!("--gfx: {reason}"))?;
         if !targets.contains(&gfx) {
             targets.push(gfx);
         }
     }
     if targets.is_empty() {
-        return Err(mistake!("--gfx names no target; give one such as gfx1100 or sm_89"));
+        return Err(usage_error!("--gfx names no target; give one such as gfx1100 or sm_89"));
     }
     Ok(targets)
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Context;
 use crate::host::console;
 use crate::host::table::Table;
-use crate::leg::Gfx;
+use crate::model::Gfx;
 
 /// Show the legs
 #[derive(clap::Args)]

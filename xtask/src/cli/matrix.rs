@@ -7,8 +7,8 @@ use serde_json::json;
 use super::Context;
 use crate::host::table::Table;
 use crate::host::{actions, console};
-use crate::mistake;
-use crate::plan::matrix::{self, Job};
+use crate::release::matrix::{self, Job};
+use crate::usage_error;
 
 /// Print the GitHub Actions matrix
 #[derive(clap::Args)]
@@ -37,14 +37,14 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     if args.pull_request.unwrap_or_else(in_pull_request) {
         legs.retain(|leg| leg.ci.pull_request);
         if legs.is_empty() {
-            return Err(mistake!("no selected leg has pull_request = true"));
+            return Err(usage_error!("no selected leg has pull_request = true"));
         }
     }
     let left_out =
         config.release_legs().filter(|leg| !legs.iter().any(|selected| selected.id == leg.id));
     let left_out: Vec<&str> = left_out.map(|leg| leg.id.as_str()).collect();
     if args.publish && !left_out.is_empty() {
-        return Err(mistake!(
+        return Err(usage_error!(
             "a partial selection cannot be published; this one lacks {}",
             left_out.join(", ")
         ));

@@ -30,7 +30,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use self::context::Context;
-use crate::host::mistake::Mistake;
+use crate::host::usage::UsageError;
 use crate::host::{console, process};
 
 /// Builds, gates and publishes stable-diffusion.cpp prebuilts from one targets.toml.
@@ -85,7 +85,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             console::error(format!("{error:#}"));
-            ExitCode::from(if error.is::<Mistake>() { 2 } else { 1 })
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
 }

@@ -8,9 +8,9 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 
 use super::Context;
+use crate::build::pack;
 use crate::host::table::Table;
 use crate::host::{console, files};
-use crate::pack;
 
 /// Write a folder as a reproducible zip
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
+use crate::build::plan::{Conditions, Invocation, script};
 use crate::host::console;
-use crate::leg::{Leg, Tag};
-use crate::plan::{Circumstances, Invocation, script};
+use crate::model::{Leg, Tag};
 
 /// Print what would run, for any leg on any machine
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let named: Vec<&Leg> = args.legs.iter().map(|id| config.leg(id)).collect::<Result<_>>()?;
     let legs = if named.is_empty() { config.legs.iter().collect() } else { named };
     let plan =
-        |leg| Ok((leg, Invocation::new(&config.presets, leg, &Circumstances::usual(leg, &tag))?));
+        |leg| Ok((leg, Invocation::new(&config.presets, leg, &Conditions::usual(leg, &tag))?));
     let plans: Vec<(&Leg, Invocation)> = legs.into_iter().map(plan).collect::<Result<_>>()?;
     if args.json {
         let legs: Vec<_> =

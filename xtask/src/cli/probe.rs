@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::Context;
 use super::bundle_choice::BundleChoice;
+use crate::audit::probe;
+use crate::formats::ProbeRecord;
 use crate::host::table::markdown_text;
 use crate::host::{actions, console, digest, files};
-use crate::record::ProbeRecord;
-use crate::{mistake, probe};
+use crate::usage_error;
 
 /// Run a bundle on this machine's GPU, and compare its picture with the CPU's
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         return probe::child::serve(path);
     }
     if args.record && path.is_dir() {
-        return Err(mistake!(
+        return Err(usage_error!(
             "--record vouches for a zip's hash, and {} is a folder",
             path.display()
         ));

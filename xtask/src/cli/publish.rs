@@ -10,9 +10,9 @@ use super::Context;
 use crate::github::GitHub;
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
-use crate::leg::Repository;
-use crate::mistake;
-use crate::publish::{self, Dist, Outcome};
+use crate::model::Repository;
+use crate::release::publish::{self, Dist, Outcome};
+use crate::usage_error;
 
 /// Upload an assembled folder to a draft, read it back, and make it public
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ pub(super) fn repository_or_configured(
         return Ok(repository);
     }
     context.optional_config()?.and_then(|config| config.release.repo).ok_or_else(|| {
-        mistake!("pass --repo OWNER/NAME, or set `repo` under [release] in targets.toml")
+        usage_error!("pass --repo OWNER/NAME, or set `repo` under [release] in targets.toml")
     })
 }
 

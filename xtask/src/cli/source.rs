@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::Context;
 use super::source_choice::SourceChoice;
+use crate::build::source;
+use crate::formats::Stamp;
 use crate::github::GitHub;
 use crate::host::table::Table;
 use crate::host::{actions, console, digest, files};
-use crate::leg::Repository;
-use crate::record::Stamp;
-use crate::source;
+use crate::model::Repository;
 
 const EXAMPLES: &str = "\
 Examples:

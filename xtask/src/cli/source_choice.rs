@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
+use crate::build::source::{self, Source};
 use crate::config::Config;
-use crate::leg::Tag;
-use crate::mistake;
-use crate::source::{self, Source};
-use crate::workspace::Workspace;
+use crate::host::Workspace;
+use crate::model::Tag;
+use crate::usage_error;
 
 #[derive(clap::Args)]
 pub struct SourceChoice {
@@ -31,7 +31,9 @@ impl SourceChoice {
         let name = self.source.as_ref().unwrap_or(&config.release.source);
         match config.sources.get_mut(name).filter(|source| source.git.is_some()) {
             Some(source) => source.reference = Some(reference.to_owned()),
-            None => return Err(mistake!("--ref needs a source with `git`, and `{name}` is none")),
+            None => {
+                return Err(usage_error!("--ref needs a source with `git`, and `{name}` is none"));
+            }
         }
         Ok(config)
     }

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Context;
 use super::leg_choice::LegChoice;
+use crate::build::toolchain::{self, BuildTools};
 use crate::host::{console, files};
-use crate::toolchain::{self, BuildTools};
 
 /// Install a leg's pinned toolchain, and print its SDK's folder
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use super::Context;
 use super::publish::repository_or_configured;
 use crate::github::GitHub;
 use crate::host::{actions, console};
-use crate::leg::Repository;
-use crate::verify::{self, Report};
+use crate::model::Repository;
+use crate::release::verify::{self, Report};
 
 /// Download a published release, check its hashes, gate each bundle and replay Studio's picks
 #[derive(clap::Args)]

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::Context;
-use crate::assemble::Manifest;
 use crate::config::Config;
+use crate::formats::Manifest;
 use crate::github::GitHub;
 use crate::host::table::Table;
 use crate::host::{console, files};
-use crate::leg::{Backend, Gfx, Product, Promise, Repository, Tag};
-use crate::mistake;
+use crate::model::{Backend, Gfx, Product, Promise, Repository, Tag};
+use crate::usage_error;
 
 /// Say which asset runs on a GPU, and what the host needs
 #[derive(clap::Args)]
@@ -34,11 +34,11 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let name = args.gpu.join(" ");
     let gfx = name.parse().ok().or_else(|| Gfx::of_card(&name)).ok_or_else(|| {
-        mistake!("`{name}` is no card or target that is known here; give its gfx or sm, which `doctor` prints")
+        usage_error!("`{name}` is no card or target that is known here; give its gfx or sm, which `doctor` prints")
     })?;
     let offers = match (&args.manifest, &args.repo) {
         (Some(path), _) => {
-            published(files::read_json(path).map_err(|error| mistake!("{error:#}"))?)?
+            published(files::read_json(path).map_err(|error| usage_error!("{error:#}"))?)?
         }
         (_, Some(repo)) => published(
             Manifest::of_latest_release(&GitHub::from_env()?, repo)?

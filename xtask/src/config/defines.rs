@@ -1,6 +1,6 @@
 //! Keeps CMake variables from contradicting the leg, wherever they were written.
 
-use crate::leg::{Backend, Product, Promise};
+use crate::model::{Backend, Product, Promise};
 
 /// Variables that follow from a key of the leg, and so may not be set any other way.
 const DERIVED: [(&str, &str); 6] = [

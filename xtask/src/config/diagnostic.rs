@@ -6,8 +6,8 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::Spanned;
 
-use crate::host::mistake::suggest;
-use crate::mistake;
+use crate::host::usage::suggest;
+use crate::usage_error;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Diagnostic {
@@ -53,5 +53,5 @@ pub fn report(path: &Path, text: &str, diagnostics: &[Diagnostic]) -> anyhow::Er
         Renderer::plain().render(&[Level::ERROR.primary_title(problem).element(snippet)])
     });
     // The console puts "error:" before the first one.
-    mistake!("{}", rendered.collect::<Vec<_>>().join("\n\n").trim_start_matches("error: "))
+    usage_error!("{}", rendered.collect::<Vec<_>>().join("\n\n").trim_start_matches("error: "))
 }

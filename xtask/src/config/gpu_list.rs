@@ -6,8 +6,8 @@ use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, Names, TargetsFile};
-use crate::host::mistake::suggest;
-use crate::leg::{Backend, GPUS, Gfx, Os, SdkPin, Toolchain, Version};
+use crate::host::usage::suggest;
+use crate::model::{Backend, GPUS, Gfx, Os, SdkPin, Toolchain, Version};
 
 /// The release whose device wheels [`GPUS`] describes.
 const KNOWN_ROCM: &str = "7.14";

@@ -7,8 +7,8 @@ use toml::Spanned;
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
 use super::{Presets, defines, gpu_list, tables};
-use crate::host::mistake::suggest;
-use crate::leg::{
+use crate::host::usage::suggest;
+use crate::model::{
     Backend, Cache, Ci, Download, Floor, Leg, Os, Product, Promise, SdkPin, Toolchain, Version,
     is_plain,
 };

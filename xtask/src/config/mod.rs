@@ -7,6 +7,7 @@ mod legs;
 mod presets;
 mod schema;
 mod settings;
+pub(crate) mod starter;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -23,9 +24,9 @@ pub use self::settings::{
     Patch, PatchSeries, Pin, ReleaseSettings, SourceSettings, Submodule, ToolPin,
 };
 use crate::host::files;
-use crate::host::mistake::suggest;
-use crate::leg::{Arch, Leg, Os, Product};
-use crate::mistake;
+use crate::host::usage::suggest;
+use crate::model::{Arch, Leg, Os, Product};
+use crate::usage_error;
 
 pub const FILE_NAME: &str = "targets.toml";
 
@@ -51,13 +52,13 @@ impl Config {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        let as_mistake = |error: anyhow::Error| mistake!("{error:#}");
-        let text = files::read_text(path).map_err(as_mistake)?;
+        let as_usage_error = |error: anyhow::Error| usage_error!("{error:#}");
+        let text = files::read_text(path).map_err(as_usage_error)?;
         let root = dunce::canonicalize(path)?.parent().map(Path::to_owned).unwrap_or_default();
         let report = |diagnostics: &[Diagnostic]| diagnostic::report(path, &text, diagnostics);
         let file: schema::TargetsFile =
             toml::from_str(&text).map_err(|error| report(&[Diagnostic::from(error)]))?;
-        let presets = Presets::load(&root.join(presets::FOLDER)).map_err(as_mistake)?;
+        let presets = Presets::load(&root.join(presets::FOLDER)).map_err(as_usage_error)?;
         let legs = legs::resolve(&file, &presets).map_err(|diagnostics| report(&diagnostics))?;
         let unused_entries = tables::unused_entries(&file);
         let submodules = file
@@ -79,7 +80,7 @@ impl Config {
     pub fn leg(&self, id: &str) -> Result<&Leg> {
         self.legs.iter().find(|leg| leg.id.eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
             let remedy = suggest(id, self.legs.iter().map(|leg| &leg.id));
-            mistake!("{FILE_NAME} has no leg `{id}`; {remedy}")
+            usage_error!("{FILE_NAME} has no leg `{id}`; {remedy}")
         })
     }
 
@@ -91,7 +92,7 @@ impl Config {
         (self.legs.iter())
             .filter(|leg| leg.promise.os == Os::HOST && leg.promise.arch == Arch::HOST)
             .min_by_key(|leg| (leg.promise.product != Product::Programs, leg.promise.backend))
-            .ok_or_else(|| mistake!("no leg is for {} {}; name one", Os::HOST, Arch::HOST))
+            .ok_or_else(|| usage_error!("no leg is for {} {}; name one", Os::HOST, Arch::HOST))
     }
 
     /// The source that releases are built from, if that is a git repository.

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::host::files;
-use crate::host::mistake::suggest;
-use crate::leg::Cache;
+use crate::host::usage::suggest;
+use crate::model::Cache;
 
 pub const FOLDER: &str = "cmake-presets";
 const ENTRY_FILE: &str = "CMakePresets.json";

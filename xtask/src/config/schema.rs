@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::settings::{ReleaseSettings, SourceSettings, Submodule, ToolPin, yes};
-use crate::leg::{
+use crate::model::{
     Arch, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Runtime, StringRule,
 };
 

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
 use super::{SourceSettings, Submodule};
-use crate::leg::{Download, Fix, GPUS, SourceText, StringRule, is_plain};
+use crate::model::{Download, Fix, GPUS, SourceText, StringRule, is_plain};
 
 const NOT_INSIDE: &str =
     "each path must lie inside the source; write it without `..` or a leading /";

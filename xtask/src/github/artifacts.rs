@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::requests::route;
 use super::{GitHub, Refusal};
-use crate::leg::Repository;
+use crate::model::Repository;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Artifact {

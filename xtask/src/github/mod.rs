@@ -5,10 +5,10 @@
 
 mod artifacts;
 mod failure;
-mod patience;
 mod pull_requests;
 mod releases;
 mod requests;
+mod retry;
 mod transfers;
 
 use std::env;
@@ -19,10 +19,10 @@ use reqwest::Url;
 use tokio::runtime::Runtime;
 
 pub use self::failure::{Failure, Refusal};
-use self::patience::Patience;
 pub use self::releases::{Asset, Release, ReleaseFields};
+use self::retry::RetryPolicy;
 use crate::host::download;
-use crate::mistake;
+use crate::usage_error;
 
 const DEFAULT_API_URL: &str = "https://api.github.com";
 
@@ -34,7 +34,7 @@ pub struct GitHub {
     octocrab: Octocrab,
     /// octocrab's own connections, used directly for bodies that must not be held in memory.
     http: reqwest::Client,
-    patience: Patience,
+    policy: RetryPolicy,
     runtime: Runtime,
 }
 
@@ -51,14 +51,14 @@ impl GitHub {
             builder = builder.personal_token(token.clone());
         }
         let octocrab = runtime.block_on(async { builder.build_with_reqwest(http.clone()) })?;
-        Ok(Self { api_url, token, octocrab, http, patience: Patience::from_env()?, runtime })
+        Ok(Self { api_url, token, octocrab, http, policy: RetryPolicy::from_env()?, runtime })
     }
 
     /// [`Self::from_env`] for a command that changes something, and so cannot do without a token.
     pub fn with_token_from_env() -> Result<Self> {
         let github = Self::from_env()?;
         if github.token.is_none() {
-            return Err(mistake!("this changes a repository, so set GITHUB_TOKEN or GH_TOKEN"));
+            return Err(usage_error!("this changes a repository, so set GITHUB_TOKEN or GH_TOKEN"));
         }
         Ok(github)
     }
@@ -91,13 +91,17 @@ impl GitHub {
 fn api_url() -> Result<Url> {
     let text = setting("GITHUB_API_URL").unwrap_or_else(|| DEFAULT_API_URL.to_owned());
     let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| mistake!("GITHUB_API_URL is {text:?}; expected a URL like {DEFAULT_API_URL}"))
+    url.ok_or_else(|| {
+        usage_error!("GITHUB_API_URL is {text:?}; expected a URL like {DEFAULT_API_URL}")
+    })
 }
 
 fn token() -> Result<Option<String>> {
     let token = setting("GITHUB_TOKEN").or_else(|| setting("GH_TOKEN"));
     if token.iter().flat_map(|token| token.bytes()).any(|byte| !byte.is_ascii_graphic()) {
-        return Err(mistake!("the token in GITHUB_TOKEN or GH_TOKEN is garbled; copy it again"));
+        return Err(usage_error!(
+            "the token in GITHUB_TOKEN or GH_TOKEN is garbled; copy it again"
+        ));
     }
     Ok(token)
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::GitHub;
 use super::requests::route;
-use crate::leg::Repository;
+use crate::model::Repository;
 
 #[derive(Clone, Debug)]
 pub struct PullRequest {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::requests::{encoded, if_found, route};
 use super::{GitHub, Refusal};
-use crate::leg::Repository;
+use crate::model::Repository;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Release {

@@ -9,7 +9,7 @@ use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 
 use super::{GitHub, Refusal};
-use crate::leg::Repository;
+use crate::model::Repository;
 
 const NO_PARAMETERS: Option<&()> = None;
 

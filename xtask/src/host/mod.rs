@@ -7,9 +7,16 @@ pub mod console;
 pub mod digest;
 pub mod download;
 pub mod files;
-pub mod mistake;
+
 pub mod parallel;
 pub mod pip;
 pub mod process;
 pub mod table;
 pub mod unpack;
+
+pub(crate) mod usage;
+pub(crate) mod workspace;
+
+pub(crate) use self::workspace::Workspace;
+#[doc(hidden)]
+pub use crate::compat::in_host::*;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use object::read::archive::ArchiveFile;
 
 use super::files;
-use crate::mistake;
+use crate::usage_error;
 
 /// Extracts into `folder`. Both archive libraries refuse names that would leave it.
 pub fn archive(archive: &Path, folder: &Path) -> Result<()> {
@@ -43,7 +43,11 @@ fn extract_tar(name: &str, reader: impl BufRead, folder: &Path) -> Result<()> {
         Some("xz") => Box::new(lzma_rust2::XzReader::new(reader, true)),
         Some("zst") => Box::new(ruzstd::decoding::StreamingDecoder::new(reader)?),
         Some("tar") => Box::new(reader),
-        _ => return Err(mistake!("expected a .tar.gz, .tar.xz, .tar, .crate, .deb or .zip file")),
+        _ => {
+            return Err(usage_error!(
+                "expected a .tar.gz, .tar.xz, .tar, .crate, .deb or .zip file"
+            ));
+        }
     };
     Ok(tar::Archive::new(tar).unpack(folder)?)
 }

@@ -5,7 +5,7 @@ mod picker;
 use std::fmt;
 
 pub use self::picker::{Host, Picker};
-use crate::leg::{Backend, Leg, Product, Tag};
+use crate::model::{Backend, Leg, Product, Tag};
 
 /// A host that would be handed another leg's asset, or could never reach its own.
 pub struct WrongPick {

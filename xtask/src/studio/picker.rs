@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::leg::{Arch, Backend, Os};
+use crate::model::{Arch, Backend, Os};
 
 const GPU_WORDS: [&str; 5] = ["rocm", "vulkan", "cuda", "sycl", "musa"];
 

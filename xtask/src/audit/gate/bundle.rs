@@ -1,0 +1,153 @@
+//! A bundle as the rules see it: its promise, and every program and plugin loaded on paper.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::contents::Contents;
+use crate::audit::loader::{self, Image, Outcome, Process, Provider, World, file_name, folder_of};
+use crate::binary::{Binary, Kind};
+use crate::model::{Backend, Os, Product, Promise, Runtime};
+
+pub struct Bundle<'a> {
+    pub contents: &'a Contents,
+    pub promise: Promise,
+    pub source: Source,
+    /// Every binary, whatever system it is for and whether or not anything loads it.
+    pub binaries: &'a BTreeMap<&'a str, &'a Binary>,
+    /// The product's own files: both programs, or the library.
+    pub products: Vec<&'a str>,
+    pub loads: Vec<Load<'a>>,
+    /// The GPU runtime and whatever it loads. These ship byte for byte, and cannot be relinked.
+    vendor_files: BTreeSet<&'a str>,
+}
+
+/// Where the promise came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Stated,
+    Inferred,
+}
+
+/// A program that has started, or one that has gone on to open a single plugin. Any other plugin
+/// may fail on the user's machine, so none can rely on what another has loaded.
+pub struct Load<'a> {
+    pub process: Process<'a>,
+    pub plugin: Option<&'a str>,
+    /// How many images were loaded before this step.
+    earlier: usize,
+}
+
+impl<'a> Load<'a> {
+    /// The images that this step added.
+    pub fn images(&self) -> &[Image<'a>] {
+        &self.process.images[self.earlier..]
+    }
+
+    pub fn program(&self) -> &'a str {
+        self.process.images[0].path
+    }
+}
+
+impl<'a> Bundle<'a> {
+    pub fn load(
+        contents: &'a Contents,
+        binaries: &'a BTreeMap<&'a str, &'a Binary>,
+        promise: Promise,
+        source: Source,
+    ) -> Self {
+        let world = World { os: promise.os, arch: promise.arch, tree: &contents.tree, binaries };
+        let native = || binaries.iter().filter(|(_, binary)| binary.runs_on(world.os, world.arch));
+        let products: Vec<&str> = (native().map(|(&path, _)| path))
+            .filter(|path| is_product_file(promise.product, path))
+            .collect();
+        let mut loads = Vec::new();
+        for (&path, binary) in native() {
+            if binary.kind != Kind::Program && !products.contains(&path) {
+                continue;
+            }
+            let started = Process::start(world, path);
+            loads.push(Load { process: started.clone(), plugin: None, earlier: 0 });
+            // A library runs in someone else's program, and ggml looks for plugins beside that.
+            let finds_plugins = promise.product == Product::Programs && products.contains(&path);
+            for plugin in plugins_in(world, folder_of(path)).filter(|_| finds_plugins) {
+                let (mut process, earlier) = (started.clone(), started.images.len());
+                process.open(plugin);
+                // A backend that is linked in has a plugin's name too.
+                if process.images.len() > earlier {
+                    loads.push(Load { process, plugin: Some(plugin), earlier });
+                }
+            }
+        }
+        let vendor_files = vendor_files(world, &loads);
+        Self { contents, promise, source, binaries, products, loads, vendor_files }
+    }
+
+    /// The binaries for the promised system and processor.
+    pub fn native(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
+        let all = self.binaries.iter().map(|(&path, &binary)| (path, binary));
+        all.filter(|(_, binary)| binary.runs_on(self.promise.os, self.promise.arch))
+    }
+
+    /// The binaries that some program or plugin loads.
+    pub fn loaded(&self) -> BTreeMap<&'a str, &'a Binary> {
+        self.loads.iter().flat_map(Load::images).map(|image| (image.path, image.binary)).collect()
+    }
+
+    /// Whether these are programs that leave the CUDA runtime to the host, where Studio lends it.
+    pub fn borrows_cuda_runtime(&self) -> bool {
+        let Promise { product, backend, runtime, .. } = self.promise;
+        (product, backend, runtime) == (Product::Programs, Backend::Cuda, Runtime::Host)
+    }
+
+    pub fn is_vendor(&self, path: &str) -> bool {
+        self.vendor_files.contains(path)
+    }
+
+    pub fn find_file(&self, folder: &str, relative: &str) -> Option<&'a str> {
+        self.contents.tree.find_file(self.promise.os, folder, relative)
+    }
+}
+
+pub fn is_product_file(product: Product, path: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    let is_library = [".so", ".dll", ".dylib"].iter().any(|extension| name.contains(extension));
+    match product {
+        Product::Programs => product.targets().contains(&name.trim_end_matches(".exe")),
+        Product::Library => is_library && product.targets().contains(&&*loader::stem(&name)),
+    }
+}
+
+/// `ggml-cpu-x64` for `libggml-cpu-x64.so`, if ggml would take the file for a plugin.
+pub fn plugin_name(path: &str) -> Option<&str> {
+    let name = file_name(path);
+    let stem = name
+        .strip_suffix(".dll")
+        .or(name.strip_prefix("lib").and_then(|it| it.strip_suffix(".so")))?;
+    (stem.starts_with("ggml-") && stem != "ggml-base").then_some(stem)
+}
+
+fn plugins_in<'a>(world: World<'a>, folder: &'a str) -> impl Iterator<Item = &'a str> {
+    (world.tree.nodes().map(|(path, _)| path))
+        .filter(move |path| folder_of(path) == folder && plugin_name(path).is_some())
+        .filter(move |path| path.ends_with(".dll") == (world.os == Os::Windows))
+        .filter_map(move |path| world.tree.find_file(world.os, "", path))
+        .filter(move |path| {
+            world.binaries.get(path).is_some_and(|it| it.runs_on(world.os, world.arch))
+        })
+}
+
+fn vendor_files<'a>(world: World<'a>, loads: &[Load<'a>]) -> BTreeSet<&'a str> {
+    let is_runtime = |path: &&str| loader::provider(world.os, path) == Provider::GpuRuntime;
+    let mut files: BTreeSet<&str> = world.binaries.keys().copied().filter(is_runtime).collect();
+    for Load { process, .. } in loads {
+        // An image comes after the one that first asked for it, so one pass reaches them all.
+        for image in &process.images {
+            let is_vendor = files.contains(image.path);
+            for binding in image.bindings.iter().filter(|_| is_vendor) {
+                if let Outcome::Bundled(index) = binding.outcome {
+                    files.insert(process.images[index].path);
+                }
+            }
+        }
+    }
+    files
+}

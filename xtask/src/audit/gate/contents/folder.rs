@@ -1,0 +1,35 @@
+//! Reads an unpacked bundle. Symlinks are listed, and not followed.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::{Member, is_worth_keeping};
+use crate::audit::loader::Node;
+use crate::binary::Mapped;
+use crate::host::files;
+
+pub(super) fn members(folder: &Path) -> Result<Vec<Member>> {
+    let mut members = Vec::new();
+    for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
+        let entry = entry?;
+        let name = files::slashed(entry.path().strip_prefix(folder)?);
+        let (node, bytes) = match entry.file_type() {
+            kind if kind.is_dir() => (Node::Folder, Ok(None)),
+            kind if kind.is_symlink() => {
+                (Node::Symlink { target: files::slashed(&fs::read_link(entry.path())?) }, Ok(None))
+            }
+            kind if kind.is_file() => {
+                let bytes = Mapped::open(entry.path())?;
+                let node = Node::File { size: bytes.len() as u64 };
+                (node, Ok(is_worth_keeping(&name, &bytes).then_some(bytes)))
+            }
+            // Opening a pipe would wait for ever.
+            _ => (Node::File { size: 0 }, Err("is a pipe, socket or device; remove it".to_owned())),
+        };
+        members.push(Member { name, node, bytes });
+    }
+    Ok(members)
+}

@@ -1,0 +1,158 @@
+//! What a zip or folder holds: every path, and the bytes of the files that a rule reads.
+
+mod folder;
+mod zip;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Finding, Rule};
+use crate::audit::loader::{Node, Tree, file_name};
+use crate::binary::{Binary, Machine, Mapped, kpack};
+use crate::formats::BundleRecord;
+use crate::host::files;
+use crate::model::Arch;
+use crate::usage_error;
+
+/// How much of a file [`is_worth_keeping`] needs to see.
+const SNIFFED_SIZE: u64 = 64;
+
+pub struct Contents {
+    /// Of the zip or folder.
+    pub name: String,
+    /// `None` for a folder.
+    pub zip_size: Option<u64>,
+    /// The folder that a zip of these contents starts with, if it has just one.
+    pub top_folder: Option<String>,
+    pub tree: Tree,
+    /// Every name as the zip or folder has it, including any that the tree cannot hold.
+    pub raw_names: Vec<String>,
+    pub record: Option<BundleRecord>,
+    /// A universal Mach-O has several.
+    pub slices: BTreeMap<String, Vec<Binary>>,
+    bytes: BTreeMap<String, Mapped>,
+}
+
+/// A file, folder or symlink, under its name in the zip or folder.
+struct Member {
+    name: String,
+    node: Node,
+    /// Present if it is worth keeping, and an error if it is damaged.
+    bytes: Result<Option<Mapped>, String>,
+}
+
+impl Contents {
+    /// `None` for a zip that cannot be read at all. `findings` says why.
+    pub fn read(path: &Path, findings: &mut Vec<Finding>) -> Result<Option<Self>> {
+        let metadata = (path.metadata())
+            .map_err(|error| usage_error!("cannot gate {}: {error}", path.display()))?;
+        let name = files::name(&std::path::absolute(path)?);
+        if metadata.is_dir() {
+            return Ok(Some(Self::of(name, None, folder::members(path)?, findings)));
+        }
+        if !metadata.is_file() {
+            return Err(usage_error!("cannot gate {}: it is no zip or folder", path.display()));
+        }
+        match zip::members(path, findings)? {
+            Ok(members) => Ok(Some(Self::of(name, Some(metadata.len()), members, findings))),
+            Err(reason) => {
+                findings.push(Finding::error(Rule::Archive, name, reason));
+                Ok(None)
+            }
+        }
+    }
+
+    /// Present for binaries, kpack archives, kernel catalogues and the record, unless damaged.
+    pub fn bytes(&self, path: &str) -> Option<&[u8]> {
+        self.bytes.get(path).map(|bytes| &**bytes)
+    }
+
+    /// The bytes that `binary`, the record of the file at `path`, describes.
+    pub fn image(&self, path: &str, binary: &Binary) -> &[u8] {
+        &self.bytes[path][binary.extent.clone()]
+    }
+
+    /// One record a file: of a universal Mach-O, the slice that `arch` would load.
+    pub fn binaries_for(&self, arch: Arch) -> BTreeMap<&str, &Binary> {
+        let is_foreign = |binary: &&Binary| binary.machine != Machine::Supported(arch);
+        (self.slices.iter())
+            .filter_map(|(path, slices)| Some((&**path, slices.iter().min_by_key(is_foreign)?)))
+            .collect()
+    }
+
+    fn of(
+        name: String,
+        zip_size: Option<u64>,
+        members: Vec<Member>,
+        findings: &mut Vec<Finding>,
+    ) -> Self {
+        let shared_folder = shared_folder(&members);
+        let prefix = shared_folder.as_ref().map_or(String::new(), |folder| format!("{folder}/"));
+        let mut contents = Self {
+            top_folder: shared_folder.or_else(|| zip_size.is_none().then(|| name.clone())),
+            name,
+            zip_size,
+            tree: Tree::default(),
+            raw_names: members.iter().map(|member| member.name.clone()).collect(),
+            record: None,
+            slices: BTreeMap::new(),
+            bytes: BTreeMap::new(),
+        };
+        for Member { name, node, bytes } in members {
+            let Some(path) = tidy(&name).strip_prefix(&prefix).map(str::to_owned) else { continue };
+            if path.is_empty() || contents.bytes.contains_key(&path) {
+                continue;
+            }
+            contents.tree.insert(&path, node);
+            match bytes {
+                Ok(Some(bytes)) => findings.extend(contents.keep(path, bytes)),
+                Ok(None) => {}
+                Err(damage) => findings.push(Finding::error(Rule::Archive, path, damage)),
+            }
+        }
+        contents
+    }
+
+    /// Returns a finding if the file claims a format that it does not have.
+    fn keep(&mut self, path: String, bytes: Mapped) -> Option<Finding> {
+        let parsed = if path == BundleRecord::FILE_NAME {
+            let record = serde_json::from_slice(&bytes).map(|record| self.record = Some(record));
+            record.map_err(|error| (Rule::Archive, anyhow::Error::new(error)))
+        } else {
+            let slices = Binary::parse_slices(&bytes).map_err(|error| (Rule::Loadable, error));
+            slices.map(|slices| drop(self.slices.insert(path.clone(), slices)))
+        };
+        self.bytes.insert(path.clone(), bytes);
+        let (rule, error) = parsed.err()?;
+        Some(Finding::error(
+            rule,
+            path,
+            format!("is damaged: {error:#}; replace it with a sound copy"),
+        ))
+    }
+}
+
+fn is_worth_keeping(name: &str, start: &[u8]) -> bool {
+    Binary::sniff(start).is_some()
+        || start.starts_with(kpack::MAGIC)
+        || file_name(name) == BundleRecord::FILE_NAME
+        || file_name(name).starts_with("TensileLibrary_lazy_")
+}
+
+/// The path that a member is unpacked to. Python's `zipfile` drops these same steps.
+fn tidy(name: &str) -> String {
+    let steps = name.split('/').filter(|step| !["", ".", ".."].contains(step));
+    steps.collect::<Vec<_>>().join("/")
+}
+
+/// The one folder that holds every member, unless that is already the bundle's `bin`.
+fn shared_folder(members: &[Member]) -> Option<String> {
+    let mut first_steps = members
+        .iter()
+        .filter(|member| member.node != Node::Folder)
+        .map(|member| tidy(&member.name).split_once('/').map(|(first, _)| first.to_owned()));
+    let folder = first_steps.next()??;
+    (folder != "bin" && first_steps.all(|step| step.as_ref() == Some(&folder))).then_some(folder)
+}

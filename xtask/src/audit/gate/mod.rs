@@ -1,0 +1,79 @@
+//! Proves a bundle from its bytes: for any system, from any host, and without running it.
+//!
+//! [`contents`] reads a zip or folder, [`bundle`] loads it on paper, and [`rules`] judge it.
+
+mod bundle;
+mod contents;
+mod infer;
+mod report;
+mod rules;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use self::bundle::{Bundle, Source};
+use self::contents::Contents;
+pub use self::report::{Finding, Report, Rule};
+use crate::model::{Gfx, Leg, Promise};
+use crate::usage_error;
+
+/// What the caller holds the bundle to.
+#[derive(Clone, Debug, Default)]
+pub struct Expected {
+    /// `None` takes the bundle's record, or else works it out from the name and contents.
+    pub promise: Option<Promise>,
+    /// Replaces the promise's GPU targets.
+    pub gfx: Option<Vec<Gfx>>,
+}
+
+/// Audits a folder, or a zip under any extension. Whatever is wrong with the bundle is a finding:
+/// an error means that the call was wrong or that this machine failed.
+pub fn audit(path: &Path, expected: &Expected) -> Result<Report> {
+    audit_among(path, expected, &[])
+}
+
+/// Like [`audit`], but a bundle with no record that is named after one of `legs` is held to it.
+pub fn audit_among(path: &Path, expected: &Expected, legs: &[Leg]) -> Result<Report> {
+    let mut report = Report::default();
+    let Some(contents) = Contents::read(path, &mut report.findings)? else { return Ok(report) };
+    report.record = contents.record.clone();
+    let Some((mut promise, source)) = choose_promise(&contents, expected, legs) else {
+        report.extend(rules::without_promise(&contents));
+        return Ok(report);
+    };
+    if let Some(gfx) = &expected.gfx {
+        if let Some(target) = gfx.iter().find(|target| target.backend() != promise.backend) {
+            return Err(usage_error!("{target} is no target of a {} bundle", promise.backend));
+        }
+        promise.gfx.clone_from(gfx);
+    }
+    let binaries = contents.binaries_for(promise.arch);
+    let mut bundle = Bundle::load(&contents, &binaries, promise, source);
+    if bundle.source == Source::Inferred && expected.gfx.is_none() {
+        bundle.promise.gfx = rules::targets_built(&bundle);
+    }
+    report.extend(rules::check(&bundle));
+    report.promise = Some(bundle.promise);
+    Ok(report)
+}
+
+fn choose_promise(
+    contents: &Contents,
+    expected: &Expected,
+    legs: &[Leg],
+) -> Option<(Promise, Source)> {
+    // Studio picks by name, so a record cannot vouch for a bundle that is named as something else.
+    let recorded = (contents.record.as_ref().map(|record| &record.promise))
+        .filter(|promise| !infer::name_contradicts(&contents.name, promise));
+    let stated = (expected.promise.as_ref())
+        .or(recorded)
+        .or_else(|| infer::leg_named(&contents.name, legs).map(|leg| &leg.promise));
+    match stated {
+        Some(promise) => Some((promise.clone(), Source::Stated)),
+        None => {
+            let backend = expected.gfx.iter().flatten().next().map(Gfx::backend);
+            Some((infer::promise(contents, backend, legs)?, Source::Inferred))
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! What the gate found, for people and for scripts.
+
+use std::fmt;
+
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::formats::BundleRecord;
+use crate::model::{Feature, Gfx, Promise, Severity};
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    /// Checks that could not run. They never count as passed.
+    pub not_checked: Vec<String>,
+    /// Facts that are no fault, such as what the host must supply.
+    pub notes: Vec<String>,
+    /// What the bundle's bytes prove it to have.
+    pub features: Vec<Feature>,
+    /// Work that is known to run on the CPU although the bundle is for a GPU.
+    pub cpu_fallbacks: Vec<String>,
+    /// What the bundle was held to. `None` if it held nothing to go by.
+    pub promise: Option<Promise>,
+    pub record: Option<BundleRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    /// Relative to the bundle's top folder, or the bundle's name for a fault of the whole.
+    pub file: String,
+    pub message: String,
+}
+
+/// `docs/gate.md` describes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    Resolve,
+    WrongCopy,
+    /// Only what a build machine newer than the floor causes, which a local build may ignore.
+    Floor,
+    SearchPath,
+    Backend,
+    GpuTarget,
+    KernelData,
+    CpuBaseline,
+    Loadable,
+    Archive,
+    Strings,
+    Licence,
+    Run,
+    Probe,
+}
+
+/// One thing that a rule has to say.
+pub(super) enum Remark {
+    Finding(Finding),
+    NotChecked(String),
+    Note(String),
+    Feature(Feature),
+    CpuFallback(String),
+}
+
+impl Report {
+    pub fn passed(&self) -> bool {
+        self.count(Severity::Error) == 0
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn has_error(&self, rule: Rule) -> bool {
+        self.findings.iter().any(|it| (it.rule, it.severity) == (rule, Severity::Error))
+    }
+
+    /// For a bundle that is to run on the machine at hand, and is not being released.
+    pub fn forgive_floor(&mut self) {
+        let floors = self.findings.iter_mut().filter(|finding| finding.rule == Rule::Floor);
+        floors.for_each(|finding| finding.severity = Severity::Warning);
+    }
+
+    /// Two programs that share a library share its faults, so repeats are dropped.
+    pub(super) fn extend(&mut self, remarks: Vec<Remark>) {
+        let mut seen = std::collections::BTreeSet::new();
+        for remark in remarks {
+            match remark {
+                Remark::Finding(it) if seen.insert(it.to_string()) => self.findings.push(it),
+                Remark::NotChecked(text) if seen.insert(text.clone()) => {
+                    self.not_checked.push(text)
+                }
+                Remark::Note(text) if seen.insert(text.clone()) => self.notes.push(text),
+                Remark::Feature(feature) if !self.features.contains(&feature) => {
+                    self.features.push(feature)
+                }
+                Remark::CpuFallback(text) if seen.insert(text.clone()) => {
+                    self.cpu_fallbacks.push(text)
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Finding {
+    pub fn error(rule: Rule, file: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { rule, severity: Severity::Error, file: file.into(), message: message.into() }
+    }
+
+    pub fn warning(rule: Rule, file: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(rule, file, message) }
+    }
+}
+
+impl Rule {
+    pub(super) fn error(self, file: &str, message: impl Into<String>) -> Remark {
+        Remark::Finding(Finding::error(self, file, message))
+    }
+
+    pub(super) fn warning(self, file: &str, message: impl Into<String>) -> Remark {
+        Remark::Finding(Finding::warning(self, file, message))
+    }
+
+    pub(super) fn at(self, severity: Severity, file: &str, message: impl Into<String>) -> Remark {
+        Remark::Finding(Finding { severity, ..Finding::error(self, file, message) })
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut report = serializer.serialize_struct("Report", 7)?;
+        report.serialize_field("passed", &self.passed())?;
+        report.serialize_field("findings", &self.findings)?;
+        report.serialize_field("not_checked", &self.not_checked)?;
+        report.serialize_field("notes", &self.notes)?;
+        report.serialize_field("features", &self.features)?;
+        report.serialize_field("cpu_fallbacks", &self.cpu_fallbacks)?;
+        report.serialize_field("promise", &self.promise)?;
+        report.end()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Promise { os, arch, backend, gfx, floor, .. }) = &self.promise {
+            let parts = [format!("{os} {arch} {backend}"), Gfx::join(gfx, " "), floor.to_string()];
+            let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+            writeln!(formatter, "held to: {}", parts.join("; "))?;
+        }
+        for feature in &self.features {
+            writeln!(formatter, "feature: {}", one_line(&feature.to_string()))?;
+        }
+        for note in &self.notes {
+            writeln!(formatter, "note: {}", one_line(note))?;
+        }
+        for check in &self.not_checked {
+            writeln!(formatter, "not checked: {}", one_line(check))?;
+        }
+        for severity in [Severity::Warning, Severity::Error] {
+            for finding in self.findings.iter().filter(|finding| finding.severity == severity) {
+                writeln!(formatter, "{finding}")?;
+            }
+        }
+        let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        write!(
+            formatter,
+            "{}: {}, {}, {} not checked",
+            if self.passed() { "passed" } else { "failed" },
+            counted(self.count(Severity::Error), "error"),
+            counted(self.count(Severity::Warning), "warning"),
+            self.not_checked.len(),
+        )
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rule, severity, file, message } = self;
+        severity.serialize(&mut *formatter)?;
+        write!(formatter, "[{rule}] {}: {}", one_line(file), one_line(message))
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// Names come from the bundle, and must not be able to forge a line or steer the terminal.
+fn one_line(text: &str) -> String {
+    let shown = |character: char| match character.is_control() {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    text.chars().map(shown).collect()
+}

@@ -1,0 +1,84 @@
+//! A feature that was compiled in or out, as shown by a text that the leg names.
+
+use memchr::memmem;
+
+use super::{Bundle, Remark, Rule, backend};
+use crate::model::{Backend, Gfx, Os, Scope, StringRule};
+
+pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
+    bundle.promise.strings.iter().flat_map(|rule| apply(bundle, rule)).collect()
+}
+
+fn apply(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {
+    let StringRule { text, present, severity, reason, .. } = rule;
+    let not_checked = |why: &str| {
+        let subject = rule.feature.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        vec![Remark::NotChecked(format!("the string \"{text}\"{subject}: {why}"))]
+    };
+    let applies = applies(bundle, rule);
+    let breaches = match breaches(bundle, rule) {
+        // What the bytes show is there, whatever was expected of the source.
+        Ok(breaches) if breaches.is_empty() => return describe_feature(bundle, rule),
+        _ if applies == Some(false) => return Vec::new(),
+        Err(why) => return not_checked(why),
+        Ok(_) if applies.is_none() => {
+            let fact = if *present { "it is missing" } else { "it is there" };
+            return not_checked(&format!("{fact}, but no record says what the source had"));
+        }
+        Ok(breaches) => breaches,
+    };
+    let verb = if *present { "lacks" } else { "contains" };
+    let message = match &rule.feature {
+        Some(name) => format!("{verb} \"{text}\", although its source has {name}: {reason}"),
+        None => format!("{verb} \"{text}\": {reason}"),
+    };
+    let findings = breaches.iter().map(|path| Rule::Strings.at(*severity, path, &message));
+    let uses_cpu = rule.cpu_fallback || rule.feature.is_none();
+    findings.chain(cpu_fallback(bundle, reason.clone()).filter(|_| uses_cpu)).collect()
+}
+
+/// Whether the source is one for which the rule holds. `None` if the bundle does not say.
+fn applies(bundle: &Bundle<'_>, rule: &StringRule) -> Option<bool> {
+    let Some(condition) = &rule.when else { return Some(true) };
+    let searches = &bundle.contents.record.as_ref()?.source_texts;
+    searches.iter().find(|search| search.wanted == *condition).map(|search| search.found)
+}
+
+/// The files that break the rule, or why there is nothing to go by.
+fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, &'static str> {
+    let mut paths: Vec<&str> = match rule.scope {
+        Scope::Programs => bundle.products.clone(),
+        Scope::Backend => backend::files(bundle).into_keys().collect(),
+        Scope::Symbols => bundle.loaded().into_keys().filter(|it| !bundle.is_vendor(it)).collect(),
+    };
+    if paths.is_empty() {
+        return Err("there is no file to search");
+    }
+    let searched = paths.len();
+    paths.retain(|path| {
+        let image = bundle.contents.image(path, bundle.binaries[path]);
+        memmem::find(image, rule.text.as_bytes()).is_some() != rule.present
+    });
+    match rule.scope {
+        Scope::Symbols if !rule.present => Ok(paths),
+        // One file with the function is enough.
+        Scope::Symbols if paths.len() < searched => Ok(Vec::new()),
+        Scope::Symbols if bundle.promise.os == Os::Windows && !backend::has_shared_ggml(bundle) => {
+            Err("a Windows file keeps no names of the functions that are linked into it")
+        }
+        Scope::Symbols => Ok(bundle.products.clone()),
+        Scope::Programs | Scope::Backend => Ok(paths),
+    }
+}
+
+fn describe_feature(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {
+    let Some(feature) = rule.feature_on(&bundle.promise.gfx) else { return Vec::new() };
+    let fallback = format!("on {}, {}", Gfx::join(&feature.not_on, ", "), rule.reason);
+    let uses_cpu = rule.cpu_fallback && !feature.not_on.is_empty();
+    let fallback = cpu_fallback(bundle, fallback).filter(|_| uses_cpu);
+    [Remark::Feature(feature)].into_iter().chain(fallback).collect()
+}
+
+fn cpu_fallback(bundle: &Bundle<'_>, text: String) -> Option<Remark> {
+    (bundle.promise.backend != Backend::Cpu).then_some(Remark::CpuFallback(text))
+}

@@ -1,0 +1,74 @@
+//! A compute device, as ggml names it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::host::table::Table;
+use crate::model::Backend;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Device {
+    /// Such as `CUDA0`.
+    pub name: String,
+    /// The product's name. Empty where the bundle does not tell.
+    pub description: String,
+    /// Empty where ggml could not be asked.
+    pub weight_types: Vec<WeightType>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct WeightType {
+    pub name: String,
+    /// Otherwise ggml hands each multiplication by it to the CPU, and says nothing.
+    pub supported: bool,
+}
+
+impl Device {
+    pub(super) fn named(name: &str, description: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            weight_types: Vec::new(),
+        }
+    }
+
+    /// `None` for helpers of the CPU, such as BLAS.
+    pub fn backend(&self) -> Option<Backend> {
+        match self
+            .name
+            .trim_end_matches(|digit: char| digit.is_ascii_digit())
+            .to_uppercase()
+            .as_str()
+        {
+            "CPU" => Some(Backend::Cpu),
+            "CUDA" => Some(Backend::Cuda),
+            "ROCM" => Some(Backend::Rocm),
+            "VULKAN" => Some(Backend::Vulkan),
+            "MTL" | "METAL" => Some(Backend::Metal),
+            _ => None,
+        }
+    }
+
+    pub fn cpu_fallbacks(&self) -> Vec<String> {
+        self.weight_types.iter().filter(|it| !it.supported).map(|it| it.name.clone()).collect()
+    }
+
+    /// The name that means most to a reader of the release notes.
+    pub fn title(&self) -> &str {
+        if self.description.is_empty() { &self.name } else { &self.description }
+    }
+}
+
+/// A row for each weight type and a column for each device, if ggml was asked.
+pub fn weight_table(devices: &[Device]) -> Option<Table> {
+    let devices: Vec<&Device> = devices.iter().filter(|it| it.backend().is_some()).collect();
+    let first = devices.first().filter(|device| !device.weight_types.is_empty())?;
+    let names = devices.iter().map(|device| device.name.as_str());
+    let mut table = Table::new(&Vec::from_iter(["weight type"].into_iter().chain(names)));
+    for WeightType { name, .. } in &first.weight_types {
+        let cells = devices.iter().map(|device| {
+            if device.cpu_fallbacks().contains(name) { "falls back to CPU" } else { "yes" }
+        });
+        table.row([name.as_str()].into_iter().chain(cells));
+    }
+    Some(table)
+}

@@ -1,0 +1,148 @@
+//! A bundle on disk, as it is after Studio has installed it.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::audit::loader;
+use crate::binary::Binary;
+use crate::host::{files, process};
+use crate::model::{Os, Product};
+
+pub struct Installed {
+    /// The top folder, with no symlink in its path.
+    pub root: PathBuf,
+    /// Shallowest first.
+    pub members: Vec<Member>,
+    product: Product,
+}
+
+/// A program or library of the bundle.
+pub struct Member {
+    pub path: PathBuf,
+    /// Relative to the top folder, as findings name it.
+    pub name: String,
+    pub binary: Binary,
+}
+
+impl Installed {
+    /// A zip is unpacked into `scratch`. A folder is used where it is, and is not changed.
+    pub fn new(path: &Path, product: Product, scratch: &Path) -> Result<Self> {
+        let mut root = path.to_owned();
+        if path.is_file() {
+            root = scratch.join("bundle");
+            unpack(path, &root).with_context(|| format!("cannot unpack {}", path.display()))?;
+        }
+        if let [only] = &files::entries(&root)[..]
+            && only.is_dir()
+        {
+            root.clone_from(only);
+        }
+        let root = dunce::canonicalize(root)?;
+        let mut members = Vec::new();
+        for file in files::files_below(&root)? {
+            // A damaged file is for the audit to describe, and for the loader to refuse.
+            if let Ok(Some(binary)) = Binary::read(&root.join(&file)) {
+                members.push(Member {
+                    path: root.join(&file),
+                    name: files::slashed(&file),
+                    binary,
+                });
+            }
+        }
+        members.sort_by_key(|member| member.name.matches('/').count());
+        Ok(Self { root, members, product })
+    }
+
+    /// The program or library that one of the product's targets became.
+    pub fn entry(&self, target: &str) -> Option<&Member> {
+        match self.product {
+            Product::Programs => self.member(&Os::HOST.executable(target)),
+            Product::Library => self.members.iter().find(|it| loader::stem(&it.name) == target),
+        }
+    }
+
+    /// The member with the file name that ends `name`.
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| is_same_file_name(&member.name, name))
+    }
+
+    /// `start`, and every member that it needs, directly or not.
+    pub fn closure<'a>(&'a self, start: &'a Member) -> Vec<&'a Member> {
+        let mut closure = vec![start];
+        let mut next = 0;
+        while let Some(&member) = closure.get(next) {
+            for needed in member.binary.needs.iter().filter_map(|need| self.member(&need.name)) {
+                if !closure.iter().any(|known| known.name == needed.name) {
+                    closure.push(needed);
+                }
+            }
+            next += 1;
+        }
+        closure
+    }
+
+    /// The files that ggml would try to open on behalf of `entry`.
+    pub fn plugins(&self, entry: &Member) -> Vec<PathBuf> {
+        let (prefix, suffix) = if cfg!(windows) { ("ggml-", ".dll") } else { ("libggml-", ".so") };
+        let linked: Vec<String> =
+            self.closure(entry).iter().map(|member| loader::stem(&member.name)).collect();
+        let mut plugins = files::entries(entry.folder());
+        plugins.retain(|path| {
+            let name = files::name(path);
+            name.starts_with(prefix)
+                && name.ends_with(suffix)
+                && !linked.contains(&loader::stem(&name))
+        });
+        plugins
+    }
+
+    /// `text` without the bundle's location, which for a zip is gone when anyone reads it.
+    pub fn relative(&self, text: impl ToString) -> String {
+        let root = format!("{}{}", self.root.display(), std::path::MAIN_SEPARATOR);
+        text.to_string().replace(&root, "")
+    }
+}
+
+impl Member {
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+}
+
+/// Compares the last parts of two paths as this host's loader does.
+pub fn is_same_file_name(first: &str, second: &str) -> bool {
+    let (first, second) = (loader::file_name(first), loader::file_name(second));
+    if cfg!(windows) { first.eq_ignore_ascii_case(second) } else { first == second }
+}
+
+/// As Python's `zipfile` does it: a symlink becomes a small text file, and modes are lost.
+fn unpack(zip: &Path, folder: &Path) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(BufReader::new(File::open(zip)?))?;
+    for index in 0..archive.len() {
+        ensure!(!process::was_interrupted(), "interrupted");
+        let mut member = archive.by_index(index)?;
+        let path = folder.join(member.enclosed_name().context("a name leaves the archive")?);
+        if member.is_dir() {
+            continue;
+        }
+        files::create_parent(&path)?;
+        io::copy(&mut member, &mut File::create(&path)?)?;
+        if Product::Programs.targets().contains(&&*files::name(&path)) {
+            make_executable(&path)?;
+        }
+    }
+    Ok(())
+}
+
+fn make_executable(path: &Path) -> io::Result<()> {
+    let permissions = fs::metadata(path)?.permissions();
+    #[cfg(unix)]
+    let permissions = {
+        use std::os::unix::fs::PermissionsExt;
+        fs::Permissions::from_mode(permissions.mode() | 0o111)
+    };
+    fs::set_permissions(path, permissions)
+}

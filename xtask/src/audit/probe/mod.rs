@@ -1,0 +1,89 @@
+//! Runs a bundle: whether it starts on this machine, and what it computes on this machine's GPU.
+//!
+//! Nothing of the bundle is loaded into this process, so a crash in it is a finding.
+
+pub mod child;
+mod device;
+mod environment;
+mod hardware;
+mod installed;
+mod log;
+mod model;
+mod picture;
+mod session;
+mod shim;
+mod startup;
+mod stubs;
+mod upscale;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+pub use self::hardware::Probe;
+use self::session::Session;
+use crate::audit::gate::{Finding, Report, Rule};
+use crate::build::toolchain::Sdk;
+use crate::host::files;
+use crate::model::{Arch, Os};
+use crate::usage_error;
+
+/// Adds to an audit's `report` whether the programs start and the plugins load. `sdk` makes up
+/// for a driver or a GPU runtime that this machine lacks.
+pub fn start(path: &Path, sdk: Option<&Sdk>, report: &mut Report) -> Result<()> {
+    if let Some(obstacle) = obstacle(report) {
+        report.not_checked.push(format!("running it: {obstacle}"));
+        return Ok(());
+    }
+    let mut session = session(path, report, &[])?;
+    if let Some(sdk) = sdk {
+        report.notes.extend(stubs::supply(&mut session, sdk)?);
+    }
+    startup::check(&session, report).map(drop)
+}
+
+/// Goes on from an audit's `report` to the GPU. `variables` are given to the bundle's programs.
+pub fn on_hardware(
+    path: &Path,
+    mut report: Report,
+    variables: &[(String, String)],
+) -> Result<Probe> {
+    if let Some(foreign) = foreign_platform(&report) {
+        return Err(usage_error!("cannot probe {}: {foreign}", path.display()));
+    }
+    if let Some(obstacle) = obstacle(&report) {
+        let message = format!("cannot be probed: {obstacle}");
+        report.findings.push(Finding::error(Rule::Probe, files::name(path), message));
+        return Ok(Probe::new(report));
+    }
+    let session = session(path, &report, variables)?;
+    let mut probe = Probe::new(report);
+    match startup::check(&session, &mut probe.report)? {
+        Some(entry) => probe.examine(&session, entry)?,
+        // Without a driver, not starting is no finding of the gate's. Here it must be one.
+        None => probe.report.findings.push(Finding::error(
+            Rule::Probe,
+            files::name(path),
+            "does not start on this machine, so it computed nothing",
+        )),
+    }
+    Ok(probe)
+}
+
+fn session(path: &Path, report: &Report, variables: &[(String, String)]) -> Result<Session> {
+    let promise = report.promise.as_ref().expect("a report without a promise is an obstacle");
+    Session::new(path, promise, variables)
+}
+
+/// Why the bundle cannot even be tried here.
+fn obstacle(report: &Report) -> Option<String> {
+    // Unpacking would meet the same damage, or the bomb that the audit refused to inflate.
+    let is_unsafe = report.promise.is_none() || report.has_error(Rule::Archive);
+    foreign_platform(report).or_else(|| is_unsafe.then(|| "the archive itself is at fault".into()))
+}
+
+fn foreign_platform(report: &Report) -> Option<String> {
+    let (os, arch) = report.promise.as_ref().map(|promise| (promise.os, promise.arch))?;
+    ((os, arch) != (Os::HOST, Arch::HOST))
+        .then(|| format!("it is for {os} {arch}, and this machine is {} {}", Os::HOST, Arch::HOST))
+}

@@ -1,0 +1,195 @@
+//! Whether the bundle starts: its programs, its plugins, and where their libraries came from.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::child::Question;
+use super::device::Device;
+use super::environment::is_from_gpu_stack;
+use super::installed::{Member, is_same_file_name};
+use super::session::{Session, Verdict};
+use crate::audit::gate::{Finding, Report, Rule};
+use crate::audit::loader::{self, Provider};
+use crate::host::files;
+use crate::model::{Backend, Os, Product, Tag};
+
+/// Studio deletes a program that has not printed [`GREETING`] by then.
+const HELP_LIMIT: Duration = Duration::from_secs(10);
+const GREETING: &str = "stable-diffusion.cpp";
+/// How glibc starts to name a symbol version of the system's that it cannot find.
+const SYSTEM_VERSIONS: [&str; 4] =
+    ["version `GLIBC_", "version `GLIBCXX_", "version `CXXABI_", "version `GCC_"];
+
+/// Returns the first program, or the library, if it started.
+pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a Member>> {
+    let tag = report.record.as_ref().map(|record| record.stamp.tag.clone());
+    let mut startup = Startup { session, report };
+    let mut started = Vec::new();
+    for target in session.promise.product.targets() {
+        started.push(match session.bundle.entry(target) {
+            Some(entry) => startup.start(entry, tag.as_ref())?.then_some(entry),
+            None => {
+                startup.error(target, "is not in the bundle, or is no file that a loader takes");
+                None
+            }
+        });
+    }
+    let first = started.first().copied().flatten();
+    match (first, session.promise.product) {
+        (Some(library), Product::Library) => startup.find_device(library)?,
+        (Some(entry), Product::Programs) => {
+            for plugin in session.bundle.plugins(entry) {
+                startup.load_plugin(entry, &plugin)?;
+            }
+        }
+        (None, Product::Programs) => {
+            report.not_checked.push("loading any plugins, as nothing started to load them".into())
+        }
+        (None, Product::Library) => {}
+    }
+    Ok(first)
+}
+
+struct Startup<'a> {
+    session: &'a Session,
+    report: &'a mut Report,
+}
+
+impl Startup<'_> {
+    fn start(&mut self, entry: &Member, tag: Option<&Tag>) -> Result<bool> {
+        let version = match self.session.promise.product {
+            Product::Programs => self.start_program(entry)?,
+            Product::Library => (self.session.ask(entry, Question::Version)?)
+                .map_err(|failure| format!("does not load: {failure}")),
+        };
+        let version = match version {
+            Ok(version) => version,
+            Err(failure) => return self.failed(entry, &entry.name, &failure).map(|()| false),
+        };
+        if let Some(tag) = tag
+            && !version.split([' ', ',', '\r', '\n']).any(|word| word == tag.as_str())
+        {
+            let shown = version.lines().next().unwrap_or_default();
+            let message =
+                format!("gives its version as {shown:?}, but the bundle is {tag}; build it again");
+            self.error(&entry.name, &message);
+        }
+        match self.session.ask::<Vec<PathBuf>>(entry, Question::LoadedFiles { plugin: None })? {
+            Ok(loaded) => self.check_origins(&loaded),
+            Err(failure) => (self.report.not_checked)
+                .push(format!("where the libraries of {} come from: {failure}", entry.name)),
+        }
+        Ok(true)
+    }
+
+    /// Returns what `--version` prints.
+    fn start_program(&self, program: &Member) -> Result<Verdict<String>> {
+        let session = self.session;
+        let output = |flag: &str| -> Result<Verdict<String>> {
+            let outcome = session.finish(session.command(&program.path, &[flag]), HELP_LIMIT)?;
+            let outcome = outcome.map_err(|failure| format!("with {flag} it {failure}"));
+            Ok(outcome.map(|outcome| outcome.stdout + &outcome.stderr))
+        };
+        Ok(match output("--help")? {
+            Ok(help) if help.contains(GREETING) => output("--version")?,
+            Ok(_) => Err(format!("--help does not print `{GREETING}`, so Studio rejects it")),
+            failure => failure,
+        })
+    }
+
+    /// Every machine has a processor, so a library that lists none has not found its backends.
+    fn find_device(&mut self, library: &Member) -> Result<()> {
+        let name = &library.name;
+        match self.session.ask::<Option<Vec<Device>>>(library, Question::LibraryDevices)? {
+            Ok(Some(devices)) if devices.iter().any(|it| it.backend() == Some(Backend::Cpu)) => {}
+            Ok(Some(_)) => self.error(
+                name,
+                "finds no CPU device when another program loads it; build with GGML_BACKEND_DL=OFF",
+            ),
+            Ok(None) => (self.report.not_checked)
+                .push(format!("the devices of {name}, as it has no function that lists them")),
+            Err(failure) => self.error(name, &format!("cannot list its devices: {failure}")),
+        }
+        Ok(())
+    }
+
+    fn load_plugin(&mut self, entry: &Member, plugin: &Path) -> Result<()> {
+        let question =
+            Question::LoadedFiles { plugin: Some(self.session.plugin_path(entry, plugin)?) };
+        match self.session.ask::<Vec<PathBuf>>(entry, question)? {
+            Ok(loaded) => self.check_origins(&loaded),
+            Err(failure) => {
+                let name = self.session.bundle.relative(plugin.display()).replace('\\', "/");
+                let message = format!("does not load, so ggml would go on without it: {failure}");
+                self.failed(entry, &name, &message)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records a failure to load the file `name`, unless this machine is to blame.
+    fn failed(&mut self, entry: &Member, name: &str, failure: &str) -> Result<()> {
+        let absent = self.absent_drivers(entry, name)?;
+        // Windows does not say which library it missed.
+        let missed =
+            absent.iter().find(|driver| Os::HOST == Os::Windows || failure.contains(*driver));
+        let lack = match missed {
+            Some(driver) => format!("has no {driver}"),
+            // Whether the bundle may need that version is for the floor rule to say.
+            None if SYSTEM_VERSIONS.iter().any(|version| failure.contains(version)) => {
+                format!("is older than the bundle ({failure})")
+            }
+            None => {
+                self.error(name, failure);
+                return Ok(());
+            }
+        };
+        self.report.not_checked.push(format!("loading {name}, as this machine {lack}"));
+        Ok(())
+    }
+
+    fn absent_drivers(&self, entry: &Member, name: &str) -> Result<Vec<String>> {
+        let Session { bundle, promise, .. } = self.session;
+        let closure = bundle.member(name).map(|member| bundle.closure(member)).unwrap_or_default();
+        let needs = closure.iter().flat_map(|member| &member.binary.needs);
+        let drivers =
+            needs.map(|need| need.name.clone()).filter(|it| is_from_gpu_stack(it, promise.runtime));
+        Ok(self.session.ask(entry, Question::Absent(drivers.collect()))?.unwrap_or_default())
+    }
+
+    /// Drivers and system libraries load much else, so only the bundle's own requests are judged.
+    fn check_origins(&mut self, loaded: &[PathBuf]) {
+        let Session { bundle, promise, .. } = self.session;
+        let is_bundled = |path: &&PathBuf| {
+            dunce::canonicalize(path).is_ok_and(|it| it.starts_with(&bundle.root))
+        };
+        for path in loaded.iter().filter(|path| !is_bundled(path)) {
+            let name = files::name(path);
+            for member in &bundle.members {
+                let linked = member.binary.needs.iter().map(|need| need.name.clone());
+                let mut requests = linked.chain(loader::opened_at_run_time(Os::HOST, &member.name));
+                if let Some(request) = requests.find(|request| is_same_file_name(request, &name))
+                    && loader::provider(Os::HOST, &request) != Provider::System
+                    && !is_from_gpu_stack(&request, promise.runtime)
+                {
+                    let message = format!(
+                        "loads only because this machine has {}; bundle {name} where the loader looks",
+                        path.display()
+                    );
+                    self.error(&member.name, &message);
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Each process loads the same libraries, and one finding is enough.
+    fn error(&mut self, file: &str, message: &str) {
+        let finding = Finding::error(Rule::Run, file, message);
+        if !self.report.findings.contains(&finding) {
+            self.report.findings.push(finding);
+        }
+    }
+}

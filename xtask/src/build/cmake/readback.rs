@@ -1,0 +1,164 @@
+//! Compares what CMake configured with what the leg asked for, before anything is compiled.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::Reply;
+use crate::build::plan::Invocation;
+use crate::build::toolchain::Sdk;
+use crate::config::is_on;
+use crate::host::console;
+use crate::model::{Backend, Leg, Product, Severity};
+
+/// Switches that we turn off and that older sources lack, along with the feature itself.
+const ABSENT_FROM_OLDER_SOURCES: &[&str] = &["GGML_CUDA_NCCL"];
+
+/// Cache entries that record where an SDK's parts were found.
+const SDK_PARTS: &[&str] = &[
+    "hip_DIR",
+    "hipblas_DIR",
+    "rocblas_DIR",
+    "CUDA_cudart_LIBRARY",
+    "CUDA_cublas_LIBRARY",
+    "Vulkan_GLSLC_EXECUTABLE",
+    "Vulkan_INCLUDE_DIR",
+];
+
+/// `output` is what the configure run printed.
+pub fn faults(
+    leg: &Leg,
+    invocation: &Invocation,
+    sdk: Option<&Sdk>,
+    reply: &Reply,
+    output: &[String],
+) -> Vec<String> {
+    let mut faults = Vec::new();
+    if reply.build_type != "Release" {
+        faults.push(format!("the build type is \"{}\", not Release", reply.build_type));
+    }
+    faults.extend(ignored_flags(invocation, output));
+    faults.extend(overridden_flags(invocation, reply));
+    faults.extend(missing_products(leg, reply));
+    faults.extend(backend_faults(leg, invocation, reply));
+    faults.extend(failed_shader_probes(leg, output));
+    faults.extend(sdk.into_iter().flat_map(|sdk| strays(sdk, reply)));
+    faults
+}
+
+fn ignored_flags(invocation: &Invocation, output: &[String]) -> Vec<String> {
+    let warning = output.iter().skip_while(|line| !line.contains("variables were not used"));
+    let names = warning.map(|line| line.trim()).filter(|&name| {
+        invocation
+            .cache
+            .get(name)
+            .is_some_and(|value| is_on(value) || !ABSENT_FROM_OLDER_SOURCES.contains(&name))
+    });
+    names
+        .map(|name| {
+            format!("{name} was ignored: this source has no such option, or it is misspelt")
+        })
+        .collect()
+}
+
+fn overridden_flags(invocation: &Invocation, reply: &Reply) -> Vec<String> {
+    let overridden = invocation.cache.iter().filter_map(|(name, asked)| {
+        let actual = reply.cache.get(name).map_or("", String::as_str);
+        // CMake turns a compiler's name into its path.
+        let is_kept = actual == asked || name.ends_with("_COMPILER");
+        (!is_kept)
+            .then(|| format!("{name} is \"{actual}\", not \"{asked}\": the source overrides it"))
+    });
+    overridden.collect()
+}
+
+fn missing_products(leg: &Leg, reply: &Reply) -> Vec<String> {
+    let remedy = match leg.promise.product {
+        Product::Programs => "; a source without the programs builds only with --library",
+        Product::Library => "",
+    };
+    let missing = leg.promise.product.targets().iter().filter(|name| reply.target(name).is_none());
+    missing.map(|name| format!("there is no target {name}{remedy}")).collect()
+}
+
+fn backend_faults(leg: &Leg, invocation: &Invocation, reply: &Reply) -> Vec<String> {
+    let backend = leg.promise.backend;
+    let mut faults = Vec::new();
+    for switch in backend.switches() {
+        if !reply.cache.get(*switch).is_some_and(|value| is_on(value)) {
+            faults.push(format!("{switch} is not on, so the bundle would run on the CPU"));
+        }
+    }
+    // The CPU backend of a plugin build is a family: ggml-cpu-x64, ggml-cpu-haswell and so on.
+    let targets_of = |backend: Backend| {
+        reply.targets.iter().filter(move |target| target.name.starts_with(backend.ggml_target()))
+    };
+    let name = backend.ggml_target();
+    if targets_of(backend).next().is_none() {
+        faults.push(format!("there is no target {name}, so no {backend} code would be compiled"));
+    } else if invocation.has_plugins() && !targets_of(backend).any(|target| target.is_plugin()) {
+        faults.push(format!("{name} is not a plugin, though GGML_BACKEND_DL is on"));
+    } else if !invocation.has_plugins()
+        && let Some(define) = registration_define(backend)
+        && !reply.target("ggml").is_some_and(|ggml| ggml.defines(define))
+    {
+        faults.push(format!("ggml is compiled without {define}, so it would never use {name}"));
+    }
+    for other in Backend::ALL.into_iter().filter(|&other| other != backend && other != Backend::Cpu)
+    {
+        if targets_of(other).next().is_some() {
+            faults.push(format!("the source turned on {other} in a {backend} leg"));
+        }
+    }
+    faults
+}
+
+/// What makes ggml register a linked backend. HIP goes by CUDA's name.
+fn registration_define(backend: Backend) -> Option<&'static str> {
+    match backend {
+        Backend::Cpu => None,
+        Backend::Vulkan => Some("GGML_USE_VULKAN"),
+        Backend::Cuda | Backend::Rocm => Some("GGML_USE_CUDA"),
+        Backend::Metal => Some("GGML_USE_METAL"),
+    }
+}
+
+/// ggml and stable-diffusion.cpp each try GLSL extensions on glslc, and go on without the shaders
+/// of any that fails. One that the leg does not require is only warned about.
+fn failed_shader_probes(leg: &Leg, output: &[String]) -> Vec<String> {
+    const FAILURES: [&str; 2] = [" not supported by glslc", " unavailable in glslc"];
+    let failed = output.iter().filter_map(|line| {
+        FAILURES.iter().find_map(|failure| line.strip_suffix(failure))?.rsplit(' ').next()
+    });
+    let mut faults = Vec::new();
+    for extension in BTreeSet::from_iter(failed) {
+        let required = leg.promise.strings.iter().find(|rule| {
+            rule.severity == Severity::Error && rule.glsl_extension.as_deref() == Some(extension)
+        });
+        match required {
+            Some(rule) => faults.push(format!(
+                "glslc lacks {extension}, so {}; use a newer Vulkan SDK",
+                rule.reason
+            )),
+            None => {
+                console::warning(format!("glslc lacks {extension}, so its shaders are left out"))
+            }
+        }
+    }
+    faults
+}
+
+fn strays(sdk: &Sdk, reply: &Reply) -> Vec<String> {
+    let real = |path: &Path| dunce::canonicalize(path).ok();
+    let trees: Vec<_> = sdk.trees.iter().filter_map(|tree| real(tree)).collect();
+    let strays = SDK_PARTS.iter().filter_map(|&name| {
+        let found = real(Path::new(reply.cache.get(name)?))?;
+        (!trees.iter().any(|tree| found.starts_with(tree))).then(|| {
+            format!(
+                "{name} is {}, outside {}: another SDK leaked in",
+                found.display(),
+                sdk.description()
+            )
+        })
+    });
+    strays.collect()
+}

@@ -1,0 +1,126 @@
+//! What goes into the zip: the folder's files, under the names and in the order they will have.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{self, Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use walkdir::WalkDir;
+
+use crate::host::files;
+use crate::usage_error;
+
+pub struct Input {
+    pub location: PathBuf,
+    /// In the zip, so with the top folder. An empty folder's ends in a slash.
+    pub name: String,
+    pub size: u64,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Executable,
+    /// Other folders need no member, since the names of their files imply them.
+    EmptyFolder,
+}
+
+pub fn list(folder: &Path, out: &Path) -> Result<Vec<Input>> {
+    if !folder.is_dir() {
+        return Err(usage_error!("{} is not a folder; name the folder to pack", folder.display()));
+    }
+    check_out(folder, out)?;
+    let top = top_name(folder)?;
+    let mut inputs = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).min_depth(1) {
+        let entry =
+            entry.context("cannot pack a broken or looping link, or an unreadable folder")?;
+        let below_top = entry.path().strip_prefix(folder)?;
+        inputs.extend(Input::new(&top.join(below_top), entry.path().to_owned())?);
+    }
+    if inputs.is_empty() {
+        return Err(usage_error!("{} is empty, so there is nothing to pack", folder.display()));
+    }
+    inputs.sort_by(|first, second| first.name.cmp(&second.name));
+    Ok(inputs)
+}
+
+impl Input {
+    fn new(name: &Path, location: PathBuf) -> Result<Option<Self>> {
+        let metadata = fs::metadata(&location)?;
+        let is_portable = name.to_str().is_some() && !files::slashed(name).contains('\\');
+        if !is_portable {
+            bail!("{location:?} would not unpack under the same name everywhere; rename it");
+        }
+        let name = files::slashed(name);
+        if metadata.is_file() {
+            let kind = if is_executable(&metadata) { Kind::Executable } else { Kind::File };
+            Ok(Some(Self { location, name, size: metadata.len(), kind }))
+        } else if metadata.is_dir() {
+            let is_empty = files::entries(&location).is_empty();
+            Ok(is_empty.then(|| Self {
+                location,
+                name: name + "/",
+                size: 0,
+                kind: Kind::EmptyFolder,
+            }))
+        } else {
+            bail!("{} is a device, pipe or socket; remove it", location.display())
+        }
+    }
+
+    pub fn file_below_top(&self) -> Option<&str> {
+        let (_top, path) = self.name.split_once('/')?;
+        (self.kind != Kind::EmptyFolder).then_some(path)
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(range.end - range.start)?];
+        let mut fill = || -> io::Result<()> {
+            let mut file = File::open(&self.location)?;
+            file.seek(SeekFrom::Start(range.start))?;
+            file.read_exact(&mut bytes)
+        };
+        if !range.is_empty() {
+            fill().with_context(|| format!("cannot read {}", self.location.display()))?;
+        }
+        Ok(bytes)
+    }
+}
+
+/// A second run would otherwise pack the first one's zip.
+fn check_out(folder: &Path, out: &Path) -> Result<()> {
+    if out.is_dir() {
+        return Err(usage_error!("{} is a folder; name the zip file to write", out.display()));
+    }
+    let absolute = path::absolute(out)?;
+    let existing_parent = absolute.ancestors().skip(1).find_map(|it| it.canonicalize().ok());
+    let real_folder = folder.canonicalize()?;
+    if existing_parent.is_some_and(|parent| parent.starts_with(real_folder)) {
+        let (out, folder) = (out.display(), folder.display());
+        return Err(usage_error!("{out} is inside {folder}; write the zip somewhere else"));
+    }
+    Ok(())
+}
+
+fn top_name(folder: &Path) -> Result<PathBuf> {
+    let named = match folder.components().next_back() {
+        Some(Component::Normal(_)) => folder.to_owned(),
+        _ => folder.canonicalize()?,
+    };
+    (named.file_name().map(PathBuf::from))
+        .ok_or_else(|| usage_error!("{} has no name to give the top folder", folder.display()))
+}
+
+/// The owner's bit, which no usable umask clears.
+#[cfg(unix)]
+fn is_executable(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(_metadata: &Metadata) -> bool {
+    false
+}

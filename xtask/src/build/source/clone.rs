@@ -1,0 +1,78 @@
+//! A bare repository in the cache, so that a later run fetches only what is new.
+
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::git::Git;
+use super::remote::Remote;
+use crate::host::Workspace;
+use crate::host::files::{self, Lock};
+use crate::host::{console, digest, process};
+
+const FETCH_RETRIES: u32 = 2;
+const FIRST_WAIT: Duration = Duration::from_millis(250);
+
+/// No other run uses the repository while this value lives.
+pub struct CachedClone {
+    folder: PathBuf,
+    _lock: Lock,
+}
+
+impl CachedClone {
+    /// `purpose` tells apart clones whose references must not mix.
+    pub fn open(workspace: &Workspace, purpose: &str) -> Result<Self> {
+        let name = &digest::sha256(purpose.as_bytes())[..16];
+        let folder = workspace.cache.join("sources").join("git").join(name);
+        let init = ["init", "--quiet", "--bare", "--template="];
+        files::fill_once(&folder, || Git::in_bare_repository(&folder).read(&init).map(drop))?;
+        let lock = files::lock(&folder)?;
+        // Nobody else is here, so a lock file of git's was left by a run that was killed.
+        for file in files::files_below(&folder)? {
+            if file.extension().is_some_and(|extension| extension == "lock") {
+                files::remove(&folder.join(file))?;
+            }
+        }
+        Ok(Self { folder, _lock: lock })
+    }
+
+    pub fn git(&self) -> Git {
+        Git::in_bare_repository(&self.folder)
+    }
+
+    pub fn fetch(&self, remote: &Remote, refspec: &str, options: &[&str]) -> Result<()> {
+        // Proxies, certificates and credentials are in the user's settings.
+        let git = self.git().with_user_settings();
+        let fixed = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+        let arguments = [&fixed, options, &["--", &remote.url, refspec]].concat();
+        let mut outcome = git.read(&arguments);
+        for retry in 0..FETCH_RETRIES {
+            let Err(error) = &outcome else { break };
+            if process::was_interrupted() {
+                break;
+            }
+            console::detail(format!("retrying: {error}"));
+            thread::sleep(FIRST_WAIT * 4_u32.pow(retry));
+            outcome = git.read(&arguments);
+        }
+        outcome.map(drop).with_context(|| format!("cannot fetch from {}", remote.public_name()))
+    }
+
+    /// Writes `paths` of `commit` into `folder`, or all of it if there are none. Returns git for
+    /// working there.
+    pub fn check_out(&self, commit: &str, paths: &[String], folder: &Path) -> Result<Git> {
+        files::create_folder(folder)?;
+        // It describes the folder of an earlier run.
+        files::remove(&self.folder.join("index"))?;
+        let git = self.git().with_work_tree(folder);
+        let mut arguments = vec!["checkout", "--quiet", "--force"];
+        match paths {
+            [] => arguments.extend(["--detach", commit]),
+            _ => arguments.extend([commit, "--"].into_iter().chain(paths.iter().map(|it| &**it))),
+        }
+        git.read(&arguments)?;
+        Ok(git)
+    }
+}

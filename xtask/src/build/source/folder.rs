@@ -1,0 +1,65 @@
+//! A user's folder as the source. It is read and copied, and nothing in it is written.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::checkout::Checkout;
+use super::submodules::Submodules;
+use super::user_tree::UserTree;
+use super::{Description, Source, archive, naming, store, tree};
+use crate::config::Config;
+use crate::host::Workspace;
+use crate::host::files;
+
+pub fn obtain(config: &Config, workspace: &Workspace, folder: &Path) -> Result<Source> {
+    let root = tree::find_root(&dunce::canonicalize(folder)?)
+        .with_context(|| format!("cannot use {}", folder.display()))?;
+    let checkout = Checkout::open(&root);
+    let own_folders = [&workspace.work, &workspace.cache];
+    let mut skipped: BTreeSet<PathBuf> =
+        own_folders.iter().filter_map(|folder| dunce::canonicalize(folder).ok()).collect();
+    if let Some(checkout) = &checkout {
+        skipped.extend(checkout.ignored_paths()?);
+    }
+    let mut listed = tree::list(&root, &skipped)?;
+
+    // An unpacked archive of ours is prepared already, and keeps its stamp until it is edited.
+    if checkout.is_none()
+        && let Some(label) = archive::read_label(&root)?
+        && label.tree_sha256 == tree::sha256(&root, &listed)?
+    {
+        let inputs = ["folder", &label.tree_sha256, &serde_json::to_string(&label.description)?];
+        return store::find_or_prepare(workspace, &inputs, |copy| {
+            copy_files(&root, &listed, &label.tree_sha256, copy)?;
+            Ok(label.description)
+        });
+    }
+
+    listed.retain(|file| Submodules(config).keeps(file));
+    let sha256 = tree::sha256(&root, &listed)?;
+    let (mut description, changes) = match &checkout {
+        Some(checkout) => checkout.describe(config, &listed, &sha256)?,
+        None => (Description::new(naming::stamp_without_history(&sha256), Vec::new()), Vec::new()),
+    };
+    let user_tree = UserTree::new(config)?;
+    user_tree.compare(&root, &mut description)?;
+    let described = serde_json::to_string(&(&description, changes.len()))?;
+    let inputs = ["folder", &sha256, &described, &user_tree.cache_key()];
+    store::find_or_prepare(workspace, &inputs, |copy| {
+        copy_files(&root, &listed, &sha256, copy)?;
+        description.add_changes(changes, user_tree.patch(copy)?);
+        Ok(description)
+    })
+}
+
+fn copy_files(root: &Path, listed: &[PathBuf], sha256: &str, copy: &Path) -> Result<()> {
+    listed.iter().try_for_each(|file| files::copy(&root.join(file), &copy.join(file)))?;
+    ensure!(
+        tree::sha256(copy, listed)? == sha256,
+        "{} changed while it was being copied; run again",
+        root.display()
+    );
+    Ok(())
+}

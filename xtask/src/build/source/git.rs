@@ -1,0 +1,140 @@
+//! Runs git so that the result does not depend on who runs it.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use xshell::{Shell, cmd};
+
+use super::naming;
+use crate::host::process::{self, Outcome};
+use crate::model::Tag;
+
+/// Git for Windows understands this name too.
+const NOWHERE: &str = "/dev/null";
+
+const SETTINGS: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.longpaths=true",
+    // Housekeeping would go on in the background, after the cache's lock is released.
+    "gc.autoDetach=false",
+    "maintenance.auto=false",
+    // Only this version lets a commit be fetched by its hash from any server.
+    "protocol.version=2",
+    "http.lowSpeedLimit=1000",
+    "http.lowSpeedTime=60",
+];
+
+const ISOLATED_SETTINGS: &[&str] = &[
+    "core.attributesFile=/dev/null",
+    "core.eol=lf",
+    "user.name=sd-xtask",
+    "user.email=sd-xtask@invalid",
+];
+
+/// What git sets for its hooks, and what would point it at the caller's repository.
+const LOCATION_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+];
+
+pub struct Git {
+    location: Vec<OsString>,
+    reads_user_settings: bool,
+}
+
+impl Git {
+    /// For a user's checkout, which only their own settings describe correctly.
+    pub fn in_checkout(folder: &Path) -> Self {
+        Self { location: vec!["-C".into(), folder.into()], reads_user_settings: true }
+    }
+
+    /// For plain files, even where `folder` lies inside some repository.
+    pub fn without_repository(folder: &Path) -> Self {
+        let location = vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()];
+        Self { location, reads_user_settings: false }
+    }
+
+    /// For a repository of our own, in which no setting of the user's has a say.
+    pub fn in_bare_repository(folder: &Path) -> Self {
+        Self { location: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
+    }
+
+    pub fn with_user_settings(self) -> Self {
+        Self { reads_user_settings: true, ..self }
+    }
+
+    pub fn with_work_tree(mut self, folder: &Path) -> Self {
+        self.location.extend(["-C".into(), folder.into(), "--work-tree".into(), folder.into()]);
+        self
+    }
+
+    pub fn read(&self, arguments: &[&str]) -> Result<String> {
+        let outcome = self.attempt(arguments)?;
+        let complaint = format!("{}\n{}", outcome.stdout.trim(), outcome.stderr.trim());
+        let verb = arguments.first().unwrap_or(&"");
+        ensure!(outcome.succeeded(), "`git {verb}` failed:\n{}", complaint.trim());
+        Ok(outcome.stdout.trim_end().to_owned())
+    }
+
+    pub fn attempt(&self, arguments: &[&str]) -> Result<Outcome> {
+        process::capture(self.command(arguments)?, None)
+    }
+
+    pub fn commit(&self, revision: &str) -> Result<String> {
+        self.read(&["rev-parse", "--verify", &format!("{revision}^{{commit}}")])
+    }
+
+    pub fn commit_date(&self, commit: &str) -> Result<Timestamp> {
+        let text = self.read(&["rev-list", "--timestamp", "--max-count=1", commit, "--"])?;
+        let seconds = text.split(' ').next().unwrap_or_default();
+        Ok(Timestamp::from_second(seconds.parse()?)?)
+    }
+
+    /// `commits` and all that they descend from, sorted.
+    pub fn ancestors(&self, commits: &[&str]) -> Result<Vec<String>> {
+        let listed = self.read(&[&["rev-list"], commits, &["--"]].concat())?;
+        let mut ancestors: Vec<String> = listed.lines().map(str::to_owned).collect();
+        ancestors.sort();
+        Ok(ancestors)
+    }
+
+    /// The upstream release that `commit` descends from.
+    pub fn base_release(&self, commit: &str) -> Result<Option<Tag>> {
+        let format = "--format=%(refname:strip=2)";
+        let tags = self.read(&["for-each-ref", format, "--merged", commit, "refs/tags"])?;
+        Ok(naming::highest_release(tags.lines()))
+    }
+
+    fn command(&self, arguments: &[&str]) -> Result<Command> {
+        let git = which::which("git").ok().context("git is not on PATH; install it")?;
+        let isolated = if self.reads_user_settings { &[] } else { ISOLATED_SETTINGS };
+        let settings = SETTINGS.iter().chain(isolated).flat_map(|setting| ["-c", setting]);
+        let (shell, location) = (Shell::new()?, &self.location);
+        let mut command =
+            Command::from(cmd!(shell, "{git} {location...} {settings...} {arguments...}"));
+        for name in LOCATION_VARIABLES {
+            command.env_remove(name);
+        }
+        if !self.reads_user_settings {
+            let names = env::vars_os().map(|(name, _)| name);
+            for name in names.filter(|name| name.to_string_lossy().starts_with("GIT_CONFIG")) {
+                command.env_remove(name);
+            }
+            command.env("GIT_CONFIG_GLOBAL", NOWHERE);
+            command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")]);
+        }
+        // Without optional locks, even `git status` leaves the index as it is.
+        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
+        Ok(command)
+    }
+}

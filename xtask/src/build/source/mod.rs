@@ -1,0 +1,130 @@
+//! Turns a name, a folder or an archive into a stamped source tree that does not change.
+
+mod age;
+mod archive;
+mod checkout;
+mod clone;
+mod fixes;
+mod folder;
+mod git;
+mod naming;
+mod package;
+mod patch_file;
+mod patches;
+mod pins;
+mod pins_file;
+mod remote;
+mod repository;
+mod search;
+mod store;
+mod submodules;
+mod tree;
+mod user_tree;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use self::naming::Change;
+use self::patches::Patched;
+use crate::config::{Config, SourceSettings};
+use crate::formats::Stamp;
+use crate::host::Workspace;
+use crate::host::console;
+use crate::host::usage::suggest;
+use crate::model::Tag;
+use crate::usage_error;
+
+/// The step outputs that the `source` command sets in Actions.
+pub const OUTPUTS: &[&str] = &["tag", "archive", "exists"];
+
+pub struct Source {
+    /// A folder of the cache. It stays as it is for as long as this value lives.
+    pub tree: PathBuf,
+    pub stamp: Stamp,
+    /// Pins, patches and submodules that were left out, and why.
+    pub warnings: Vec<String>,
+    /// How a user's tree differs from the configured source. Any of these makes a build local-only.
+    differences: Vec<String>,
+    ancestors: Vec<String>,
+    /// Known for a named git source only.
+    base_release: Option<age::BaseRelease>,
+    _lease: store::Lease,
+}
+
+impl Source {
+    /// The files that a build can need, relative to the tree.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        tree::list(&self.tree, &BTreeSet::new())
+    }
+
+    /// Why a build of this source cannot be released.
+    pub(crate) fn local_only(&self) -> Vec<String> {
+        let reason = |difference| format!("the source is not the configured one: {difference}");
+        self.differences.iter().map(reason).collect()
+    }
+}
+
+/// `spec` is a name in `[sources]`, a folder or an archive. `tag` replaces the derived one.
+pub fn obtain(
+    config: &Config,
+    workspace: &Workspace,
+    spec: Option<&str>,
+    tag: Option<&Tag>,
+) -> Result<Source> {
+    let spec = spec.unwrap_or(&config.release.source);
+    let path = Path::new(spec);
+    let mut source = match config.sources.get(spec) {
+        Some(settings @ SourceSettings { git: Some(address), .. }) => {
+            repository::obtain(config, workspace, &repository::Request { address, settings, tag })?
+        }
+        Some(settings) => package::obtain(config, workspace, settings)?,
+        None if path.is_dir() => folder::obtain(config, workspace, path)?,
+        None if path.is_file() => archive::obtain(config, workspace, path)?,
+        None => {
+            let remedy = suggest(spec, config.sources.keys());
+            return Err(usage_error!(
+                "`{spec}` is no folder, archive or name in [sources]; {remedy}"
+            ));
+        }
+    };
+    if let Some(tag) = tag {
+        source.stamp.tag = tag.clone();
+    }
+    source.warnings.iter().for_each(console::warning);
+    Ok(source)
+}
+
+/// What is known about a tree beyond its files.
+#[derive(Deserialize, Serialize)]
+struct Description {
+    stamp: Stamp,
+    /// Every commit that the tree contains, so that fixes can be checked without git. Empty for
+    /// a source that has no history.
+    ancestors: Vec<String>,
+    /// For the run that prepares the tree, and each that finds it in the cache.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    differences: Vec<String>,
+}
+
+impl Description {
+    fn new(stamp: Stamp, ancestors: Vec<String>) -> Self {
+        Self { stamp, ancestors, warnings: Vec::new(), differences: Vec::new() }
+    }
+
+    /// Records what was laid over the head, and derives the tag again. `earlier` is what came
+    /// before the patches: pins, or uncommitted work.
+    fn add_changes(&mut self, earlier: Vec<Change>, patched: Patched) {
+        let (stamp, series_start) = (&mut self.stamp, earlier.len());
+        let changes: Vec<Change> = earlier.into_iter().chain(patched.changes).collect();
+        stamp.tag = naming::tag(stamp.upstream_tag.as_ref(), &stamp.source_commit, &changes);
+        stamp.patches = naming::names(changes);
+        stamp.patches.splice(series_start..series_start, patched.series);
+        self.warnings.extend(patched.warnings);
+        self.differences.extend(patched.differences);
+    }
+}

@@ -1,0 +1,115 @@
+//! Reviewed pull-request commits, merged before upstream has merged them.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::clone::CachedClone;
+use super::git::Git;
+use super::naming::Change;
+use super::remote::Remote;
+use crate::config::Pin;
+use crate::github::GitHub;
+use crate::host::console;
+use crate::model::Repository;
+use crate::usage_error;
+
+#[derive(Default)]
+pub struct Pins {
+    accepted: Vec<AcceptedPin>,
+    /// One for each pin that is left out.
+    pub warnings: Vec<String>,
+}
+
+struct AcceptedPin {
+    /// Such as `owner/name#12`.
+    pull_request: String,
+    commit: String,
+    title: String,
+}
+
+impl Pins {
+    /// Checks each pin against its pull request, and fetches those that are to be merged.
+    pub fn fetch(clone: &CachedClone, upstream: &Remote, head: &str, pins: &[Pin]) -> Result<Self> {
+        let mut fetched = Self::default();
+        if pins.is_empty() {
+            return Ok(fetched);
+        }
+        let (github, ancestors) = (GitHub::from_env()?, clone.git().ancestors(&[head])?);
+        for pin in pins {
+            let repository =
+                pin.repo.as_ref().or(upstream.repository.as_ref()).ok_or_else(|| {
+                    usage_error!(
+                        "the source is not on GitHub, so the pin of #{} needs a `repo`",
+                        pin.pr
+                    )
+                })?;
+            if ancestors.contains(&pin.commit.to_lowercase()) {
+                let name = format!("{repository}#{}", pin.pr);
+                fetched.warnings.push(format!("{name} is already in the source; remove its pin"));
+            } else {
+                fetched.add(&github, clone, repository, pin)?;
+            }
+        }
+        Ok(fetched)
+    }
+
+    fn add(
+        &mut self,
+        github: &GitHub,
+        clone: &CachedClone,
+        repository: &Repository,
+        pin: &Pin,
+    ) -> Result<()> {
+        let (name, commit) = (format!("{repository}#{}", pin.pr), pin.commit.to_lowercase());
+        let found = (github.pull_request(repository, pin.pr))
+            .with_context(|| format!("cannot check the pin of {name}"))?;
+        if !found.open {
+            let fate = if found.merged { "was merged" } else { "was closed without merging" };
+            let news = format!("{name} ({:?}) {fate}", found.title);
+            ensure!(!pin.required, "{news}; remove its pin, or make a patch of it");
+            self.warnings.push(format!("{news}, so its optional pin is left out"));
+            return Ok(());
+        }
+        // GitHub serves any fork's commit from any repository of the network, so that a commit
+        // can be fetched says nothing about where it belongs.
+        ensure!(
+            found.commits.contains(&commit),
+            "{commit} is not a commit of {name}; review what the pull request holds now, and pin that"
+        );
+        let refspec = format!("+refs/pull/{}/head:refs/pins/{commit}", pin.pr);
+        clone.fetch(&Remote::on_github(repository.clone()), &refspec, &[])?;
+        self.accepted.push(AcceptedPin { pull_request: name, commit, title: found.title });
+        Ok(())
+    }
+
+    pub fn cache_key(&self) -> String {
+        self.accepted.iter().map(|pin| pin.name() + "\n").collect()
+    }
+
+    pub fn commits(&self) -> Vec<&str> {
+        self.accepted.iter().map(|pin| &*pin.commit).collect()
+    }
+
+    pub fn merge(&self, git: &Git) -> Result<Vec<Change>> {
+        self.accepted.iter().map(|pin| pin.merge(git)).collect()
+    }
+}
+
+impl AcceptedPin {
+    /// Leaves the title out: it can be edited, and the stamp must not change with it.
+    fn name(&self) -> String {
+        format!("{} at {}", self.pull_request, self.commit)
+    }
+
+    fn merge(&self, git: &Git) -> Result<Change> {
+        let Self { pull_request, commit, title } = self;
+        let outcome = git.attempt(&["merge", "--no-ff", "--no-edit", "--quiet", commit])?;
+        if !outcome.succeeded() {
+            bail!(
+                "{pull_request} does not merge; pin a commit that is rebased on the source:\n{}",
+                (outcome.stdout + &outcome.stderr).trim()
+            );
+        }
+        console::note(format!("merged {pull_request} ({title:?})"));
+        Ok(Change { name: self.name(), identity: format!("pin {commit}") })
+    }
+}

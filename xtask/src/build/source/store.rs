@@ -1,0 +1,70 @@
+//! The cache of prepared trees.
+//!
+//! An entry is named after everything that went into it, so it is written once and never changed.
+//! Readers hold a shared lock on it, and only entries that nobody holds are evicted.
+
+use std::cmp::Reverse;
+use std::fs::File;
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+
+use super::{Description, Source};
+use crate::host::Workspace;
+use crate::host::{digest, files};
+
+/// A tree is about 200 MB, and each edit of a user's folder makes a new one.
+const TREES_KEPT: usize = 4;
+const LEASE_EXTENSION: &str = "lease";
+
+pub struct Lease {
+    _file: File,
+}
+
+/// The entry for `inputs`. If there is none, `prepare` creates the tree at the path it is given.
+pub fn find_or_prepare(
+    workspace: &Workspace,
+    inputs: &[&str],
+    prepare: impl FnOnce(&Path) -> Result<Description>,
+) -> Result<Source> {
+    let store = workspace.cache.join("sources").join("trees");
+    let key = digest::sha256([env!("CARGO_PKG_VERSION"), &inputs.join("\0")].concat().as_bytes());
+    // Short, because Windows limits the length of paths.
+    let entry = store.join(&key[..16]);
+    let lease = lease(&entry).with_context(|| format!("cannot lock {}", entry.display()))?;
+    let (tree, described) = (entry.join("tree"), entry.join("description.json"));
+    files::fill_once(&entry, || {
+        evict_oldest(&store)?;
+        files::write_json(&described, &prepare(&tree)?)
+    })?;
+    let Description { stamp, ancestors, warnings, differences } = files::read_json(&described)?;
+    Ok(Source { tree, stamp, warnings, differences, ancestors, base_release: None, _lease: lease })
+}
+
+fn lease(entry: &Path) -> Result<Lease> {
+    files::create_parent(entry)?;
+    let file = open_lease(&entry.with_extension(LEASE_EXTENSION))?;
+    file.lock_shared()?;
+    file.set_modified(SystemTime::now())?;
+    Ok(Lease { _file: file })
+}
+
+/// Lease files stay, since removing one would let two runs lock different files of one name.
+fn evict_oldest(store: &Path) -> Result<()> {
+    let mut leases = files::entries(store);
+    leases.retain(|path| path.extension().is_some_and(|extension| extension == LEASE_EXTENSION));
+    leases.retain(|path| path.with_extension("").exists());
+    leases.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|it| it.modified()).ok()));
+    for path in leases.iter().skip(TREES_KEPT) {
+        let lease = open_lease(path)?;
+        if lease.try_lock().is_ok() {
+            files::discard(&path.with_extension(""))?;
+        }
+    }
+    Ok(())
+}
+
+fn open_lease(path: &Path) -> Result<File> {
+    Ok(File::options().read(true).write(true).create(true).truncate(false).open(path)?)
+}

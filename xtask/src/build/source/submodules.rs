@@ -1,0 +1,202 @@
+//! Submodules: each is fetched whole, fetched in part or skipped, as `[submodules]` says.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::clone::CachedClone;
+use super::git::Git;
+use super::remote::Remote;
+use super::tree::GGML_FOLDER;
+use crate::config::{Config, FILE_NAME, Submodule};
+use crate::host::Workspace;
+use crate::host::{console, files};
+use crate::usage_error;
+
+/// The mode of a tree entry that is a submodule.
+const GITLINK_MODE: &str = "160000";
+
+pub struct Submodules<'a>(pub &'a Config);
+
+/// A submodule as a commit records it.
+struct Gitlink {
+    /// Relative to the top of the whole source.
+    path: PathBuf,
+    commit: String,
+    /// `None` if `.gitmodules` does not say where it is.
+    remote: Option<Remote>,
+}
+
+impl Submodules<'_> {
+    pub fn cache_key(&self) -> String {
+        format!("{:?}", self.0.submodules)
+    }
+
+    /// Fills in the submodules of the commit that `git` has checked out, and theirs in turn.
+    /// Returns a warning for each that is left empty without the configuration saying so.
+    pub fn fetch(
+        &self,
+        workspace: &Workspace,
+        origin: &Remote,
+        git: &Git,
+        root: &Path,
+    ) -> Result<Vec<String>> {
+        let mut pending = gitlinks(git, "HEAD", origin, Path::new(""))?;
+        let mut unknown = Vec::new();
+        while let Some(link) = pending.pop() {
+            match self.rule(&link.path) {
+                _ if !self.reaches(&link.path) => {}
+                Some(Submodule::Skip) => {}
+                Some(Submodule::Fetch) => pending.extend(link.fetch(workspace, &[], root)?),
+                Some(Submodule::Keep(paths)) => pending.extend(link.fetch(workspace, paths, root)?),
+                None => unknown.push(unknown_submodule(&link.path)),
+            }
+        }
+        unknown.sort();
+        if self.0.submodules.is_some() && !unknown.is_empty() {
+            return Err(usage_error!("{}", unknown.join("\n")));
+        }
+        Ok(unknown)
+    }
+
+    /// Whether fetching would bring `file`, which is relative to the top of the source.
+    pub fn keeps(&self, file: &Path) -> bool {
+        self.0.submodules.iter().flatten().all(|(path, rule)| {
+            match (file.strip_prefix(path), rule) {
+                (Ok(_), Submodule::Skip) => false,
+                (Ok(inner), Submodule::Keep(paths)) => {
+                    paths.iter().any(|kept| inner.starts_with(kept))
+                }
+                _ => true,
+            }
+        })
+    }
+
+    /// Whether `file` belongs to another project than the source itself.
+    pub fn contains(&self, file: &Path) -> bool {
+        file.ancestors().any(|folder| self.rule(folder).is_some())
+    }
+
+    /// How the submodules of a folder that we did not fetch differ from what fetching would give.
+    pub fn differences(&self, root: &Path) -> Result<Vec<String>> {
+        let differences = declared(root)?.into_iter().filter_map(|path| {
+            let is_empty = files::entries(&root.join(&path)).is_empty();
+            let shown = files::slashed(&path);
+            match self.rule(&path) {
+                _ if !self.reaches(&path) => None,
+                Some(Submodule::Skip) => None,
+                Some(_) => is_empty.then(|| {
+                    format!(
+                        "the submodule {shown} is empty; run `git submodule update --init {shown}`"
+                    )
+                }),
+                None => self.0.submodules.is_some().then(|| unknown_submodule(&path)),
+            }
+        });
+        Ok(differences.collect())
+    }
+
+    /// Names the empty submodules of such a folder where `targets.toml` has no table for them.
+    pub fn warnings(&self, root: &Path) -> Result<Vec<String>> {
+        let mut paths = declared(root)?;
+        paths.retain(|path| {
+            self.0.submodules.is_none() && files::entries(&root.join(path)).is_empty()
+        });
+        Ok(paths.iter().map(|path| unknown_submodule(path)).collect())
+    }
+
+    /// Nothing builds without ggml, so it is fetched even if the table leaves it out.
+    fn rule(&self, path: &Path) -> Option<&Submodule> {
+        let configured = self.0.submodules.as_ref().and_then(|table| table.get(path));
+        configured.or((path == Path::new(GGML_FOLDER)).then_some(&Submodule::Fetch))
+    }
+
+    /// False for a submodule inside a part of another submodule that is not kept.
+    fn reaches(&self, path: &Path) -> bool {
+        self.rule(path).is_some() || self.keeps(path)
+    }
+}
+
+impl Gitlink {
+    /// Checks out `paths`, or everything if there are none. Returns its own submodules.
+    fn fetch(&self, workspace: &Workspace, paths: &[PathBuf], root: &Path) -> Result<Vec<Self>> {
+        let Self { path, commit, remote } = self;
+        let name = files::slashed(path);
+        let remote = (remote.as_ref())
+            .with_context(|| format!("the source's .gitmodules has no URL for {name}"))?;
+        let clone = CachedClone::open(workspace, &format!("submodule {}", remote.url))?;
+        let reference = format!("refs/source/{commit}");
+        if clone.git().commit(&reference).is_err() {
+            console::note(format!("fetching {name} {commit}"));
+            (clone.fetch(remote, &format!("+{commit}:{reference}"), &["--depth=1"]))
+                .with_context(|| format!("the source needs commit {commit} of {name}"))?;
+        }
+        let paths: Vec<String> = paths.iter().map(|path| files::slashed(path)).collect();
+        for kept in &paths {
+            if clone.git().read(&["ls-tree", commit, "--", kept])?.is_empty() {
+                return Err(usage_error!(
+                    "{name} has no `{kept}` to keep; correct it in [submodules]"
+                ));
+            }
+        }
+        clone.check_out(commit, &paths, &root.join(path))?;
+        gitlinks(&clone.git(), commit, remote, path)
+    }
+}
+
+fn unknown_submodule(path: &Path) -> String {
+    let path = files::slashed(path);
+    format!(
+        "{FILE_NAME} does not know the submodule {path}; under [submodules], write \"{path}\" = \
+         \"fetch\" or \"skip\""
+    )
+}
+
+/// The submodules of `commit`, whose repository is at `folder` in the source.
+fn gitlinks(git: &Git, commit: &str, origin: &Remote, folder: &Path) -> Result<Vec<Gitlink>> {
+    let modules = read_gitmodules(git, ["--blob", &format!("{commit}:.gitmodules")])?;
+    let listing = git.read(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+    let links = listing.split('\0').filter_map(|entry| {
+        let (facts, path) = entry.split_once('\t')?;
+        let [GITLINK_MODE, _, commit] = facts.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let module = modules.iter().find(|(declared, _)| declared == Path::new(path));
+        Some(Gitlink {
+            path: folder.join(path),
+            commit: commit.to_owned(),
+            remote: module.map(|(_, url)| origin.submodule(url)),
+        })
+    });
+    Ok(links.collect())
+}
+
+/// The submodules that a folder declares and has a folder for, and theirs in turn.
+pub fn declared(root: &Path) -> Result<Vec<PathBuf>> {
+    if !root.join(".gitmodules").is_file() {
+        return Ok(Vec::new());
+    }
+    let mut paths = Vec::new();
+    for (path, _) in read_gitmodules(&Git::without_repository(root), ["--file", ".gitmodules"])? {
+        let folder = dunce::canonicalize(root.join(&path)).unwrap_or_default();
+        // A path such as `.` would otherwise be followed for ever.
+        if folder.is_dir() && folder.parent().is_some_and(|parent| parent.starts_with(root)) {
+            let nested = declared(&folder)?.into_iter().map(|nested| path.join(nested));
+            paths.extend(nested.chain([path.clone()]));
+        }
+    }
+    Ok(paths)
+}
+
+/// The path and URL of each entry. A missing file has none.
+fn read_gitmodules(git: &Git, [flag, file]: [&str; 2]) -> Result<Vec<(PathBuf, String)>> {
+    let listing = git.attempt(&["config", "--null", "--list", flag, file])?.stdout;
+    let settings: Vec<(&str, &str)> =
+        listing.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
+    let modules = settings.iter().filter_map(|(key, url)| {
+        let name = key.strip_prefix("submodule.")?.strip_suffix(".url")?;
+        let path = settings.iter().find(|(key, _)| *key == format!("submodule.{name}.path"));
+        Some((path.map_or(name, |(_, path)| path).into(), (*url).to_owned()))
+    });
+    Ok(modules.collect())
+}

@@ -1,0 +1,68 @@
+//! Follows each binary's dependencies until nothing more is needed.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Built, Contents, Layout, Planned};
+use crate::audit::loader::{self, Provider};
+use crate::binary::Binary;
+use crate::host::files;
+use crate::model::{Os, Runtime};
+
+/// Adds a binary under the name that the loader asks for, which is why a bundle needs no symlinks.
+pub(super) fn add(
+    built: &Built<'_>,
+    contents: &mut Contents,
+    name: &str,
+    planned: Planned,
+) -> Result<()> {
+    let (os, layout) = (built.leg.promise.os, Layout::of(built.leg));
+    let folder = if planned.vendor_library.is_some() { layout.runtime } else { layout.programs };
+    let (path, from) = (format!("{folder}{name}"), planned.from.clone());
+    if contents.files.insert(path, planned).is_some() {
+        return Ok(());
+    }
+    let binary =
+        Binary::read(&from)?.with_context(|| format!("{} is not a binary", from.display()))?;
+    let linked = binary.needs.iter().map(|need| need.name.clone());
+    for need in linked.chain(loader::opened_at_run_time(os, name)) {
+        // Mach-O names carry a prefix such as @rpath/.
+        let file_name = loader::file_name(&need);
+        match (loader::provider(os, &need), built.leg.promise.runtime) {
+            (Provider::System, _) => {}
+            (Provider::Driver, _) | (Provider::GpuRuntime, Runtime::Host) => {
+                contents.host_supplies.insert(file_name.to_owned());
+            }
+            (provider, _) => {
+                let found = find(built, &from, file_name, provider)?.with_context(|| {
+                    format!("{name} needs {need}, which neither the build nor its toolchain has")
+                })?;
+                // On Windows the file's own spelling keeps two spellings from colliding.
+                let spelling =
+                    if os == Os::Windows { files::name(&found.from) } else { file_name.to_owned() };
+                add(built, contents, &spelling, found)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn find(
+    built: &Built<'_>,
+    dependant: &Path,
+    name: &str,
+    provider: Provider,
+) -> Result<Option<Planned>> {
+    let sibling = dependant.with_file_name(name);
+    if sibling.starts_with(&built.project.folder) && sibling.is_file() {
+        return Ok(Some(Planned { from: sibling, vendor_library: None }));
+    }
+    let mut found =
+        built.tools.sdk.as_ref().and_then(|sdk| sdk.library(built.leg.promise.os, name));
+    // The compiler also searches the system, where a stray GPU runtime may be.
+    if found.is_none() && !matches!(provider, Provider::GpuRuntime) {
+        found = built.tools.compiler.runtime_library(name)?;
+    }
+    Ok(found.map(|from| Planned { vendor_library: Some(from.clone()), from }))
+}

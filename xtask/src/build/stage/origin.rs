@@ -1,0 +1,137 @@
+//! Where each bundled file came from, and the licence texts that must travel with it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use super::Built;
+use crate::audit::loader;
+use crate::build::toolchain::CompilerKind;
+use crate::formats::{BundledFile, Component};
+use crate::host::{files, process};
+
+/// Beside `targets.toml`, for texts that an SDK does not carry. Also the folder in a bundle.
+pub(super) const LICENCES: &str = "licenses";
+
+/// The start of a library's stem, its component, and that component's licence. A component is
+/// named as its folder in the SDK's `share/doc`. The first match counts.
+#[rustfmt::skip]
+const COMPONENTS: &[(&str, &str, &str)] = &[
+    ("amdhip64", "hip", "MIT"),
+    ("hsa-runtime64", "rocr", "NCSA"),
+    ("amd_comgr", "amd_comgr", "Apache-2.0 WITH LLVM-exception"),
+    ("rocprofiler-register", "rocprofiler-register", "MIT"),
+    ("roctx64", "roctracer", "MIT"),
+    ("rocblas", "rocblas", "MIT AND BSD-3-Clause"),
+    ("hipblaslt", "hipblaslt", "MIT"),
+    ("hipblas", "hipblas", "MIT"),
+    ("rocsolver", "rocsolver", "BSD-2-Clause AND BSD-3-Clause"),
+    ("rocroller", "rocroller", "MIT"),
+    ("rocm_kpack", "rocm_kpack", "MIT"),
+    ("llvm", "llvm", "Apache-2.0 WITH LLVM-exception"),
+    ("clang-cpp", "llvm", "Apache-2.0 WITH LLVM-exception"),
+    ("rocm_sysdeps_zstd", "zstd", "BSD-3-Clause"),
+    ("rocm_sysdeps_z", "zlib", "Zlib"),
+    ("rocm_sysdeps_bz2", "bzip2", "bzip2-1.0.6"),
+    ("rocm_sysdeps_liblzma", "xz", "0BSD"),
+    ("rocm_sysdeps_drm", "libdrm", "MIT"),
+    ("rocm_sysdeps_elf", "elfutils", "LGPL-3.0-or-later OR GPL-2.0-or-later"),
+    ("rocm_sysdeps_numa", "numactl", "LGPL-2.1-only"),
+    ("cudart", "cuda_cudart", "LicenseRef-NVIDIA-CUDA-EULA"),
+    ("cublas", "libcublas", "LicenseRef-NVIDIA-CUDA-EULA"),
+];
+
+pub(super) struct Origin {
+    /// With no files yet.
+    pub component: Component,
+    /// The licence texts, by their paths in the bundle.
+    pub texts: BTreeMap<String, Vec<u8>>,
+}
+
+impl Origin {
+    /// Puts the texts into the bundle at `folder`, and returns the component that lists them.
+    pub fn write(self, folder: &Path, bundled: Vec<BundledFile>) -> Result<Component> {
+        for (path, text) in &self.texts {
+            files::write(&folder.join(path), text)?;
+        }
+        let licence_files = self.texts.into_keys().collect();
+        Ok(Component { licence_files, files: bundled, ..self.component })
+    }
+
+    pub fn of_vendor_library(built: &Built<'_>, library: &Path) -> Result<Self> {
+        let stem = loader::stem(&files::name(library));
+        let known = COMPONENTS.iter().find(|(start, ..)| stem.starts_with(start));
+        let name = known.map_or(stem.as_str(), |(_, name, _)| name);
+        let sdk = built
+            .tools
+            .sdk
+            .as_ref()
+            .filter(|sdk| sdk.trees.iter().any(|tree| library.starts_with(tree)));
+        let package =
+            sdk.is_none_or(|sdk| !sdk.is_pinned).then(|| Self::of_debian_package(library));
+        let mut origin = match (package.flatten(), sdk, &built.tools.compiler.kind) {
+            (Some(package), ..) => package,
+            (None, Some(sdk), _) => {
+                let mut origin = Self::new(name, &sdk.version, &sdk.origin);
+                origin.add_texts(&sdk.root, &format!("share/doc/{name}/{{LICENSE,COPYING}}*"))?;
+                // An installed CUDA toolkit has one text for everything.
+                origin.add_texts(&sdk.root, "EULA.txt")?;
+                origin
+            }
+            (None, None, CompilerKind::Msvc(studio)) => {
+                let mut origin = Self::new("msvc-runtime", &studio.toolset, "Visual Studio");
+                origin.add_texts(&studio.root, "Licenses/*/Redist.txt")?;
+                origin
+            }
+            (None, None, _) => Self::new(name, &built.tools.compiler.description, "the compiler"),
+        };
+        origin.component.licence = known.map(|(.., licence)| (*licence).to_owned());
+        origin.add_supplied_texts(built)?;
+        Ok(origin)
+    }
+
+    /// Adds the texts that the maintainer keeps for this component.
+    pub fn add_supplied_texts(&mut self, built: &Built<'_>) -> Result<()> {
+        self.add_texts(&built.config.root, &format!("{LICENCES}/{}/*", self.component.name))
+    }
+
+    /// `None` on other systems, and for a file that no package owns.
+    fn of_debian_package(library: &Path) -> Option<Self> {
+        let (shell, path) = (Shell::new().ok()?, dunce::canonicalize(library).ok()?);
+        // Before Debian 13, dpkg knows some files of /usr/lib by their old path in /lib.
+        let spellings =
+            [path.clone(), Path::new("/").join(path.strip_prefix("/usr").unwrap_or(&path))];
+        let owner = spellings
+            .iter()
+            .find_map(|path| process::read(cmd!(shell, "dpkg-query --search {path}")).ok())?;
+        let package = owner.split(": ").next()?;
+        let listing = process::read(cmd!(shell, "dpkg-query --show {package}")).ok()?;
+        let name = package.split(':').next()?;
+        let mut origin = Self::new(name, listing.split('\t').nth(1)?, "the distribution's package");
+        origin.add_texts(&Path::new("/usr/share/doc").join(name), "copyright").ok()?;
+        Some(origin)
+    }
+
+    pub fn new(name: &str, version: &str, origin: &str) -> Self {
+        let component = Component {
+            name: name.to_owned(),
+            version: version.to_owned(),
+            origin: origin.to_owned(),
+            licence: None,
+            licence_files: Vec::new(),
+            files: Vec::new(),
+        };
+        Self { component, texts: BTreeMap::new() }
+    }
+
+    fn add_texts(&mut self, root: &Path, pattern: &str) -> Result<()> {
+        for text in files::matching(root, pattern)? {
+            let path = format!("{LICENCES}/{}/{}", self.component.name, files::name(&text));
+            self.texts.insert(path, fs::read(root.join(text))?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! The mark by which `publish` knows a folder that `assemble` passed.
+//!
+//! It holds the hashes of the metadata files, and the manifest among them holds those of the
+//! assets. It guards against accidents, and is no signature.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::{METADATA_FILES, NOTES_FILE};
+use crate::host::{digest, files};
+
+pub const FILE_NAME: &str = "sd-assembled.json";
+
+/// By file name. `None` is a file that is not there.
+type Hashes = BTreeMap<String, Option<String>>;
+
+pub fn write(dist: &Path) -> Result<()> {
+    files::write_json(&dist.join(FILE_NAME), &hashes(dist)?)
+}
+
+pub fn check(dist: &Path) -> Result<()> {
+    let path = dist.join(FILE_NAME);
+    ensure!(path.is_file(), "`assemble` has not passed {}; run it first", dist.display());
+    let recorded: Hashes = files::read_json(&path)?;
+    for (name, hash) in hashes(dist)? {
+        ensure!(
+            recorded.get(&name) == Some(&hash),
+            "{name} has changed since `assemble` passed {}; run `assemble` again",
+            dist.display()
+        );
+    }
+    Ok(())
+}
+
+fn hashes(dist: &Path) -> Result<Hashes> {
+    let hash = |name: &&str| {
+        let path = dist.join(name);
+        Ok(((*name).to_owned(), path.is_file().then(|| digest::sha256_file(&path)).transpose()?))
+    };
+    METADATA_FILES.iter().chain([&NOTES_FILE]).map(hash).collect()
+}

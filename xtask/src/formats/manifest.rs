@@ -1,0 +1,94 @@
+//! The release manifest: the mirror's schema 1, to which keys are only ever added.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::MANIFEST_FILE;
+use crate::github::GitHub;
+use crate::model::{Feature, Promise, Repository, Tag};
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Manifest {
+    pub schema: u32,
+    pub tag: Tag,
+    pub upstream_tag: Option<String>,
+    #[serde(default, deserialize_with = "patches_in_any_shape")]
+    pub patches: Vec<String>,
+    #[serde(default)]
+    pub source_repo: String,
+    #[serde(default)]
+    pub source_commit: String,
+    pub publish_repo: Option<String>,
+    /// The source's date, so that assembling again gives the same bytes.
+    #[serde(default)]
+    pub generated_at: String,
+    pub assets: Vec<Asset>,
+    /// Optional legs that this release lacks.
+    #[serde(default)]
+    pub absent: Vec<AbsentLeg>,
+    /// Lost assets, GPU targets and features, and raised floors, against the previous release.
+    #[serde(default)]
+    pub regressions: Vec<String>,
+}
+
+impl Manifest {
+    pub const SCHEMA: u32 = 1;
+
+    /// `None` if there is no release, or it has no manifest.
+    pub fn of_latest_release(github: &GitHub, repository: &Repository) -> Result<Option<Self>> {
+        let release = github.latest_release(repository)?;
+        let Some(asset) = release.as_ref().and_then(|it| it.asset(MANIFEST_FILE)) else {
+            return Ok(None);
+        };
+        serde_json::from_str(&github.asset_text(asset)?)
+            .with_context(|| format!("cannot understand the {MANIFEST_FILE} of {repository}"))
+    }
+}
+
+/// Schema 1 ends at `sha256`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Asset {
+    pub name: String,
+    #[serde(default)]
+    pub label: String,
+    pub size: u64,
+    pub sha256: String,
+    pub leg: Option<String>,
+    pub promise: Option<Promise>,
+    pub toolchain: Option<String>,
+    /// Driver and GPU runtime libraries that the user's machine must have.
+    #[serde(default)]
+    pub host_supplies: Vec<String>,
+    /// What the gate proved from the bundle's bytes, and the GPU targets on which each works.
+    #[serde(default)]
+    pub features: Vec<Feature>,
+    /// Work that is known to run on the CPU although the bundle is for a GPU.
+    #[serde(default)]
+    pub cpu_fallbacks: Vec<String>,
+    /// Every warning of the gate.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    #[serde(default)]
+    pub not_checked: Vec<String>,
+    /// The device on which `probe` passed these very bytes.
+    pub ran_on: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct AbsentLeg {
+    pub leg: String,
+    pub label: String,
+    pub reason: String,
+}
+
+/// Schema 1 names this key but not its type, and other writers' manifests must stay readable.
+fn patches_in_any_shape<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let items = match Value::deserialize(input)? {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        single => vec![single],
+    };
+    let text = |item: &Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+    Ok(items.iter().map(text).filter(|patch| !patch.is_empty()).collect())
+}

@@ -1,0 +1,21 @@
+//! Every file that one step stores for a later one, often on another machine.
+//!
+//! Keys may be added with a default, and are never removed or renamed.
+
+pub mod assembled;
+mod manifest;
+mod record;
+
+pub use self::manifest::{AbsentLeg, Asset, Manifest};
+pub use self::record::{
+    BundleRecord, BundledFile, Component, ProbeRecord, Receipt, SCHEMA, SourceSearch, Stamp,
+};
+
+pub const MANIFEST_FILE: &str = "sd-prebuilt-manifest.json";
+pub const HASHES_FILE: &str = "sd-prebuilt-sha256.json";
+pub const CHECKSUMS_FILE: &str = "SHA256SUMS";
+pub const SBOM_FILE: &str = "sd-prebuilt-sbom.cdx.json";
+/// Uploaded beside the assets.
+pub const METADATA_FILES: &[&str] = &[MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE, SBOM_FILE];
+/// The text of the release page.
+pub const NOTES_FILE: &str = "release-notes.md";

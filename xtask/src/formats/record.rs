@@ -1,0 +1,115 @@
+//! What one step writes down for a later one, often on another machine. These are stored formats:
+//! keys may be added with a default, and are never removed or renamed.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Promise, SourceText, Tag};
+
+pub const SCHEMA: u32 = 1;
+
+/// Which source a bundle was built from.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Stamp {
+    pub tag: Tag,
+    /// The upstream release that the tree descends from, where that is known.
+    pub upstream_tag: Option<Tag>,
+    /// `owner/name`, a package requirement, or `local`. Never a path of the build machine.
+    pub source_repo: String,
+    /// The head commit, or the SHA-256 of a source that has no history.
+    pub source_commit: String,
+    /// The pins and patch files that were applied, in order.
+    pub patches: Vec<String>,
+    /// Stands in for the clock everywhere, so that builds are reproducible.
+    pub source_date: Timestamp,
+}
+
+/// The bundle's own account of itself, in its top folder.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct BundleRecord {
+    pub schema: u32,
+    pub leg: String,
+    pub label: String,
+    #[serde(flatten)]
+    pub stamp: Stamp,
+    /// As built, so with any narrowed `gfx`.
+    pub promise: Promise,
+    pub toolchain: String,
+    /// Why this build may not be released. Empty for a releasable one.
+    pub local_only: Vec<String>,
+    /// Driver and GPU runtime libraries that the bundle needs and does not hold.
+    pub host_supplies: Vec<String>,
+    pub components: Vec<Component>,
+    /// What the source had of the texts on which the leg's `[strings]` entries depend.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source_texts: Vec<SourceSearch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct SourceSearch {
+    pub wanted: SourceText,
+    pub found: bool,
+}
+
+impl BundleRecord {
+    pub const FILE_NAME: &str = "sd-bundle.json";
+}
+
+/// Files that share an origin and a licence.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Component {
+    pub name: String,
+    pub version: String,
+    pub origin: String,
+    /// An SPDX expression, where it is known.
+    pub licence: Option<String>,
+    /// Paths in the bundle. The gate reports a component that has none.
+    pub licence_files: Vec<String>,
+    /// Empty for code that is compiled into another component's files.
+    pub files: Vec<BundledFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct BundledFile {
+    /// Relative to the bundle's top folder, with forward slashes.
+    pub path: String,
+    pub size: u64,
+    pub sha256: String,
+}
+
+/// Written beside an asset once it has passed the gate.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Receipt {
+    pub asset: String,
+    pub size: u64,
+    pub sha256: String,
+    pub bundle: BundleRecord,
+}
+
+impl Receipt {
+    pub const SUFFIX: &str = "receipt.json";
+
+    pub fn path_beside(asset: &Path) -> PathBuf {
+        asset.with_added_extension(Self::SUFFIX)
+    }
+}
+
+/// Written beside an asset by `probe --record`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct ProbeRecord {
+    /// Of the asset that was probed, so that the record cannot vouch for another.
+    pub sha256: String,
+    pub passed: bool,
+    /// The device that computed the picture.
+    pub device: String,
+    /// Weight types that the device leaves to the CPU.
+    pub cpu_fallbacks: Vec<String>,
+}
+
+impl ProbeRecord {
+    pub fn path_beside(asset: &Path) -> PathBuf {
+        asset.with_added_extension("probe.json")
+    }
+}

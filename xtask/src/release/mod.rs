@@ -1,0 +1,7 @@
+//! From built legs to a public release, and the workflow that does it.
+
+pub mod assemble;
+pub mod matrix;
+pub mod publish;
+pub mod verify;
+pub mod workflow;

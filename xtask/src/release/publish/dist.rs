@@ -1,0 +1,139 @@
+//! The local side: which files make up the release, each checked before anything is sent.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::formats::{MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, assembled};
+use crate::host::parallel;
+use crate::host::table::markdown_text;
+use crate::host::{console, digest, files};
+use crate::model::{ASSET_LIMIT, is_plain};
+use crate::usage_error;
+
+// GitHub's limits.
+const MOST_ASSETS: usize = 1000;
+const LONGEST_NOTES: usize = 125_000;
+
+/// A folder whose files match its manifest and suit GitHub.
+pub struct Dist {
+    pub manifest: Manifest,
+    /// The manifest's assets, then the metadata files.
+    pub files: Vec<LocalFile>,
+    pub notes: String,
+}
+
+pub struct LocalFile {
+    pub name: String,
+    pub path: PathBuf,
+    pub size: u64,
+    pub sha256: String,
+}
+
+impl Dist {
+    /// Reads a folder that `assemble` has passed.
+    pub fn load(folder: &Path) -> Result<Self> {
+        let manifest = read_manifest(folder)?;
+        assembled::check(folder).context("only --skip-gate publishes an unchecked folder")?;
+        Self::new(folder, manifest)
+    }
+
+    /// Reads any folder that has a schema 1 manifest.
+    pub fn load_ungated(folder: &Path) -> Result<Self> {
+        Self::new(folder, read_manifest(folder)?)
+    }
+
+    pub fn tag(&self) -> &str {
+        self.manifest.tag.as_str()
+    }
+
+    fn new(folder: &Path, manifest: Manifest) -> Result<Self> {
+        let names = names(folder, &manifest)?;
+        let notes = notes(folder, &manifest)?;
+        let _step = console::step(format!("Checking {} files", names.len()));
+        let read = |name: &&str| LocalFile::read(folder, name, &manifest);
+        let files = parallel::map(parallel::cores(), names.iter(), read, |files| {
+            files.collect::<Result<Vec<_>>>()
+        })?;
+        for name in files::entries(folder).iter().map(|path| files::name(path)) {
+            if name.ends_with(".zip") && !names.contains(&&*name) {
+                console::warning(format!("{name} is not in the manifest, so it is left out"));
+            }
+        }
+        Ok(Self { manifest, files, notes })
+    }
+}
+
+impl LocalFile {
+    fn read(folder: &Path, name: &str, manifest: &Manifest) -> Result<Self> {
+        const REMEDY: &str = "fetch or build it again";
+        let listed = manifest.assets.iter().find(|asset| asset.name == name);
+        let path = folder.join(name);
+        ensure!(path.is_file(), "{} is in the manifest but missing; {REMEDY}", path.display());
+        let size = path.metadata()?.len();
+        if let Some(stated) = listed.map(|asset| asset.size) {
+            ensure!(
+                size == stated,
+                "{name} has size {size}, but the manifest says {stated}; {REMEDY}"
+            );
+        }
+        ensure!(size > 0, "{name} is empty, and GitHub takes no empty asset");
+        ensure!(size < ASSET_LIMIT, "{name} has {size} bytes; GitHub takes only under 2 GiB");
+        let sha256 = digest::sha256_file(&path)?;
+        if let Some(stated) = listed.map(|asset| &asset.sha256) {
+            ensure!(
+                sha256.eq_ignore_ascii_case(stated),
+                "{name} has SHA-256 {sha256}, but the manifest says {stated}; {REMEDY}"
+            );
+        }
+        Ok(Self { name: name.to_owned(), path, size, sha256 })
+    }
+}
+
+fn read_manifest(folder: &Path) -> Result<Manifest> {
+    if !folder.is_dir() {
+        return Err(usage_error!("{} is not a folder; name the one to publish", folder.display()));
+    }
+    let path = folder.join(MANIFEST_FILE);
+    ensure!(path.is_file(), "{} has no {MANIFEST_FILE}; run `assemble` first", folder.display());
+    let manifest: Manifest = files::read_json(&path)?;
+    let (found, known) = (manifest.schema, Manifest::SCHEMA);
+    ensure!(found == known, "{MANIFEST_FILE} has schema {found}; this version reads {known} only");
+    ensure!(!manifest.assets.is_empty(), "{MANIFEST_FILE} lists no assets");
+    Ok(manifest)
+}
+
+fn names<'a>(folder: &Path, manifest: &'a Manifest) -> Result<Vec<&'a str>> {
+    let metadata = METADATA_FILES.iter().copied().filter(|name| folder.join(name).is_file());
+    let names: Vec<&str> = manifest.assets.iter().map(|it| &*it.name).chain(metadata).collect();
+    ensure!(names.len() <= MOST_ASSETS, "GitHub takes {MOST_ASSETS} assets, not {}", names.len());
+    let mut seen = BTreeSet::new();
+    for name in &names {
+        // This also keeps a manifest from naming a file outside the folder.
+        ensure!(
+            is_plain(name),
+            "GitHub would rename the asset {name:?}; use only letters, digits, `-`, `_` and \
+             single inner dots"
+        );
+        ensure!(seen.insert(name.to_lowercase()), "{name} would be uploaded twice; list it once");
+    }
+    Ok(names)
+}
+
+fn notes(folder: &Path, manifest: &Manifest) -> Result<String> {
+    let path = folder.join(NOTES_FILE);
+    if !path.is_file() {
+        let Manifest { tag, source_repo, source_commit, .. } = manifest;
+        let source = format!("{source_repo} {source_commit}");
+        let origin = if source.trim().is_empty() { tag.as_str() } else { source.trim() };
+        return Ok(markdown_text(&format!("Prebuilt stable-diffusion.cpp, from {origin}.")));
+    }
+    let notes = files::read_text(&path)?;
+    let length = notes.chars().count();
+    ensure!(
+        length <= LONGEST_NOTES,
+        "{NOTES_FILE} has {length} characters, and GitHub takes {LONGEST_NOTES}; shorten it"
+    );
+    Ok(notes)
+}

@@ -1,0 +1,68 @@
+//! Puts an assembled folder on GitHub: draft, upload, read back, and only then go public.
+//!
+//! No progress is recorded locally. Each step compares GitHub with the folder and mends the
+//! difference, so a retry after a fault and a rerun after a kill are the same code.
+
+mod assets;
+mod comparison;
+mod dist;
+mod draft;
+
+use anyhow::{Result, bail};
+
+use self::comparison::Comparison;
+pub use self::dist::{Dist, LocalFile};
+use crate::github::{GitHub, Release};
+use crate::host::console;
+use crate::model::Repository;
+
+pub enum Outcome {
+    Published(Release),
+    /// It was public already, with exactly these files.
+    Unchanged(Release),
+}
+
+/// `target` is where a new tag is created, if not at the source's commit.
+pub fn publish(
+    github: &GitHub,
+    repository: &Repository,
+    dist: &Dist,
+    target: Option<&str>,
+) -> Result<Outcome> {
+    let destination = Destination { github, repository };
+    let outcome = match github.published_release(repository, dist.tag())? {
+        Some(release) => Outcome::Unchanged(ensure_identical(destination, dist, release)?),
+        None => {
+            let fields = draft::fields(destination, dist, target)?;
+            let draft = draft::find_or_create(destination, &fields)?;
+            assets::make_match(destination, dist, &draft)?;
+            Outcome::Published(draft::make_public(destination, &draft, &fields)?)
+        }
+    };
+    // The release is whole and public, so nothing from here on may fail the run.
+    if let Err(error) = draft::delete_leftovers(destination, dist.tag()) {
+        console::warning(format!("{error:#}; delete any draft of {} by hand", dist.tag()));
+    }
+    Ok(outcome)
+}
+
+#[derive(Clone, Copy)]
+struct Destination<'a> {
+    github: &'a GitHub,
+    repository: &'a Repository,
+}
+
+fn ensure_identical(destination: Destination, dist: &Dist, release: Release) -> Result<Release> {
+    let Destination { github, repository } = destination;
+    let assets = github.assets(repository, &release)?;
+    let differences = Comparison::new(github).differences(dist, &assets)?;
+    if differences.is_empty() {
+        return Ok(release);
+    }
+    let lines: String = differences.iter().map(|difference| format!("\n  {difference}")).collect();
+    bail!(
+        "{repository} has already published {} with other files, and a published release is never \
+         altered; publish under a new tag{lines}",
+        release.tag
+    )
+}

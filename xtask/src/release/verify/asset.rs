@@ -1,0 +1,80 @@
+//! One asset: downloaded, held to every hash that is stated for it, gated, and deleted again.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::AssetReport;
+use super::claims::Claims;
+use crate::audit::gate::{self, Expected};
+use crate::github::{Asset, GitHub, Release};
+use crate::host::{console, files, process};
+use crate::model::{Backend, Os, Promise, Runtime};
+
+pub fn verify(
+    github: &GitHub,
+    release: &Release,
+    claims: &Claims,
+    asset: &Asset,
+) -> Result<AssetReport> {
+    let _step = console::step(format!("Verifying {}", asset.name));
+    let mut report =
+        AssetReport { name: asset.name.clone(), size: asset.size, ..Default::default() };
+    let scratch = tempfile::tempdir()?;
+    // The gate reads the label from the name.
+    let path = scratch.path().join(files::name(Path::new(&asset.name)));
+    match github.download(asset, &path) {
+        Ok(sha256) => compare_hashes(claims, asset, sha256, &mut report),
+        Err(error) if process::was_interrupted() => return Err(error),
+        Err(error) => report.problems.push(format!("{error:#}")),
+    }
+    if is_cuda_runtime(&asset.name) {
+        report.not_checked.push("its contents: it is NVIDIA's runtime, not a bundle".to_owned());
+    } else if is_bundle(&asset.name) && report.sha256.is_some() {
+        report.gate = Some(audit(release, &path, claims.promise_of(&asset.name))?);
+    }
+    Ok(report)
+}
+
+fn compare_hashes(claims: &Claims, asset: &Asset, sha256: String, report: &mut AssetReport) {
+    let digest = asset.sha256.iter().map(|digest| ("GitHub", digest));
+    let stated: Vec<(&str, &String)> = digest.chain(claims.hashes_of(&asset.name)).collect();
+    if stated.is_empty() {
+        report.not_checked.push("its hash: neither GitHub nor the release states one".to_owned());
+    }
+    for (witness, hash) in stated.iter().filter(|(_, hash)| !hash.eq_ignore_ascii_case(&sha256)) {
+        report.problems.push(format!("has SHA-256 {sha256}, but {witness} says {hash}"));
+    }
+    report.sha256 = Some(sha256);
+}
+
+fn audit(release: &Release, path: &Path, promise: Option<Promise>) -> Result<gate::Report> {
+    let is_stated = promise.is_some();
+    let report = gate::audit(path, &Expected { promise, ..Expected::default() })?;
+    // Upstream ships the runtime of its Windows CUDA bundle as a second download.
+    let runtime = release.assets.iter().find(|asset| is_cuda_runtime(&asset.name));
+    let inferred = report.promise.as_ref().filter(|_| !is_stated && report.record.is_none());
+    match (runtime, inferred) {
+        (
+            Some(runtime),
+            Some(promise @ Promise { os: Os::Windows, backend: Backend::Cuda, .. }),
+        ) => {
+            let promise = Some(Promise { runtime: Runtime::Host, ..promise.clone() });
+            let mut report = gate::audit(path, &Expected { promise, ..Expected::default() })?;
+            report.not_checked.push(format!(
+                "the CUDA runtime: {} must supply it, unpacked beside the programs",
+                runtime.name
+            ));
+            Ok(report)
+        }
+        _ => Ok(report),
+    }
+}
+
+fn is_bundle(name: &str) -> bool {
+    [".zip", ".sdlib"].iter().any(|extension| name.to_lowercase().ends_with(extension))
+}
+
+fn is_cuda_runtime(name: &str) -> bool {
+    name.to_lowercase().starts_with("cudart")
+}

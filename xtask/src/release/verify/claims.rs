@@ -1,0 +1,90 @@
+//! What a release says about itself in its manifest and checksum files, where it has them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, Manifest};
+use crate::github::{GitHub, Release};
+use crate::model::Promise;
+
+/// SHA-256 by asset name.
+type Hashes = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub struct Claims {
+    manifest: Option<Manifest>,
+    /// By the file that states them.
+    hashes: BTreeMap<&'static str, Hashes>,
+}
+
+impl Claims {
+    /// Adds to `problems` what cannot be read, and what contradicts the release's own listing.
+    pub fn read(github: &GitHub, release: &Release, problems: &mut Vec<String>) -> Self {
+        let mut claims = Self::default();
+        for file in [MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE] {
+            let Some(asset) = release.asset(file) else { continue };
+            if let Err(error) = github.asset_text(asset).and_then(|text| claims.add(file, &text)) {
+                problems.push(format!("cannot understand {file}: {error:#}"));
+            }
+        }
+        for (file, hashes) in &claims.hashes {
+            let absent = hashes.keys().filter(|name| release.asset(name).is_none());
+            problems.extend(absent.map(|name| format!("{file} lists {name}, which is missing")));
+        }
+        problems.extend(claims.manifest.iter().flat_map(|it| contradictions(it, release)));
+        claims
+    }
+
+    /// Each hash that is stated for an asset, with the file that states it.
+    pub fn hashes_of(&self, name: &str) -> impl Iterator<Item = (&str, &String)> {
+        self.hashes.iter().filter_map(move |(&file, hashes)| Some((file, hashes.get(name)?)))
+    }
+
+    pub fn promise_of(&self, name: &str) -> Option<Promise> {
+        self.manifest.as_ref()?.assets.iter().find(|asset| asset.name == name)?.promise.clone()
+    }
+
+    fn add(&mut self, file: &'static str, text: &str) -> Result<()> {
+        let hashes = match file {
+            MANIFEST_FILE => {
+                let manifest: &Manifest = self.manifest.insert(serde_json::from_str(text)?);
+                manifest.assets.iter().map(|it| (it.name.clone(), it.sha256.clone())).collect()
+            }
+            HASHES_FILE => serde_json::from_str(text)?,
+            _ => checksums(text)?,
+        };
+        self.hashes.insert(file, hashes);
+        Ok(())
+    }
+}
+
+/// The output of `sha256sum`.
+fn checksums(text: &str) -> Result<Hashes> {
+    let entry = |line: &str| {
+        let (hash, name) =
+            line.split_once(' ').with_context(|| format!("{line:?} names no file"))?;
+        Ok((name.trim_start_matches([' ', '*']).to_owned(), hash.to_owned()))
+    };
+    text.lines().filter(|line| !line.trim().is_empty()).map(entry).collect()
+}
+
+fn contradictions(manifest: &Manifest, release: &Release) -> Vec<String> {
+    let mut problems = Vec::new();
+    if manifest.tag.as_str() != release.tag {
+        problems.push(format!("{MANIFEST_FILE} belongs to {}, not {}", manifest.tag, release.tag));
+    }
+    for asset in &release.assets {
+        let (name, size) = (&asset.name, asset.size);
+        match manifest.assets.iter().find(|listed| listed.name == *name) {
+            Some(listed) if listed.size != size => problems
+                .push(format!("{name} has {size} bytes, but {MANIFEST_FILE} says {}", listed.size)),
+            None if name.to_lowercase().ends_with(".zip") => {
+                problems
+                    .push(format!("{name} is not in {MANIFEST_FILE}, yet Studio could pick it"));
+            }
+            _ => {}
+        }
+    }
+    problems
+}

@@ -1,0 +1,40 @@
+//! Replays Studio's choice for every kind of host, and holds it against what the gate saw.
+
+use super::{AssetReport, Pick};
+use crate::github::Release;
+use crate::model::{Backend, Product, Promise};
+use crate::studio::{Host, Picker};
+
+/// Hosts that would get nothing are left out; Studio falls back to another release for them.
+pub fn replay(release: &Release, reports: &[AssetReport]) -> Vec<Pick> {
+    let names: Vec<String> = release.assets.iter().map(|asset| asset.name.clone()).collect();
+    let pick = |host: Host, picker: Picker| {
+        let asset = picker.pick(&host, &names)?;
+        let report = reports.iter().find(|report| report.name == asset);
+        let promise = report.and_then(|report| report.gate.as_ref()?.promise.as_ref());
+        Some(Pick {
+            studio: picker.version(),
+            host: host.to_string(),
+            asset: asset.to_owned(),
+            suits: promise.map(|promise| suits(promise, &host)),
+        })
+    };
+    let hosts = Host::all().into_iter();
+    hosts.flat_map(|host| Picker::ALL.map(|picker| pick(host, picker))).flatten().collect()
+}
+
+pub fn problems(picks: &[Pick]) -> Vec<String> {
+    if picks.is_empty() {
+        return vec!["Studio would pick no asset on any host; check their names".to_owned()];
+    }
+    let describe = |Pick { studio, host, asset, .. }: &Pick| {
+        format!("Studio {studio} on {host} picks {asset}, which is built for another kind of host")
+    };
+    picks.iter().filter(|pick| pick.suits == Some(false)).map(describe).collect()
+}
+
+fn suits(promise: &Promise, host: &Host) -> bool {
+    let is_mac_default = (promise.backend, host.accelerator) == (Backend::Metal, Backend::Cpu);
+    (promise.product, promise.os, promise.arch) == (Product::Programs, host.os, host.arch)
+        && (promise.backend == host.accelerator || is_mac_default)
+}

@@ -1,0 +1,94 @@
+//! Checks GitHub workflows against this tool, so that a rename cannot break a release unseen.
+
+mod calls;
+mod expressions;
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_yaml::Value;
+
+pub use self::calls::Interface;
+use crate::config::Config;
+use crate::host::files;
+use crate::release::matrix;
+
+/// What `init` writes when it is not told where this tool lives.
+pub const UNSET_TOOL_REPOSITORY: &str = "OWNER/sd-xtask";
+
+#[derive(Default)]
+pub struct Verdict {
+    pub files: usize,
+    pub faults: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Step {
+    id: Option<String>,
+    #[serde(default)]
+    run: String,
+}
+
+pub fn check(config: &Config, interface: &Interface<'_>) -> Verdict {
+    let mut verdict = Verdict::default();
+    for path in workflow_files(&config.root) {
+        verdict.files += 1;
+        let name = files::slashed(path.strip_prefix(&config.root).unwrap_or(&path));
+        let text = files::read_text(&path);
+        if text.as_ref().is_ok_and(|text| text.contains(UNSET_TOOL_REPOSITORY)) {
+            verdict.warnings.push(format!(
+                "{name} cannot run until {UNSET_TOOL_REPOSITORY} and COMMIT name this tool's repository and commit"
+            ));
+        }
+        let faults = match text.and_then(|text| Ok(serde_yaml::from_str::<Value>(&text)?)) {
+            Ok(workflow) => workflow_faults(config, interface, &workflow),
+            Err(error) => vec![format!("{error:#}")],
+        };
+        verdict.faults.extend(faults.iter().map(|fault| format!("{name}: {fault}")));
+    }
+    verdict
+}
+
+fn workflow_files(root: &Path) -> Vec<PathBuf> {
+    let actions = files::entries(&root.join(".github/actions"));
+    let folders = [root.join(".github/workflows")].into_iter().chain(actions);
+    let is_yaml =
+        |path: &PathBuf| path.extension().is_some_and(|kind| kind == "yml" || kind == "yaml");
+    folders.flat_map(|folder| files::entries(&folder)).filter(is_yaml).collect()
+}
+
+fn workflow_faults(config: &Config, interface: &Interface<'_>, workflow: &Value) -> Vec<String> {
+    let jobs = workflow["jobs"].as_mapping().into_iter().flatten();
+    let jobs = jobs.map(|(name, job)| (name.as_str().unwrap_or_default(), job));
+    let mut faults = Vec::new();
+    // A composite action is like one job.
+    for (name, job) in jobs.chain([("runs", &workflow["runs"])]) {
+        let job_faults = job_faults(config, interface, workflow, job);
+        faults.extend(job_faults.iter().map(|fault| format!("job `{name}`: {fault}")));
+    }
+    faults
+}
+
+fn job_faults(
+    config: &Config,
+    interface: &Interface<'_>,
+    workflow: &Value,
+    job: &Value,
+) -> Vec<String> {
+    let steps = job["steps"].as_sequence().into_iter().flatten();
+    let steps: Vec<Step> = steps.filter_map(|step| Step::deserialize(step).ok()).collect();
+    let calls: Vec<_> = steps.iter().flat_map(|step| calls::in_script(&step.run)).collect();
+    let mut faults: Vec<String> =
+        calls.iter().filter_map(|call| interface.fault(config, call)).collect();
+    // A fork's own jobs are not this tool's to judge.
+    if !calls.is_empty() {
+        faults.extend(expressions::faults(interface, workflow, job, &steps));
+    }
+    if job["with"]["tool-repository"].is_string()
+        && let Some(globs) = job["with"]["legs"].as_str().filter(|globs| !globs.contains("${{"))
+    {
+        faults.extend(matrix::select(config, globs).err().map(|error| error.to_string()));
+    }
+    faults
+}
