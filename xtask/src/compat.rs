@@ -1,5 +1,8 @@
 //! The paths under which this crate's items were first released. Nothing in the crate uses them.
 
+use crate::binary::cuda::FatBinary;
+use crate::model::{Backend, Gfx};
+
 pub mod assemble {
     pub use crate::formats::assembled::{check as check_seal, write as seal};
     pub use crate::formats::{
@@ -26,7 +29,8 @@ pub mod pack {
 }
 
 pub mod plan {
-    pub use crate::build::plan::{Conditions as Circumstances, Invocation, script};
+    pub use crate::build::plan::{Conditions as Circumstances, script};
+    pub use crate::model::Invocation;
     pub use crate::release::matrix;
 }
 
@@ -41,10 +45,16 @@ pub mod source {
 }
 
 pub mod toolchain {
+    pub use crate::backend::Sdk;
     pub use crate::build::toolchain::{
-        BuildTools, Compiler, CompilerKind, Environment, Sdk, Tools, VisualStudio, doctor,
-        downloads, install_sdk,
+        BuildTools, Compiler, CompilerKind, Environment, Tools, VisualStudio, downloads,
+        install_sdk,
     };
+
+    pub mod doctor {
+        pub use crate::backend::{FoundGpu, gpus_in_topology as amd_gpus};
+        pub use crate::build::toolchain::doctor::{Need, State, gpus, needs};
+    }
 }
 
 pub mod workspace {
@@ -64,4 +74,28 @@ macro_rules! mistake {
     ($($format:tt)*) => {
         anyhow::Error::new($crate::host::mistake::Mistake(format!($($format)*)))
     };
+}
+
+impl Backend {
+    #[doc(hidden)]
+    pub const ALL: [Self; 5] = [Self::Cpu, Self::Vulkan, Self::Cuda, Self::Rocm, Self::Metal];
+
+    #[doc(hidden)]
+    pub fn switches(self) -> &'static [&'static str] {
+        match self {
+            Self::Vulkan => &["SD_VULKAN", "GGML_VULKAN"],
+            Self::Cuda => &["SD_CUDA", "GGML_CUDA"],
+            Self::Rocm => &["SD_HIPBLAS", "GGML_HIP"],
+            Self::Metal => &["SD_METAL", "GGML_METAL"],
+            _ => &[],
+        }
+    }
+}
+
+impl FatBinary {
+    #[doc(hidden)]
+    pub fn can_run_on(&self, capability: u32) -> bool {
+        let gfx = Gfx::Nvidia(capability);
+        gfx.backend().targets().is_some_and(|targets| (targets.fit)(&self.into(), &gfx).is_some())
+    }
 }

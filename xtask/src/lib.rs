@@ -1,6 +1,7 @@
 //! Builds, gates and publishes prebuilts of ggml projects. `docs/architecture.md` is the map.
 
 mod audit;
+mod backend;
 pub mod binary;
 mod build;
 pub mod cli;

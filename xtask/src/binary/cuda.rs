@@ -20,14 +20,6 @@ pub struct FatBinary {
     pub ptx: BTreeSet<u32>,
 }
 
-impl FatBinary {
-    /// Native code also serves later cards of its major version, and PTX all later cards.
-    pub fn can_run_on(&self, capability: u32) -> bool {
-        self.native.range(capability / 10 * 10..=capability).next().is_some()
-            || self.ptx.range(..=capability).next().is_some()
-    }
-}
-
 /// Each fat binary of a `.nv_fatbin` section.
 pub fn fat_binaries(section: &[u8]) -> impl Iterator<Item = Result<FatBinary>> {
     fields::records(section, "fat binary", fat_binary)

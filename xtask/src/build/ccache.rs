@@ -7,10 +7,8 @@ use anyhow::{Result, anyhow};
 use reqwest::Url;
 
 use super::Shard;
-use crate::build::plan::Invocation;
-use crate::host::Workspace;
-use crate::host::{console, files};
-use crate::model::{Backend, Leg, Os};
+use crate::host::{Workspace, console, files};
+use crate::model::{Invocation, Leg};
 
 pub struct Ccache {
     program: PathBuf,
@@ -43,11 +41,8 @@ impl Ccache {
             ("CCACHE_DEPEND", "1".to_owned()),
             ("CCACHE_STATSLOG", text(&statistics)),
         ];
-        let gpu_language = match (leg.promise.backend, leg.promise.os) {
-            (Backend::Rocm, Os::Linux) => Some("HIP"),
-            (Backend::Cuda, _) => Some("CUDA"),
-            _ => None,
-        };
+        let gpu_language =
+            leg.promise.backend.targets().and_then(|it| (it.language)(leg.promise.os));
         let languages = ["C", "CXX"].into_iter().chain(gpu_language).collect();
         Ok(Some(Self { program, languages, settings, statistics }))
     }

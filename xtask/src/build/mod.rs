@@ -24,14 +24,13 @@ pub use self::ccache::HitRate;
 pub use self::finish::Finished;
 pub use self::shard::Shard;
 use crate::build::cmake::{Log, Project};
-use crate::build::plan::{Conditions, Invocation};
+use crate::build::plan::Conditions;
 use crate::build::source::Source;
 use crate::build::stage::Built;
 use crate::build::toolchain::{CompilerKind, Headers, Tools};
 use crate::config::{Config, is_on};
-use crate::host::Workspace;
-use crate::host::{console, files};
-use crate::model::{Leg, Os};
+use crate::host::{Workspace, console, files};
+use crate::model::{Invocation, Leg, Os};
 use crate::usage_error;
 
 pub struct Build<'a> {

@@ -4,14 +4,13 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::{Cli, Context};
-use crate::build::plan::{Conditions, Invocation};
+use crate::build::plan::Conditions;
 use crate::build::source;
 use crate::config::Config;
 use crate::host::console;
 use crate::host::usage::suggest;
-use crate::model::{Leg, Tag};
-use crate::release::matrix;
-use crate::release::workflow;
+use crate::model::{Invocation, Leg, Tag};
+use crate::release::{matrix, workflow};
 use crate::studio;
 use crate::usage_error;
 

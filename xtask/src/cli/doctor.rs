@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::Context;
-use crate::build::toolchain::doctor::{self, FoundGpu, Need, State};
+use crate::backend::FoundGpu;
+use crate::build::toolchain::doctor::{self, Need, State};
 use crate::config::Config;
 use crate::host::console;
 use crate::host::table::Table;

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::Context;
 use super::bundle_choice::BundleChoice;
 use crate::audit::probe;
-use crate::build::toolchain::Sdk;
+use crate::backend::Sdk;
 use crate::host::{actions, console};
 
 /// Audit a bundle from its bytes: ours or anyone's, for any system, without a GPU

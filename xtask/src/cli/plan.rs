@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
-use crate::build::plan::{Conditions, Invocation, script};
+use crate::build::plan::{Conditions, script};
 use crate::host::console;
-use crate::model::{Leg, Tag};
+use crate::model::{Invocation, Leg, Tag};
 
 /// Print what would run, for any leg on any machine
 #[derive(clap::Args)]

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::Context;
-use crate::config::Config;
+use crate::backend::Fit;
 use crate::formats::Manifest;
 use crate::github::GitHub;
 use crate::host::table::Table;
 use crate::host::{console, files};
-use crate::model::{Backend, Gfx, Product, Promise, Repository, Tag};
+use crate::model::{Gfx, Repository, processor_of};
+use crate::release::which::{Answer, answers, planned, published};
 use crate::usage_error;
 
 /// Say which asset runs on a GPU, and what the host needs
@@ -46,64 +47,19 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         )?,
         _ => planned(&context.config()?),
     };
-    let mut rows: Vec<_> = offers
-        .iter()
-        .filter_map(|(asset, promise)| Some((fit(promise, &gfx)?, asset, promise)))
-        .collect();
-    ensure!(!rows.is_empty(), "no asset runs on {gfx}; the CPU one still works");
-    rows.sort_by_key(|(fit, _, promise)| (promise.os, *fit));
+    let arch = processor_of(&name).or_else(|| processor_of(&gfx.to_string()));
+    let answers = answers(&offers, &gfx, arch);
+    let machine = arch.map(|arch| format!(" with an {arch} processor")).unwrap_or_default();
+    ensure!(!answers.is_empty(), "no asset runs on {gfx}{machine}; the CPU one still works");
     let mut table = Table::new(&["asset", "runs", "the host needs"]);
-    for (fit, asset, promise) in rows {
+    for Answer { asset, promise, fit } in answers {
         let how = match fit {
-            Fit::Native => "with code built for it",
-            Fit::Compatible => "with an earlier card's code",
-            Fit::Vulkan => "through Vulkan",
+            Some(Fit::Native) => "with code built for it",
+            Some(Fit::Compatible) => "with an earlier card's code",
+            Some(Fit::Portable) => "from PTX, after a slow first start",
+            None => "through Vulkan",
         };
-        table.row([asset.clone(), how.to_owned(), promise.host_needs()]);
+        table.row([asset, how, &promise.host_needs()]);
     }
     console::result(format!("{name} is {gfx}.\n\n{table}"))
-}
-
-fn planned(config: &Config) -> Vec<(String, Promise)> {
-    let tag = Tag::placeholder();
-    config
-        .release_legs()
-        .map(|leg| (leg.asset(&tag).replace(tag.as_str(), "<tag>"), leg.promise.clone()))
-        .collect()
-}
-
-fn published(manifest: Manifest) -> Result<Vec<(String, Promise)>> {
-    let offers: Vec<_> = manifest
-        .assets
-        .into_iter()
-        .filter_map(|asset| Some((asset.name, asset.promise?)))
-        .collect();
-    ensure!(
-        !offers.is_empty(),
-        "this manifest lists no GPU targets; `verify` reads them from the assets"
-    );
-    Ok(offers)
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    Native,
-    Compatible,
-    Vulkan,
-}
-
-fn fit(promise: &Promise, gfx: &Gfx) -> Option<Fit> {
-    // NVIDIA's code also runs on later cards of its major version, except the `a` forms from
-    // 120 up. AMD's never runs on a sibling.
-    let is_compatible = |built: &Gfx| match (built, gfx) {
-        (Gfx::Nvidia(built @ ..120), Gfx::Nvidia(card)) => built / 10 == card / 10 && built < card,
-        _ => false,
-    };
-    match promise.backend {
-        _ if promise.product != Product::Programs => None,
-        _ if promise.gfx.contains(gfx) => Some(Fit::Native),
-        _ if promise.gfx.iter().any(is_compatible) => Some(Fit::Compatible),
-        Backend::Vulkan => Some(Fit::Vulkan),
-        _ => None,
-    }
 }

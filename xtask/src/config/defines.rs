@@ -1,22 +1,7 @@
 //! Keeps CMake variables from contradicting the leg, wherever they were written.
 
-use crate::model::{Backend, Product, Promise};
-
-/// Variables that follow from a key of the leg, and so may not be set any other way.
-const DERIVED: [(&str, &str); 6] = [
-    ("GPU_TARGETS", "gfx"),
-    ("AMDGPU_TARGETS", "gfx"),
-    ("CMAKE_HIP_ARCHITECTURES", "gfx"),
-    ("CMAKE_CUDA_ARCHITECTURES", "gfx"),
-    ("CMAKE_OSX_ARCHITECTURES", "arch"),
-    ("CMAKE_OSX_DEPLOYMENT_TARGET", "floor"),
-];
-
-/// CMake's idea of a true constant.
-pub fn is_on(value: &str) -> bool {
-    matches!(value.to_uppercase().as_str(), "ON" | "YES" | "TRUE" | "Y")
-        || value.parse::<f64>().is_ok_and(|number| number != 0.0)
-}
+use crate::backend;
+use crate::model::{Backend, Product, Promise, is_on};
 
 /// The reason that `name` may not have `value` on this leg, if there is one.
 pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<String> {
@@ -25,7 +10,7 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
     {
         return Some("write the bare variable name, without `-D` or a `:TYPE`".to_owned());
     }
-    if let Some((_, key)) = DERIVED.iter().find(|(derived, _)| *derived == name) {
+    if let Some(key) = deriving_key(name) {
         return Some(format!("it follows from the leg's `{key}`; change that instead"));
     }
     let backend = promise.backend;
@@ -50,4 +35,16 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
         _ => return None,
     };
     Some(reason.to_owned())
+}
+
+/// The leg's key from which a variable follows, so that it may not be set any other way.
+fn deriving_key(variable: &str) -> Option<&'static str> {
+    let mut targets = backend::ALL.iter().filter_map(|it| it.targets.as_ref());
+    match variable {
+        "CMAKE_OSX_ARCHITECTURES" => Some("arch"),
+        "CMAKE_OSX_DEPLOYMENT_TARGET" => Some("floor"),
+        _ => targets
+            .any(|it| it.variable == variable || it.other_variables.contains(&variable))
+            .then_some("gfx"),
+    }
 }

@@ -6,11 +6,9 @@ use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, Names, TargetsFile};
-use crate::host::usage::suggest;
-use crate::model::{Backend, GPUS, Gfx, Os, SdkPin, Toolchain, Version};
-
-/// The release whose device wheels [`GPUS`] describes.
-const KNOWN_ROCM: &str = "7.14";
+use crate::backend::Targets;
+use crate::host::usage::nearest;
+use crate::model::{Backend, Gfx, Os, Toolchain};
 
 pub fn resolve(
     file: &TargetsFile,
@@ -23,22 +21,21 @@ pub fn resolve(
         let members = file.gfx.get(&word).map_or_else(|| vec![(word, span)], words);
         for (word, span) in members {
             let problem = || format!("`{word}` cannot be a GPU target of `{}`", entry.id.get_ref());
-            let list_hint = suggest(&word, file.gfx.keys());
+            let list = nearest(&word, file.gfx.keys());
             let gfx = word.parse().and_then(|gfx| {
                 check_gfx(&gfx, backend, entry.os, toolchain)?;
                 Ok(gfx)
             });
             let gfx = gfx.map_err(|remedy| {
-                let meant_a_list = list_hint.starts_with("did you mean");
-                Diagnostic::new(span, problem(), if meant_a_list { list_hint } else { remedy })
+                let remedy = list.map_or(remedy, |list| format!("did you mean `{list}`?"));
+                Diagnostic::new(span, problem(), remedy)
             })?;
             if !targets.contains(&gfx) {
                 targets.push(gfx);
             }
         }
     }
-    if targets.is_empty() && backend.compiles_per_gpu() {
-        let example = if backend == Backend::Rocm { "gfx1100" } else { "sm_89" };
+    if let (Some(Targets { example, .. }), []) = (backend.targets(), &targets[..]) {
         return Err(Diagnostic::new(
             entry.gfx.as_ref().map_or(entry.id.span(), Spanned::span),
             format!("the {backend} leg `{}` has an empty gfx list", entry.id.get_ref()),
@@ -65,40 +62,11 @@ fn words(names: &Spanned<Names>) -> Vec<(String, Range<usize>)> {
 
 /// Says why `toolchain` cannot compile `gfx` on `os`, if it cannot.
 pub fn check_gfx(gfx: &Gfx, backend: Backend, os: Os, toolchain: &Toolchain) -> Result<(), String> {
-    if !backend.compiles_per_gpu() {
+    let Some(targets) = backend.targets() else {
         return Err(format!("the {backend} backend compiles no per-GPU code; leave gfx empty"));
-    }
+    };
     if gfx.backend() != backend {
         return Err(format!("{gfx} is a {} target, and this is a {backend} leg", gfx.backend()));
     }
-    // A later ROCm has targets unknown here. Installing it proves each one's device wheel.
-    if let Toolchain::Rocm(SdkPin { version, .. }) = toolchain
-        && Version::release_of(version) > KNOWN_ROCM.parse().ok()
-    {
-        return Ok(());
-    }
-    let Some(gpu) = gfx.gpu() else {
-        let remedy = suggest(&gfx.to_string(), GPUS.iter().map(|gpu| gpu.target));
-        return Err(format!("there is no {gfx}; {remedy}"));
-    };
-    match (gfx, toolchain) {
-        (_, Toolchain::Rocm(SdkPin { version, .. })) if !gpu.systems.contains(&os) => Err(format!(
-            "ROCm {version} has no {gfx} device wheel for {os}; remove it from this leg"
-        )),
-        (&Gfx::Nvidia(capability), Toolchain::Cuda(SdkPin { version, .. })) => {
-            let release = Version::release_of(version);
-            let is_before = |major, minor| release < Some(Version::new(&[major, minor]));
-            let supported = gpu.systems.contains(&os)
-                && match capability {
-                    ..75 => is_before(13, 0),
-                    100 | 120 => !is_before(12, 8),
-                    103 | 121 => !is_before(12, 9),
-                    _ => true,
-                };
-            let remedy = "remove it from this leg, or pin another toolkit";
-            (supported.then_some(()))
-                .ok_or_else(|| format!("CUDA {version} cannot compile {gfx} on {os}; {remedy}"))
-        }
-        _ => Ok(()),
-    }
+    (targets.check)(gfx, os, toolchain.version().unwrap_or_default())
 }

@@ -7,15 +7,11 @@ use toml::Spanned;
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
 use super::{Presets, defines, gpu_list, tables};
+use crate::backend::{self, SdkKind};
 use crate::host::usage::suggest;
 use crate::model::{
-    Backend, Cache, Ci, Download, Floor, Leg, Os, Product, Promise, SdkPin, Toolchain, Version,
-    is_plain,
+    Cache, Ci, Download, Floor, Leg, Os, Product, Promise, SdkPin, Toolchain, Version, is_plain,
 };
-
-const ROCM_INDEX: &str = "https://repo.amd.com/rocm/whl-multi-arch";
-const CUDA_INDEX: &str = "https://developer.download.nvidia.com/compute/cuda/redist";
-const VULKAN_INDEX: &str = "https://sdk.lunarg.com/sdk";
 
 /// Leaves time to save the compiler cache before GitHub's six-hour limit.
 const GPU_TIMEOUT_MINUTES: u32 = 345;
@@ -53,10 +49,15 @@ fn check_unique(earlier: &[Leg], entry: &LegEntry, leg: Leg) -> Result<Leg, Diag
 
 fn resolve_leg(file: &TargetsFile, presets: &Presets, entry: &LegEntry) -> Result<Leg, Diagnostic> {
     let (id, backend) = (plain(&entry.id, entry.id.get_ref().clone())?, *entry.backend.get_ref());
-    if backend != Backend::Cpu && (backend == Backend::Metal) != (entry.os == Os::Macos) {
+    if !backend.description().systems.contains(&entry.os) {
         let problem = format!("the {backend} backend does not exist on {}", entry.os);
-        let remedy = "Metal is for macOS; Vulkan, CUDA and ROCm are for Linux and Windows";
-        return Err(Diagnostic::at(&entry.backend, problem, remedy));
+        let others = backend::ALL.iter().filter(|it| it.systems.contains(&entry.os));
+        let others: Vec<String> = others.map(|it| it.backend.to_string()).collect();
+        return Err(Diagnostic::at(
+            &entry.backend,
+            problem,
+            format!("choose from: {}", others.join(", ")),
+        ));
     }
     let toolchain = toolchain(file, entry)?;
     let promise = Promise {
@@ -142,8 +143,9 @@ fn glob(pattern: &Spanned<String>) -> Result<String, Diagnostic> {
 
 fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnostic> {
     let backend = *entry.backend.get_ref();
+    let installer = backend.sdk().and_then(|kind| kind.installer.as_ref());
     let Some(name) = &entry.toolchain else {
-        if !backend.compiles_per_gpu() {
+        if installer.is_none() || !backend.sdk().is_some_and(SdkKind::is_required) {
             return Ok(Toolchain::System);
         }
         let remedy = "add toolchain = \"...\", naming an entry of [toolchains]";
@@ -163,19 +165,14 @@ fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnost
         let remedy = "write it as the vendor does, such as \"7.14.0\"";
         return Err(Diagnostic::at(&pin.version, format!("`{version}` is not a version"), remedy));
     }
-    let from = |vendor| SdkPin {
+    let installer = installer.ok_or_else(|| {
+        Diagnostic::at(&pin.backend, format!("{backend} has no SDK to pin"), "remove it")
+    })?;
+    Ok((installer.toolchain)(SdkPin {
         version,
-        index: pin.index.as_deref().unwrap_or(vendor).trim_end_matches('/').to_owned(),
+        index: pin.index.as_deref().unwrap_or(installer.index).trim_end_matches('/').to_owned(),
         sha256: pin.sha256.get(&entry.os).cloned(),
-    };
-    match backend {
-        Backend::Rocm => Ok(Toolchain::Rocm(from(ROCM_INDEX))),
-        Backend::Cuda => Ok(Toolchain::Cuda(from(CUDA_INDEX))),
-        Backend::Vulkan => Ok(Toolchain::Vulkan(from(VULKAN_INDEX))),
-        Backend::Cpu | Backend::Metal => {
-            Err(Diagnostic::at(&pin.backend, format!("{backend} has no SDK to pin"), "remove it"))
-        }
-    }
+    }))
 }
 
 fn label(entry: &LegEntry, toolchain: &Toolchain) -> Result<String, Diagnostic> {

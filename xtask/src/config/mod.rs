@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::defines::is_on;
 use self::diagnostic::Diagnostic;
 pub use self::gpu_list::check_gfx;
 pub use self::presets::Presets;
@@ -25,6 +24,7 @@ pub use self::settings::{
 };
 use crate::host::files;
 use crate::host::usage::suggest;
+pub use crate::model::is_on;
 use crate::model::{Arch, Leg, Os, Product};
 use crate::usage_error;
 

@@ -177,6 +177,19 @@ pub(crate) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     Ok(relative.filter(|path| matcher.is_match(path)).collect())
 }
 
+/// The first file that matches a glob in any of the folders, as a full path.
+pub(crate) fn matching_any(
+    folders: impl IntoIterator<Item = PathBuf>,
+    pattern: &str,
+) -> Result<Option<PathBuf>> {
+    for folder in folders {
+        if let Some(file) = matching(&folder, pattern)?.first() {
+            return Ok(Some(folder.join(file)));
+        }
+    }
+    Ok(None)
+}
+
 /// The last component of a path.
 pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()

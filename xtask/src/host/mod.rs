@@ -12,6 +12,7 @@ pub mod parallel;
 pub mod pip;
 pub mod process;
 pub mod table;
+pub(crate) mod text;
 pub mod unpack;
 
 pub(crate) mod usage;

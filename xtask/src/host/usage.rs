@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub(crate) use usage_error;
+
 #[derive(Debug)]
 pub struct UsageError(pub String);
 
@@ -20,21 +22,23 @@ macro_rules! usage_error {
     };
 }
 
-pub(crate) use usage_error;
-
 /// The remedy for an unknown name: the nearest known one, or all of them.
 pub fn suggest(unknown: &str, known: impl IntoIterator<Item = impl ToString>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.to_string()).collect();
-    let unknown = unknown.to_lowercase();
-    let nearest = known
-        .iter()
-        .map(|name| (strsim::damerau_levenshtein(&unknown, &name.to_lowercase()), name))
-        .min_by_key(|(distance, _)| *distance);
-    match nearest {
-        Some((distance, name)) if distance <= (name.len() / 3).max(1) => {
-            format!("did you mean `{name}`?")
-        }
-        Some(_) => format!("choose from: {}", known.join(", ")),
-        None => "none is defined".to_owned(),
+    match nearest(unknown, &known) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => "none is defined".to_owned(),
+        None => format!("choose from: {}", known.join(", ")),
     }
+}
+
+/// The known name of which `unknown` is probably a misspelling.
+pub(crate) fn nearest<'a>(
+    unknown: &str,
+    known: impl IntoIterator<Item = &'a String>,
+) -> Option<&'a String> {
+    let distance =
+        |name: &String| strsim::damerau_levenshtein(&unknown.to_lowercase(), &name.to_lowercase());
+    let nearest = known.into_iter().min_by_key(|name| distance(name))?;
+    (distance(nearest) <= (nearest.len() / 3).max(1)).then_some(nearest)
 }

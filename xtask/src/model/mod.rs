@@ -1,10 +1,13 @@
 //! The vocabulary that every step shares: a leg, and what its bundle promises. Plain data.
 
+mod cards;
 mod gfx;
+mod invocation;
 mod names;
 mod platform;
 mod promise;
 mod strings;
+pub mod tree;
 mod version;
 
 use std::collections::BTreeMap;
@@ -13,7 +16,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::gfx::{GPUS, Gfx, Gpu};
+pub use self::cards::{GPUS, Gpu, processor_of};
+pub use self::gfx::Gfx;
+pub use self::invocation::{Cache, Invocation, is_on};
 pub use self::names::{Repository, Tag, is_plain};
 pub use self::platform::{Arch, Backend, Os};
 pub use self::promise::{CpuBaseline, Floor, Product, Promise, Runtime};
@@ -22,9 +27,6 @@ pub use self::version::Version;
 
 /// GitHub refuses a release asset of this size or more.
 pub const ASSET_LIMIT: u64 = 2 << 30;
-
-/// CMake cache variables by name.
-pub type Cache = BTreeMap<String, String>;
 
 /// One validated build: a platform, a backend and its GPU targets.
 #[derive(Clone, Debug)]
@@ -104,9 +106,13 @@ pub struct SdkPin {
 
 impl Toolchain {
     pub fn version(&self) -> Option<&str> {
+        self.pin().map(|pin| pin.version.as_str())
+    }
+
+    pub(crate) fn pin(&self) -> Option<&SdkPin> {
         match self {
             Self::System => None,
-            Self::Rocm(pin) | Self::Cuda(pin) | Self::Vulkan(pin) => Some(&pin.version),
+            Self::Rocm(pin) | Self::Cuda(pin) | Self::Vulkan(pin) => Some(pin),
         }
     }
 }

@@ -64,36 +64,6 @@ pub enum Backend {
     Metal,
 }
 
-impl Backend {
-    pub const ALL: [Self; 5] = [Self::Cpu, Self::Vulkan, Self::Cuda, Self::Rocm, Self::Metal];
-
-    /// The CMake switches that must both be on: stable-diffusion.cpp's, then ggml's.
-    pub fn switches(self) -> &'static [&'static str] {
-        match self {
-            Self::Cpu => &[],
-            Self::Vulkan => &["SD_VULKAN", "GGML_VULKAN"],
-            Self::Cuda => &["SD_CUDA", "GGML_CUDA"],
-            Self::Rocm => &["SD_HIPBLAS", "GGML_HIP"],
-            Self::Metal => &["SD_METAL", "GGML_METAL"],
-        }
-    }
-
-    /// ggml's CMake target, which is also the stem of the plugin's file.
-    pub fn ggml_target(self) -> &'static str {
-        match self {
-            Self::Cpu => "ggml-cpu",
-            Self::Vulkan => "ggml-vulkan",
-            Self::Cuda => "ggml-cuda",
-            Self::Rocm => "ggml-hip",
-            Self::Metal => "ggml-metal",
-        }
-    }
-
-    pub fn compiles_per_gpu(self) -> bool {
-        matches!(self, Self::Cuda | Self::Rocm)
-    }
-}
-
 /// Shows each value as it is written in `targets.toml`.
 macro_rules! display_as_serialized {
     ($($kind:ty),*) => {$(

@@ -23,24 +23,6 @@ pub struct Promise {
     pub weight_types: Vec<String>,
 }
 
-impl Promise {
-    /// What a user's machine must have, in words.
-    pub fn host_needs(&self) -> String {
-        let driver = match (self.backend, self.os) {
-            (Backend::Cpu | Backend::Metal, _) => None,
-            (Backend::Rocm, Os::Linux) => Some("the amdgpu kernel driver"),
-            (Backend::Rocm, _) => Some("AMD's driver"),
-            (Backend::Cuda, _) => Some("an NVIDIA driver for that CUDA version"),
-            (Backend::Vulkan, _) => Some("a Vulkan driver and loader"),
-        };
-        let floor =
-            self.floor.limits().into_iter().take(2).map(|(name, limit)| format!("{name} {limit}+"));
-        let runtime =
-            (self.runtime == Runtime::Host).then(|| format!("its own {} runtime", self.backend));
-        floor.chain(driver.map(str::to_owned)).chain(runtime).collect::<Vec<_>>().join(", ")
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Product {

@@ -4,4 +4,5 @@ pub mod assemble;
 pub mod matrix;
 pub mod publish;
 pub mod verify;
+pub mod which;
 pub mod workflow;

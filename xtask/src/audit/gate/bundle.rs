@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::contents::Contents;
-use crate::audit::loader::{self, Image, Outcome, Process, Provider, World, file_name, folder_of};
+use crate::audit::loader::{self, Image, Outcome, Process, Provider, World};
+use crate::backend::Shipped;
 use crate::binary::{Binary, Kind};
+use crate::model::tree::{file_name, folder_of, library_stem};
 use crate::model::{Backend, Os, Product, Promise, Runtime};
 
 pub struct Bundle<'a> {
@@ -102,8 +104,17 @@ impl<'a> Bundle<'a> {
         self.vendor_files.contains(path)
     }
 
-    pub fn find_file(&self, folder: &str, relative: &str) -> Option<&'a str> {
-        self.contents.tree.find_file(self.promise.os, folder, relative)
+    /// The view that a backend's own checks get.
+    pub fn shipped(&self) -> Shipped<'_> {
+        let Contents { name, tree, bytes, .. } = self.contents;
+        Shipped {
+            name,
+            tree,
+            bytes,
+            promise: &self.promise,
+            products: &self.products,
+            loaded: self.loaded(),
+        }
     }
 }
 
@@ -112,7 +123,7 @@ pub fn is_product_file(product: Product, path: &str) -> bool {
     let is_library = [".so", ".dll", ".dylib"].iter().any(|extension| name.contains(extension));
     match product {
         Product::Programs => product.targets().contains(&name.trim_end_matches(".exe")),
-        Product::Library => is_library && product.targets().contains(&&*loader::stem(&name)),
+        Product::Library => is_library && product.targets().contains(&&*library_stem(&name)),
     }
 }
 

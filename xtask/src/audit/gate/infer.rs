@@ -4,6 +4,7 @@
 use super::bundle::{is_product_file, plugin_name};
 use super::contents::Contents;
 use crate::audit::loader::{self, Provider};
+use crate::backend::{self, Description, ShippedFile};
 use crate::binary::{Binary, Kind, Machine};
 use crate::model::{
     Arch, Backend, CpuBaseline, Floor, Leg, Os, Product, Promise, Runtime, Version,
@@ -21,7 +22,7 @@ pub fn name_contradicts(name: &str, promise: &Promise) -> bool {
     let label = label.to_lowercase();
     named(&label, OS_WORDS).is_some_and(|os| os != promise.os)
         || named(&label, ARCH_WORDS).is_some_and(|arch| arch != promise.arch)
-        || named(&label, BACKEND_WORDS).is_some_and(|backend| backend != promise.backend)
+        || named_backend(&label).is_some_and(|backend| backend != promise.backend)
 }
 
 /// The GPU targets are left empty. `None` if there is no binary to go by.
@@ -43,8 +44,13 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, legs: &[Leg]) -> O
         Machine::Supported(arch) => arch,
         Machine::Other(_) => Arch::X64,
     });
-    let backend = (backend.or_else(|| named(&label, BACKEND_WORDS)))
-        .or_else(|| binaries.iter().filter_map(|(path, binary)| backend_in(path, binary)).max())
+    let backend = (backend.or_else(|| named_backend(&label)))
+        .or_else(|| {
+            binaries
+                .iter()
+                .filter_map(|(path, binary)| backend_in(&contents.file(path, binary)))
+                .max()
+        })
         .unwrap_or(Backend::Cpu);
     // A string rule describes a backend's source, so it holds for anyone's build of that backend.
     let kin = legs.iter().find(|leg| (leg.promise.os, leg.promise.backend) == (os, backend));
@@ -79,23 +85,21 @@ fn named<T: Copy>(label: &str, words: &[(&str, T)]) -> Option<T> {
     words.iter().find(|(word, _)| has(word)).map(|&(_, meaning)| meaning)
 }
 
-fn backend_in(path: &str, binary: &Binary) -> Option<Backend> {
-    if loader::provider(binary.os, path) != Provider::Bundle {
-        return None;
-    }
-    let is_its_plugin =
-        |backend: &Backend| plugin_name(path).is_some_and(|it| it == backend.ggml_target());
-    let sections = [
-        (&binary.sections.hip, Backend::Rocm),
-        (&binary.sections.cuda, Backend::Cuda),
-        (&binary.sections.metal, Backend::Metal),
-    ];
-    (sections.into_iter().find_map(|(section, backend)| section.is_some().then_some(backend)))
-        .or_else(|| Backend::ALL.into_iter().find(is_its_plugin))
-        .or_else(|| {
-            let mut needed = binary.needs.iter().filter_map(|need| loader::gpu_backend(&need.name));
-            needed.find(|&backend| backend == Backend::Vulkan)
-        })
+fn named_backend(label: &str) -> Option<Backend> {
+    // A name with two backends is taken for the later one, which is the more specific.
+    let words = backend::ALL
+        .iter()
+        .rev()
+        .flat_map(|it| it.name_words.iter().map(|&word| (word, it.backend)));
+    named(label, &words.collect::<Vec<_>>())
+}
+
+fn backend_in(file: &ShippedFile<'_>) -> Option<Backend> {
+    let is_own = loader::provider(file.binary.os, file.path) == Provider::Bundle;
+    let holds = |it: &&Description| {
+        plugin_name(file.path) == Some(it.ggml.target) || (it.evidence.is_in)(file)
+    };
+    backend::gpu_backends().filter(|_| is_own).filter(holds).map(|it| it.backend).max()
 }
 
 fn floor(os: Os, label: &str) -> Floor {
@@ -127,15 +131,6 @@ const ARCH_WORDS: &[(&str, Arch)] = &[
     ("amd64", Arch::X64),
     ("arm64", Arch::Arm64),
     ("aarch64", Arch::Arm64),
-];
-
-const BACKEND_WORDS: &[(&str, Backend)] = &[
-    ("rocm", Backend::Rocm),
-    ("hip", Backend::Rocm),
-    ("cuda", Backend::Cuda),
-    ("cu", Backend::Cuda),
-    ("vulkan", Backend::Vulkan),
-    ("metal", Backend::Metal),
 ];
 
 /// The GLIBC, GLIBCXX, CXXABI and GCC versions of the releases that labels name.

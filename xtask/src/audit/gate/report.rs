@@ -5,6 +5,7 @@ use std::fmt;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::backend::Fault;
 use crate::formats::BundleRecord;
 use crate::model::{Feature, Gfx, Promise, Severity};
 
@@ -121,6 +122,10 @@ impl Rule {
 
     pub(super) fn warning(self, file: &str, message: impl Into<String>) -> Remark {
         Remark::Finding(Finding::warning(self, file, message))
+    }
+
+    pub(super) fn found(self, fault: Fault) -> Remark {
+        self.at(fault.severity, &fault.file, fault.message)
     }
 
     pub(super) fn at(self, severity: Severity, file: &str, message: impl Into<String>) -> Remark {

@@ -1,6 +1,7 @@
 //! Who supplies a library: policy as data, shared by staging and the gate.
 
-use super::file_name;
+use crate::backend;
+use crate::model::tree::library_stem;
 use crate::model::{Backend, Os, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,7 +10,7 @@ pub enum Provider {
     System,
     /// It comes with the GPU driver, must match that driver, and so never ships.
     Driver,
-    /// Part of ROCm or CUDA: bundled, unless the leg says that the host has it.
+    /// Part of a GPU runtime: bundled, unless the leg says that the host has it.
     GpuRuntime,
     /// Anything else, such as the OpenMP and Visual C++ runtimes.
     Bundle,
@@ -35,19 +36,12 @@ pub fn provider(os: Os, name: &str) -> Provider {
 
 /// The backend that a driver or GPU runtime library serves.
 pub fn gpu_backend(name: &str) -> Option<Backend> {
-    driver(name).map(|driver| driver.backend).or_else(|| gpu_runtime(name))
-}
-
-/// A library's lower-case name, less its folder, `lib` and everything from the first dot.
-pub fn stem(name: &str) -> String {
-    let name = file_name(name).to_lowercase();
-    let name = name.strip_prefix("lib").unwrap_or(&name);
-    name.split('.').next().unwrap_or(name).to_owned()
+    driver(name).map(|(backend, _)| backend).or_else(|| gpu_runtime(name))
 }
 
 /// Whether it is part of the CUDA runtime that Studio has for llama.cpp.
 pub fn is_lent_by_studio(name: &str) -> bool {
-    ["cudart", "cublas"].iter().any(|start| stem(name).starts_with(start))
+    ["cudart", "cublas"].iter().any(|start| library_stem(name).starts_with(start))
 }
 
 pub fn is_glibc(name: &str) -> bool {
@@ -66,7 +60,7 @@ pub fn first_macos_with(path: &str) -> Option<Version> {
 
 /// Whether only a developer's machine has it, and its presence betrays a debug build.
 pub fn is_debug_runtime(name: &str) -> bool {
-    DEBUG_RUNTIMES.contains(&&*stem(name)) || stem(name).starts_with("clang_rt")
+    DEBUG_RUNTIMES.contains(&&*library_stem(name)) || library_stem(name).starts_with("clang_rt")
 }
 
 /// Whether a host library might define an ELF symbol that was imported without a version.
@@ -80,9 +74,11 @@ pub fn could_come_from_host(symbol: &str, gpu_libraries: &[&str]) -> bool {
         || MATH_FUNCTIONS.contains(&symbol)
         || MATH_FUNCTIONS.contains(&without_suffix)
         || gpu_libraries.iter().any(|library| match (driver(library), gpu_runtime(library)) {
-            (Some(driver), _) => symbol.starts_with(driver.symbol_prefix),
-            (_, Some(Backend::Cuda)) => starts_with_any(&["cu", "__cuda", "nv"]),
-            _ => starts_with_any(&["hip", "__hip", "roc", "hsa_", "amd_"]),
+            (Some((_, prefix)), _) => symbol.starts_with(prefix),
+            (_, Some(backend)) => {
+                starts_with_any(backend.description().libraries.runtime_symbol_prefixes)
+            }
+            (None, None) => false,
         })
 }
 
@@ -92,15 +88,19 @@ fn is_windows_system(lower_case: &str) -> bool {
     is_api_set || WINDOWS_10.contains(&lower_case.trim_end_matches(".dll"))
 }
 
-fn driver(name: &str) -> Option<&'static Driver> {
-    let stem = stem(name);
-    DRIVERS.iter().find(|driver| driver.stem == stem)
+/// The backend whose driver this library is, and the prefix of its symbols.
+fn driver(name: &str) -> Option<(Backend, &'static str)> {
+    let stem = library_stem(name);
+    backend::ALL.iter().find_map(|it| {
+        let (_, prefix) = it.libraries.drivers.iter().find(|(driver, _)| *driver == stem)?;
+        Some((it.backend, *prefix))
+    })
 }
 
 fn gpu_runtime(name: &str) -> Option<Backend> {
-    let stem = stem(name);
+    let stem = library_stem(name);
     let is_in = |prefixes: &[&str]| prefixes.iter().any(|prefix| stem.starts_with(prefix));
-    GPU_RUNTIMES.iter().find(|(_, prefixes)| is_in(prefixes)).map(|&(backend, _)| backend)
+    backend::ALL.iter().find(|it| is_in(it.libraries.runtime)).map(|it| it.backend)
 }
 
 #[rustfmt::skip]
@@ -136,33 +136,6 @@ const MACOS: &[(&[u32], &[&str])] = &[
     (&[11, 0], &["MetalPerformanceShadersGraph", "UniformTypeIdentifiers"]),
     (&[13, 0], &["MetalFX"]),
     (&[26, 0], &["MetalPerformancePrimitives", "librdma.dylib"]),
-];
-
-struct Driver {
-    stem: &'static str,
-    backend: Backend,
-    symbol_prefix: &'static str,
-}
-
-const DRIVERS: &[Driver] = &[
-    Driver { stem: "cuda", backend: Backend::Cuda, symbol_prefix: "cu" },
-    Driver { stem: "nvcuda", backend: Backend::Cuda, symbol_prefix: "cu" },
-    Driver { stem: "nvidia-ml", backend: Backend::Cuda, symbol_prefix: "nvml" },
-    Driver { stem: "nvml", backend: Backend::Cuda, symbol_prefix: "nvml" },
-    Driver { stem: "vulkan", backend: Backend::Vulkan, symbol_prefix: "vk" },
-    Driver { stem: "vulkan-1", backend: Backend::Vulkan, symbol_prefix: "vk" },
-    Driver { stem: "dxcore", backend: Backend::Rocm, symbol_prefix: "D3DKMT" },
-];
-
-/// By the start of the stem, since Windows puts the version there.
-#[rustfmt::skip]
-const GPU_RUNTIMES: &[(Backend, &[&str])] = &[
-    (Backend::Cuda, &["cublas", "cudart", "nvjitlink", "nvrtc"]),
-    (Backend::Rocm, &[
-        "amd_comgr", "amdhip64", "hipblas", "hiprtc", "hipsolver", "hipsparse", "hsa-", "hsakmt",
-        "origami", "rocblas", "rocdxg", "rocm-core", "rocm_", "rocprofiler-", "rocroller",
-        "rocsolver", "rocsparse", "roctx", "tensilelite",
-    ]),
 ];
 
 #[rustfmt::skip]

@@ -4,13 +4,11 @@ mod dlopened;
 mod hosts;
 mod process;
 mod search;
-mod tree;
 
 pub use self::dlopened::opened_at_run_time;
 pub use self::hosts::{
     Provider, could_come_from_host, first_macos_with, gpu_backend, is_debug_runtime, is_glibc,
-    is_lent_by_studio, provider, stem,
+    is_lent_by_studio, provider,
 };
 pub use self::process::{Binding, Image, Outcome, Process, Reason, World};
 pub use self::search::{Destination, destination};
-pub use self::tree::{Node, Tree, file_name, folder_of, join};

@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Provider, Tree, dlopened, file_name, folder_of, provider};
+use super::{Provider, dlopened, provider};
 use crate::binary::{Binary, Kind, Linkage};
+use crate::model::tree::{Tree, file_name, folder_of};
 use crate::model::{Arch, Os};
 
 /// What a loader can see.
@@ -77,13 +78,13 @@ impl<'a> Process<'a> {
         let mut next = self.images.len();
         self.add(path, binary, folder_of(path), None);
         let mut next_opener = next;
-        // Code runs, and opens its companions, only after all that is linked has been loaded.
+        // Code runs, and opens further libraries, only after all that is linked has been loaded.
         while next_opener < self.images.len() {
             if next < self.images.len() {
                 self.bind_needs(next);
                 next += 1;
             } else {
-                self.bind_companions(next_opener);
+                self.bind_dlopened(next_opener);
                 next_opener += 1;
             }
         }
@@ -98,20 +99,21 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn bind_companions(&mut self, opener: usize) {
-        for companion in dlopened::of(self.world.os, self.images[opener].path) {
+    fn bind_dlopened(&mut self, opener: usize) {
+        for library in dlopened::of(self.world.os, self.images[opener].path) {
             let bundled_names = self.world.tree.nodes().map(|(path, _)| file_name(path));
             let other_names = bundled_names.filter(|name| {
-                companion.other_names.is_some_and(|start| name.to_lowercase().starts_with(start))
+                library.optional_for.is_none()
+                    && name.to_lowercase().starts_with(library.any_version)
             });
-            let found = [companion.name].into_iter().chain(other_names).find_map(|name| {
+            let found = [library.name].into_iter().chain(other_names).find_map(|name| {
                 let outcome = self.load(opener, name, None);
                 matches!(outcome, Outcome::Bundled(_)).then_some((name, outcome))
             });
             let (name, outcome) = match found {
                 Some(found) => found,
-                None if companion.required => {
-                    (companion.name, self.load(opener, companion.name, None))
+                None if library.optional_for.is_none() => {
+                    (library.name, self.load(opener, library.name, None))
                 }
                 None => continue,
             };

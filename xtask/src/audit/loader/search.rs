@@ -1,8 +1,9 @@
 //! Where each loader looks for a library, in order. Only places inside the bundle count.
 
-use super::{Process, join};
+use super::Process;
 use crate::binary::Kind;
 use crate::model::Os;
+use crate::model::tree::join;
 
 /// Where a search path entry, or a library named by its path, points.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::backend::{self, Description};
 use crate::host::table::Table;
 use crate::model::Backend;
 
@@ -33,19 +34,11 @@ impl Device {
 
     /// `None` for helpers of the CPU, such as BLAS.
     pub fn backend(&self) -> Option<Backend> {
-        match self
-            .name
-            .trim_end_matches(|digit: char| digit.is_ascii_digit())
-            .to_uppercase()
-            .as_str()
-        {
-            "CPU" => Some(Backend::Cpu),
-            "CUDA" => Some(Backend::Cuda),
-            "ROCM" => Some(Backend::Rocm),
-            "VULKAN" => Some(Backend::Vulkan),
-            "MTL" | "METAL" => Some(Backend::Metal),
-            _ => None,
-        }
+        let kind = self.name.trim_end_matches(|digit: char| digit.is_ascii_digit());
+        let has_name = |it: &&&Description| {
+            it.devices.names.iter().any(|name| name.eq_ignore_ascii_case(kind))
+        };
+        backend::ALL.iter().find(has_name).map(|it| it.backend)
     }
 
     pub fn cpu_fallbacks(&self) -> Vec<String> {

@@ -8,48 +8,21 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::audit::loader::{self, Provider};
+use crate::backend;
 use crate::host::files;
 use crate::model::{Os, Runtime};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
-/// The starts of names that choose a GPU or let its driver work. All others are dropped.
-const PASSED_ON: &[&str] = &[
-    "CUDA_DEVICE_ORDER",
-    "CUDA_VISIBLE_DEVICES",
-    "DRI_PRIME",
-    "GGML_VK_",
-    "GPU_DEVICE_ORDINAL",
-    "HIP_VISIBLE_DEVICES",
-    "HSA_OVERRIDE_GFX_VERSION",
-    "MESA_VK_",
-    "ROCR_VISIBLE_DEVICES",
-    "SD_VK_DEVICE",
-    "VK_ADD_DRIVER_FILES",
-    "VK_DRIVER_FILES",
-    "VK_ICD_FILENAMES",
-    "VK_LOADER_",
-    "XDG_DATA_DIRS",
-    "XDG_RUNTIME_DIR",
-    "__NV_",
-    "__VK_",
-];
-
-/// Parts of the names of what a driver opens by itself, and no bundle links.
-const DRIVER_PARTS: &[&str] = &["libnvidia-", "_nvidia.so", "libcudadebugger.", "libvulkan_"];
-
-/// Makes each backend find no device, for a program that has no `--backend`.
-pub const WITHOUT_GPUS: [(&str, &str); 4] = [
-    ("CUDA_VISIBLE_DEVICES", "-1"),
-    ("HIP_VISIBLE_DEVICES", "-1"),
-    // A list with nothing in it. Windows would take an empty value for an unset one.
-    ("GGML_VK_VISIBLE_DEVICES", ","),
-    ("GGML_METAL_DEVICES", "0"),
-];
+/// Variables with which no backend finds a GPU, for a program that has no `--backend`.
+pub fn without_gpus() -> impl Iterator<Item = (&'static str, &'static str)> {
+    backend::ALL.iter().filter_map(|it| it.devices.hidden_by)
+}
 
 pub fn clean(scratch: &Path, runtime: Runtime) -> Result<Environment> {
+    let prefixes = || backend::ALL.iter().flat_map(|it| it.devices.variables);
     let is_passed_on =
-        |name: &OsString| PASSED_ON.iter().any(|start| name.to_string_lossy().starts_with(start));
+        |name: &OsString| prefixes().any(|start| name.to_string_lossy().starts_with(start));
     let mut environment: Environment =
         env::vars_os().filter(|(name, _)| is_passed_on(name)).collect();
     for name in ["HOME", "TMPDIR", "TEMP", "TMP", "USERPROFILE", "LOCALAPPDATA"] {
@@ -101,7 +74,10 @@ fn host_libraries(variable: &str, runtime: Runtime) -> Vec<PathBuf> {
         let name = files::name(path);
         path.is_file()
             && (is_from_gpu_stack(&name, runtime)
-                || DRIVER_PARTS.iter().any(|it| name.contains(it)))
+                || backend::ALL
+                    .iter()
+                    .flat_map(|it| it.libraries.driver_parts)
+                    .any(|it| name.contains(it)))
     };
     let search_path = env::var_os(variable).unwrap_or_default();
     // The toolkit's `stubs/libcuda.so` is for linking, and finds no device.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::audit::loader;
 use crate::binary::Binary;
 use crate::host::{files, process};
+use crate::model::tree::{file_name, library_stem};
 use crate::model::{Os, Product};
 
 pub struct Installed {
@@ -60,7 +60,7 @@ impl Installed {
     pub fn entry(&self, target: &str) -> Option<&Member> {
         match self.product {
             Product::Programs => self.member(&Os::HOST.executable(target)),
-            Product::Library => self.members.iter().find(|it| loader::stem(&it.name) == target),
+            Product::Library => self.members.iter().find(|it| library_stem(&it.name) == target),
         }
     }
 
@@ -88,13 +88,13 @@ impl Installed {
     pub fn plugins(&self, entry: &Member) -> Vec<PathBuf> {
         let (prefix, suffix) = if cfg!(windows) { ("ggml-", ".dll") } else { ("libggml-", ".so") };
         let linked: Vec<String> =
-            self.closure(entry).iter().map(|member| loader::stem(&member.name)).collect();
+            self.closure(entry).iter().map(|member| library_stem(&member.name)).collect();
         let mut plugins = files::entries(entry.folder());
         plugins.retain(|path| {
             let name = files::name(path);
             name.starts_with(prefix)
                 && name.ends_with(suffix)
-                && !linked.contains(&loader::stem(&name))
+                && !linked.contains(&library_stem(&name))
         });
         plugins
     }
@@ -114,7 +114,7 @@ impl Member {
 
 /// Compares the last parts of two paths as this host's loader does.
 pub fn is_same_file_name(first: &str, second: &str) -> bool {
-    let (first, second) = (loader::file_name(first), loader::file_name(second));
+    let (first, second) = (file_name(first), file_name(second));
     if cfg!(windows) { first.eq_ignore_ascii_case(second) } else { first == second }
 }
 

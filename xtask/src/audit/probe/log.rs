@@ -18,14 +18,10 @@ pub fn logged_devices(log: &str) -> Vec<Device> {
     names.map(|name| Device::named(name, description(log, name).unwrap_or_default())).collect()
 }
 
-/// CUDA and ROCm announce `Device 0: NAME, ...`, and Vulkan `ggml_vulkan: 0 = NAME | ...`.
+/// The product name that the device's backend logs when it starts.
 fn description<'a>(log: &'a str, name: &str) -> Option<&'a str> {
-    let index = name.trim_start_matches(char::is_alphabetic).parse::<u32>().ok()?;
-    let (start, end) = if name.starts_with("Vulkan") {
-        (format!("ggml_vulkan: {index} = "), " |")
-    } else {
-        (format!("  Device {index}: "), ",")
-    };
+    let [start, end] = Device::named(name, "").backend()?.description().devices.log_line?;
+    let start = start.replace("{}", name.trim_start_matches(char::is_alphabetic));
     log.lines().find_map(|line| Some(line.split_once(&start)?.1.split_once(end)?.0))
 }
 

@@ -23,7 +23,7 @@ use anyhow::Result;
 pub use self::hardware::Probe;
 use self::session::Session;
 use crate::audit::gate::{Finding, Report, Rule};
-use crate::build::toolchain::Sdk;
+use crate::backend::Sdk;
 use crate::host::files;
 use crate::model::{Arch, Os};
 use crate::usage_error;

@@ -8,7 +8,7 @@ use super::child::Question;
 use super::environment::is_from_gpu_stack;
 use super::session::Session;
 use crate::audit::loader::{self, Provider};
-use crate::build::toolchain::Sdk;
+use crate::backend::Sdk;
 use crate::host::files;
 use crate::model::Os;
 

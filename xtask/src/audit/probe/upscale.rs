@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::device::Device;
-use super::environment::WITHOUT_GPUS;
+use super::environment::without_gpus;
 use super::installed::Member;
 use super::picture::Picture;
 use super::session::{LOAD_LIMIT, Session, Verdict};
@@ -69,7 +69,7 @@ impl<'a> Upscaler<'a> {
         if self.has_flag("--backend") {
             command.args(["--backend", "cpu"]);
         } else {
-            command.envs(WITHOUT_GPUS);
+            command.envs(without_gpus());
         }
         self.run(command)
     }

@@ -14,11 +14,10 @@ use xshell::{Shell, cmd};
 pub use self::log::Log;
 use self::offline::Offline;
 pub use self::reply::{Reply, Target};
-use crate::build::plan::Invocation;
 use crate::build::toolchain::{Environment, Tools};
 use crate::host::console::{Progress, Unit};
 use crate::host::{files, process};
-use crate::model::Leg;
+use crate::model::{Invocation, Leg};
 
 /// A configured build folder that has passed the read-back.
 pub struct Project<'a> {

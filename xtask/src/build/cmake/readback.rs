@@ -4,25 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Reply;
-use crate::build::plan::Invocation;
-use crate::build::toolchain::Sdk;
-use crate::config::is_on;
+use crate::backend::Sdk;
 use crate::host::console;
-use crate::model::{Backend, Leg, Product, Severity};
+use crate::model::{Backend, Invocation, Leg, Product, Severity, is_on};
 
 /// Switches that we turn off and that older sources lack, along with the feature itself.
 const ABSENT_FROM_OLDER_SOURCES: &[&str] = &["GGML_CUDA_NCCL"];
-
-/// Cache entries that record where an SDK's parts were found.
-const SDK_PARTS: &[&str] = &[
-    "hip_DIR",
-    "hipblas_DIR",
-    "rocblas_DIR",
-    "CUDA_cudart_LIBRARY",
-    "CUDA_cublas_LIBRARY",
-    "Vulkan_GLSLC_EXECUTABLE",
-    "Vulkan_INCLUDE_DIR",
-];
 
 /// `output` is what the configure run printed.
 pub fn faults(
@@ -98,28 +85,19 @@ fn backend_faults(leg: &Leg, invocation: &Invocation, reply: &Reply) -> Vec<Stri
     } else if invocation.has_plugins() && !targets_of(backend).any(|target| target.is_plugin()) {
         faults.push(format!("{name} is not a plugin, though GGML_BACKEND_DL is on"));
     } else if !invocation.has_plugins()
-        && let Some(define) = registration_define(backend)
+        && let Some(define) = backend.description().ggml.define
         && !reply.target("ggml").is_some_and(|ggml| ggml.defines(define))
     {
         faults.push(format!("ggml is compiled without {define}, so it would never use {name}"));
     }
-    for other in Backend::ALL.into_iter().filter(|&other| other != backend && other != Backend::Cpu)
+    for other in
+        crate::backend::gpu_backends().map(|it| it.backend).filter(|&other| other != backend)
     {
         if targets_of(other).next().is_some() {
             faults.push(format!("the source turned on {other} in a {backend} leg"));
         }
     }
     faults
-}
-
-/// What makes ggml register a linked backend. HIP goes by CUDA's name.
-fn registration_define(backend: Backend) -> Option<&'static str> {
-    match backend {
-        Backend::Cpu => None,
-        Backend::Vulkan => Some("GGML_USE_VULKAN"),
-        Backend::Cuda | Backend::Rocm => Some("GGML_USE_CUDA"),
-        Backend::Metal => Some("GGML_USE_METAL"),
-    }
 }
 
 /// ggml and stable-diffusion.cpp each try GLSL extensions on glslc, and go on without the shaders
@@ -150,7 +128,8 @@ fn failed_shader_probes(leg: &Leg, output: &[String]) -> Vec<String> {
 fn strays(sdk: &Sdk, reply: &Reply) -> Vec<String> {
     let real = |path: &Path| dunce::canonicalize(path).ok();
     let trees: Vec<_> = sdk.trees.iter().filter_map(|tree| real(tree)).collect();
-    let strays = SDK_PARTS.iter().filter_map(|&name| {
+    let entries = sdk.backend.sdk().into_iter().flat_map(|kind| kind.cache_entries);
+    let strays = entries.filter_map(|&name| {
         let found = real(Path::new(reply.cache.get(name)?))?;
         (!trees.iter().any(|tree| found.starts_with(tree))).then(|| {
             format!(

@@ -1,7 +1,6 @@
 //! A plan as commands to paste into the leg's own shell.
 
-use super::Invocation;
-use crate::model::{Backend, Download, Leg, Os, Tag};
+use crate::model::{Backend, Download, Invocation, Leg, Os, Tag};
 
 /// Stands for the SDK's root. Both shells read it as a variable.
 pub const SDK: &str = "${SDK}";

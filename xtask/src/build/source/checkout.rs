@@ -11,10 +11,8 @@ use super::{Description, submodules};
 use crate::config::Config;
 use crate::formats::Stamp;
 use crate::host::console;
+use crate::host::text::some_of;
 use crate::model::Repository;
-
-/// How many paths a message names before it only counts them.
-const PATHS_SHOWN: usize = 4;
 
 pub struct Checkout {
     root: PathBuf,
@@ -79,8 +77,8 @@ impl Checkout {
         if config.release_repository().is_some() {
             let differences = &mut description.differences;
             differences.extend(self.other_commit(config, &head, repository.as_ref()));
-            differences.extend(some_of("it has uncommitted changes in", &uncommitted));
-            differences.extend(some_of("git changed the line endings of", &self.converted()?));
+            differences.extend(about("it has uncommitted changes in", &uncommitted));
+            differences.extend(about("git changed the line endings of", &self.converted()?));
         }
         let change = Change { name: "uncommitted changes".to_owned(), identity: sha256.into() };
         Ok((description, Vec::from_iter((!uncommitted.is_empty()).then_some(change))))
@@ -136,11 +134,6 @@ impl Checkout {
     }
 }
 
-fn some_of(fact: &str, paths: &[String]) -> Option<String> {
-    let shown = paths[..paths.len().min(PATHS_SHOWN)].join(", ");
-    match paths.len() {
-        0 => None,
-        1..=PATHS_SHOWN => Some(format!("{fact} {shown}")),
-        count => Some(format!("{fact} {shown} and {} more", count - PATHS_SHOWN)),
-    }
+fn about(fact: &str, paths: &[String]) -> Option<String> {
+    (!paths.is_empty()).then(|| format!("{fact} {}", some_of(paths)))
 }

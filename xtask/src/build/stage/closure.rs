@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Built, Contents, Layout, Planned};
+use super::{Built, Contents, Planned};
 use crate::audit::loader::{self, Provider};
 use crate::binary::Binary;
 use crate::host::files;
+use crate::model::tree::file_name;
 use crate::model::{Os, Runtime};
 
 /// Adds a binary under the name that the loader asks for, which is why a bundle needs no symlinks.
@@ -17,7 +18,8 @@ pub(super) fn add(
     name: &str,
     planned: Planned,
 ) -> Result<()> {
-    let (os, layout) = (built.leg.promise.os, Layout::of(built.leg));
+    let os = built.leg.promise.os;
+    let layout = (built.leg.promise.backend.description().libraries.layout)(os);
     let folder = if planned.vendor_library.is_some() { layout.runtime } else { layout.programs };
     let (path, from) = (format!("{folder}{name}"), planned.from.clone());
     if contents.files.insert(path, planned).is_some() {
@@ -28,7 +30,7 @@ pub(super) fn add(
     let linked = binary.needs.iter().map(|need| need.name.clone());
     for need in linked.chain(loader::opened_at_run_time(os, name)) {
         // Mach-O names carry a prefix such as @rpath/.
-        let file_name = loader::file_name(&need);
+        let file_name = file_name(&need);
         match (loader::provider(os, &need), built.leg.promise.runtime) {
             (Provider::System, _) => {}
             (Provider::Driver, _) | (Provider::GpuRuntime, Runtime::Host) => {

@@ -12,8 +12,9 @@ use anyhow::Result;
 use super::Built;
 use super::licence_texts::{self, covered_folder, is_licence_file};
 use super::origin::{LICENCES, Origin};
+use crate::backend::Sdk;
 use crate::binary::Mapped;
-use crate::build::toolchain::{Headers, Sdk};
+use crate::build::toolchain::Headers;
 use crate::host::files;
 
 /// Holds the notices that were found in the comments of a component's code.

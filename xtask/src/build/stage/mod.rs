@@ -7,7 +7,7 @@ mod extras;
 mod licence_texts;
 mod origin;
 mod provenance;
-mod rocm;
+mod runtime;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ use crate::build::toolchain::{Headers, Tools};
 use crate::config::Config;
 use crate::formats::{self, BundleRecord, BundledFile, Component, SourceSearch};
 use crate::host::{digest, files};
-use crate::model::{Backend, Leg, Os, Product};
+use crate::model::{Leg, Product};
 
 /// A finished build, and what it was made from.
 pub struct Built<'a> {
@@ -48,25 +48,6 @@ struct Planned {
     vendor_library: Option<PathBuf>,
 }
 
-/// Folders in the bundle, each empty or ending in a slash.
-#[derive(Clone, Copy)]
-struct Layout {
-    programs: &'static str,
-    runtime: &'static str,
-}
-
-impl Layout {
-    /// ROCm's libraries look for `../.kpack`, so they sit one folder down. On Windows the programs
-    /// must join them, or the driver's copies in System32 would win.
-    fn of(leg: &Leg) -> Self {
-        match (leg.promise.backend, leg.promise.os) {
-            (Backend::Rocm, Os::Windows) => Self { programs: "bin/", runtime: "bin/" },
-            (Backend::Rocm, _) => Self { programs: "", runtime: "lib/" },
-            _ => Self { programs: "", runtime: "" },
-        }
-    }
-}
-
 /// Fills `folder` with everything but the bundle's account of itself, and returns that account.
 pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
     let leg = built.leg;
@@ -88,7 +69,7 @@ pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
         contents.files.insert(header.to_owned(), Planned { from, vendor_library: None });
     }
     extras::add(built, &mut contents)?;
-    rocm::add_run_time_files(built, &mut contents)?;
+    runtime::add_files_opened_by_name(built, &mut contents)?;
     files::recreate_folder(folder)?;
     Ok(BundleRecord {
         schema: formats::SCHEMA,

@@ -8,41 +8,14 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::Built;
-use crate::audit::loader;
+use crate::backend;
 use crate::build::toolchain::CompilerKind;
 use crate::formats::{BundledFile, Component};
 use crate::host::{files, process};
+use crate::model::tree::library_stem;
 
 /// Beside `targets.toml`, for texts that an SDK does not carry. Also the folder in a bundle.
 pub(super) const LICENCES: &str = "licenses";
-
-/// The start of a library's stem, its component, and that component's licence. A component is
-/// named as its folder in the SDK's `share/doc`. The first match counts.
-#[rustfmt::skip]
-const COMPONENTS: &[(&str, &str, &str)] = &[
-    ("amdhip64", "hip", "MIT"),
-    ("hsa-runtime64", "rocr", "NCSA"),
-    ("amd_comgr", "amd_comgr", "Apache-2.0 WITH LLVM-exception"),
-    ("rocprofiler-register", "rocprofiler-register", "MIT"),
-    ("roctx64", "roctracer", "MIT"),
-    ("rocblas", "rocblas", "MIT AND BSD-3-Clause"),
-    ("hipblaslt", "hipblaslt", "MIT"),
-    ("hipblas", "hipblas", "MIT"),
-    ("rocsolver", "rocsolver", "BSD-2-Clause AND BSD-3-Clause"),
-    ("rocroller", "rocroller", "MIT"),
-    ("rocm_kpack", "rocm_kpack", "MIT"),
-    ("llvm", "llvm", "Apache-2.0 WITH LLVM-exception"),
-    ("clang-cpp", "llvm", "Apache-2.0 WITH LLVM-exception"),
-    ("rocm_sysdeps_zstd", "zstd", "BSD-3-Clause"),
-    ("rocm_sysdeps_z", "zlib", "Zlib"),
-    ("rocm_sysdeps_bz2", "bzip2", "bzip2-1.0.6"),
-    ("rocm_sysdeps_liblzma", "xz", "0BSD"),
-    ("rocm_sysdeps_drm", "libdrm", "MIT"),
-    ("rocm_sysdeps_elf", "elfutils", "LGPL-3.0-or-later OR GPL-2.0-or-later"),
-    ("rocm_sysdeps_numa", "numactl", "LGPL-2.1-only"),
-    ("cudart", "cuda_cudart", "LicenseRef-NVIDIA-CUDA-EULA"),
-    ("cublas", "libcublas", "LicenseRef-NVIDIA-CUDA-EULA"),
-];
 
 pub(super) struct Origin {
     /// With no files yet.
@@ -62,8 +35,9 @@ impl Origin {
     }
 
     pub fn of_vendor_library(built: &Built<'_>, library: &Path) -> Result<Self> {
-        let stem = loader::stem(&files::name(library));
-        let known = COMPONENTS.iter().find(|(start, ..)| stem.starts_with(start));
+        let stem = library_stem(&files::name(library));
+        let mut licences = backend::ALL.iter().flat_map(|it| it.libraries.licences);
+        let known = licences.find(|(start, ..)| stem.starts_with(start));
         let name = known.map_or(stem.as_str(), |(_, name, _)| name);
         let sdk = built
             .tools

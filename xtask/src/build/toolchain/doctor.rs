@@ -1,17 +1,15 @@
 //! What this machine lacks for a leg, and which GPUs it has.
 
-use std::path::Path;
-use std::time::Duration;
-
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::build_tools::TOOLS;
 use super::{Compiler, Environment};
+use crate::backend::{self, FoundGpu};
 use crate::config::Config;
 use crate::host::usage::UsageError;
-use crate::host::{files, pip, process};
-use crate::model::{Backend, Gfx, Leg, Os, Toolchain};
+use crate::host::{pip, process};
+use crate::model::{Leg, Os};
 
 pub struct Need {
     pub name: String,
@@ -41,9 +39,15 @@ pub fn needs(config: &Config, leg: &Leg) -> Vec<Need> {
     if let Some(version) = leg.toolchain.version() {
         let name = format!("{} SDK", leg.promise.backend);
         needs.push(Need { name, state: State::Fetched(version.to_owned()) });
-    } else if (leg.promise.backend, &leg.toolchain) == (Backend::Vulkan, &Toolchain::System) {
-        let packages = "glslc libvulkan-dev spirv-headers";
-        needs.push(program("glslc", packages, "shaderc", "KhronosGroup.VulkanSDK"));
+    } else if let Some(kind) = leg.promise.backend.sdk() {
+        let own = || Need {
+            name: kind.title.to_owned(),
+            state: State::Advised("install it, and pass --sdk DIR to build-leg".to_owned()),
+        };
+        needs.push(
+            kind.packages
+                .map_or_else(own, |[apt, brew, winget]| program(kind.program, apt, brew, winget)),
+        );
     }
     let mut ccache = program("ccache", "ccache", "ccache", "Ccache.Ccache");
     if let State::Missing(command) = ccache.state {
@@ -111,44 +115,11 @@ fn compiler_command(leg: &Leg) -> String {
     }
 }
 
-pub struct FoundGpu {
-    pub name: String,
-    pub gfx: Gfx,
-}
-
-/// Asks the drivers, so it works before any SDK is installed.
+/// This machine's GPUs. The drivers are asked, so this works before any SDK is installed.
 pub fn gpus() -> Result<Vec<FoundGpu>> {
-    let shell = Shell::new()?;
-    let ask = |command| {
-        let outcome = process::capture(command, Some(Duration::from_secs(20)));
-        outcome.map(|outcome| outcome.stdout).unwrap_or_default()
-    };
-    let nvidia = ask(cmd!(shell, "nvidia-smi --query-gpu=name,compute_cap --format=csv,noheader"));
-    let mut found: Vec<FoundGpu> = (nvidia.lines())
-        .filter_map(|line| line.rsplit_once(','))
-        .filter_map(|(name, capability)| {
-            Some(FoundGpu { name: name.to_owned(), gfx: capability.parse().ok()? })
-        })
-        .collect();
-    found.extend(amd_gpus(Path::new("/sys/class/kfd/kfd/topology/nodes")));
-    if Os::HOST == Os::Windows {
-        let query = "(Get-CimInstance Win32_VideoController).Name";
-        for name in ask(cmd!(shell, "powershell -NoProfile -Command {query}")).lines() {
-            let amd = Gfx::of_card(name).filter(|gfx| gfx.backend() == Backend::Rocm);
-            found.extend(amd.map(|gfx| FoundGpu { name: name.to_owned(), gfx }));
-        }
+    let mut found = Vec::new();
+    for description in backend::ALL {
+        found.extend((description.devices.find)()?);
     }
     Ok(found)
-}
-
-/// The kernel writes gfx90a as 90010: major, then two digits each of minor and stepping.
-pub fn amd_gpus(topology: &Path) -> Vec<FoundGpu> {
-    let read = |node: &Path| {
-        let properties = files::read_text(&node.join("properties")).ok()?;
-        let value = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?;
-        let number: u32 = value.trim().parse().ok().filter(|&number| number != 0)?;
-        let name = format!("gfx{}{:x}{:x}", number / 10000, number / 100 % 100, number % 100);
-        Some(FoundGpu { name: "AMD GPU".to_owned(), gfx: name.parse().ok()? })
-    };
-    files::entries(topology).iter().filter_map(|node| read(node)).collect()
 }

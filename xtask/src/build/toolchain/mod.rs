@@ -2,30 +2,26 @@
 
 mod build_tools;
 mod compiler;
-mod cuda;
+
 pub mod doctor;
 mod environment;
 mod headers;
 mod msvc;
-mod rocm;
-mod sdk;
-mod vulkan;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Result, ensure};
-use indicatif::HumanBytes;
+use anyhow::Result;
 
 pub use self::build_tools::BuildTools;
 pub use self::compiler::{Compiler, CompilerKind};
 pub use self::environment::Environment;
 pub(crate) use self::headers::Headers;
 pub use self::msvc::VisualStudio;
-pub use self::sdk::Sdk;
+use crate::backend::{Installer, Sdk};
 use crate::config::Config;
 use crate::host::Workspace;
-use crate::host::files;
-use crate::model::{Leg, Toolchain};
+use crate::model::{Leg, SdkPin};
+use crate::usage_error;
 
 pub struct Tools {
     pub build: BuildTools,
@@ -47,6 +43,12 @@ impl Tools {
         let build = BuildTools::provide(config, workspace)?;
         let sdk = match installed_sdk {
             Some(root) => Some(Sdk::installed(leg, root)?),
+            None if leg.has_sdk() && leg.toolchain.pin().is_none() => {
+                let (id, backend) = (&leg.id, leg.promise.backend);
+                return Err(usage_error!(
+                    "`{id}` needs an installed {backend} SDK; pass --sdk DIR"
+                ));
+            }
             None => install_sdk(workspace, leg)?,
         };
         for folder in sdk.iter().map(|sdk| sdk.root.join("bin")) {
@@ -72,7 +74,8 @@ impl Tools {
 
     /// How these tools differ from the ones that a release uses.
     pub fn departures(&self) -> Vec<String> {
-        let sdk = self.sdk.iter().filter(|sdk| !sdk.is_pinned);
+        let can_be_pinned = |sdk: &Sdk| sdk.backend.sdk().is_some_and(|it| it.installer.is_some());
+        let sdk = self.sdk.iter().filter(|sdk| !sdk.is_pinned && can_be_pinned(sdk));
         let sdk =
             sdk.map(|sdk| format!("built with an installed {}, not the pin", sdk.description()));
         sdk.chain(self.compiler.departure.clone()).collect()
@@ -81,40 +84,18 @@ impl Tools {
 
 /// Installs the leg's pinned SDK, if it has one.
 pub fn install_sdk(workspace: &Workspace, leg: &Leg) -> Result<Option<Sdk>> {
-    Ok(Some(match &leg.toolchain {
-        Toolchain::System => return Ok(None),
-        Toolchain::Rocm(pin) => rocm::install(workspace, leg, pin)?,
-        Toolchain::Cuda(pin) => cuda::install(workspace, leg, pin)?,
-        Toolchain::Vulkan(pin) => vulkan::install(workspace, leg, pin)?,
-    }))
+    installer_of(leg).map(|(installer, pin)| (installer.install)(workspace, leg, pin)).transpose()
 }
 
 /// What installing would fetch. Needs no network.
 pub fn downloads(config: &Config, workspace: &Workspace, leg: &Leg) -> Result<Vec<String>> {
     let mut downloads = BuildTools::downloads(config, workspace);
-    downloads.extend(match &leg.toolchain {
-        Toolchain::System => Vec::new(),
-        Toolchain::Rocm(pin) => rocm::downloads(leg, pin),
-        Toolchain::Cuda(pin) => cuda::downloads(leg, pin),
-        Toolchain::Vulkan(pin) => vec![vulkan::download_url(leg, pin)?],
-    });
+    if let Some((installer, pin)) = installer_of(leg) {
+        downloads.extend((installer.downloads)(leg, pin)?);
+    }
     Ok(downloads)
 }
 
-fn download_path(workspace: &Workspace, url: &str) -> PathBuf {
-    workspace.cache.join("downloads").join(url.rsplit('/').next().unwrap_or(url))
-}
-
-/// SDKs unpack to about four times their download: 1.8 GB of ROCm for Windows becomes 7 GB.
-fn require_room_to_unpack(workspace: &Workspace, download_size: u64) -> Result<()> {
-    files::create_folder(&workspace.cache)?;
-    let (needed, free) = (download_size.saturating_mul(4), fs4::available_space(&workspace.cache)?);
-    ensure!(
-        needed <= free,
-        "the SDK needs about {} but {} has {} free; free some, or pass --cache-dir",
-        HumanBytes(needed),
-        workspace.cache.display(),
-        HumanBytes(free)
-    );
-    Ok(())
+fn installer_of(leg: &Leg) -> Option<(&'static Installer, &SdkPin)> {
+    leg.promise.backend.sdk()?.installer.as_ref().zip(leg.toolchain.pin())
 }

@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 
 use super::{Asset, CHECKSUMS_FILE, Manifest};
 use crate::host::table::{Table, markdown_text};
-use crate::model::{Backend, Gfx, Product, Promise};
+use crate::model::{Gfx, Product, Promise};
 
 pub fn render(manifest: &Manifest) -> String {
     let Manifest { source_repo, source_commit, assets, .. } = manifest;
@@ -58,14 +58,8 @@ fn downloads(assets: &[Asset]) -> Table {
 }
 
 fn gpus(promise: &Promise) -> String {
-    let targets = Gfx::join(&promise.gfx, ", ");
-    let gpus = match promise.backend {
-        Backend::Cpu => "none".to_owned(),
-        Backend::Vulkan => "any with Vulkan".to_owned(),
-        Backend::Metal => "Apple".to_owned(),
-        Backend::Cuda => format!("NVIDIA {targets}"),
-        Backend::Rocm => format!("AMD {targets}"),
-    };
+    let kind = promise.backend.description().devices.kind;
+    let gpus = format!("{kind} {}", Gfx::join(&promise.gfx, ", ")).trim_end().to_owned();
     if promise.product == Product::Library {
         format!("{gpus} (library for bindings)")
     } else {

@@ -7,9 +7,9 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::{Member, is_worth_keeping};
-use crate::audit::loader::Node;
 use crate::binary::Mapped;
 use crate::host::files;
+use crate::model::tree::Node;
 
 pub(super) fn members(folder: &Path) -> Result<Vec<Member>> {
     let mut members = Vec::new();

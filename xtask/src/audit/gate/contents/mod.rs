@@ -9,11 +9,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Finding, Rule};
-use crate::audit::loader::{Node, Tree, file_name};
+use crate::backend::ShippedFile;
 use crate::binary::{Binary, Machine, Mapped, kpack};
 use crate::formats::BundleRecord;
 use crate::host::files;
 use crate::model::Arch;
+use crate::model::tree::{Node, Tree, file_name};
 use crate::usage_error;
 
 /// How much of a file [`is_worth_keeping`] needs to see.
@@ -32,7 +33,7 @@ pub struct Contents {
     pub record: Option<BundleRecord>,
     /// A universal Mach-O has several.
     pub slices: BTreeMap<String, Vec<Binary>>,
-    bytes: BTreeMap<String, Mapped>,
+    pub bytes: BTreeMap<String, Mapped>,
 }
 
 /// A file, folder or symlink, under its name in the zip or folder.
@@ -72,6 +73,10 @@ impl Contents {
     /// The bytes that `binary`, the record of the file at `path`, describes.
     pub fn image(&self, path: &str, binary: &Binary) -> &[u8] {
         &self.bytes[path][binary.extent.clone()]
+    }
+
+    pub fn file<'a>(&'a self, path: &'a str, binary: &'a Binary) -> ShippedFile<'a> {
+        ShippedFile { path, binary, image: self.image(path, binary) }
     }
 
     /// One record a file: of a universal Mach-O, the slice that `arch` would load.

@@ -15,9 +15,9 @@ use indicatif::HumanBytes;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::{Finding, Member, Rule, SNIFFED_SIZE, is_worth_keeping};
-use crate::audit::loader::Node;
 use crate::binary::Mapped;
 use crate::host::{files, parallel};
+use crate::model::tree::Node;
 
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 

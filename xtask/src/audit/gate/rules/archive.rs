@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 
 use super::{Bundle, Contents, Remark, Rule};
 use crate::audit::gate::bundle::{Source, is_product_file};
-use crate::audit::loader::{Node, file_name, folder_of, join};
+use crate::model::tree::{Node, file_name, folder_of, join};
 use crate::model::{ASSET_LIMIT, Os, Product, Severity};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {

@@ -1,17 +1,11 @@
 //! A bundle that is labelled with a GPU backend and does not hold it.
 
-use std::collections::BTreeMap;
-
-use memchr::memmem;
-
-use super::{Bundle, Remark, Rule, some_of};
+use super::{Bundle, Remark, Rule};
 use crate::audit::gate::bundle::plugin_name;
-use crate::audit::loader::{self, folder_of};
-use crate::binary::Binary;
+use crate::backend::{Ggml, ShippedFile};
+use crate::host::text::some_of;
+use crate::model::tree::{folder_of, library_stem};
 use crate::model::{Backend, Product};
-
-/// SPIR-V's magic number, and the low byte of its version.
-const SPIRV_START: &[u8] = &[0x03, 0x02, 0x23, 0x07, 0x00];
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let backend = bundle.promise.backend;
@@ -19,13 +13,16 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     if backend == Backend::Cpu {
         return remarks;
     }
-    let files = files(bundle);
+    let (files, evidence) = (files(bundle), &backend.description().evidence);
     for &product in &bundle.products {
         let loads = bundle.loads.iter().filter(|load| load.program() == product);
-        if !loads.flat_map(|load| load.images()).any(|image| files.contains_key(image.path)) {
+        if !loads
+            .flat_map(|load| load.images())
+            .any(|image| files.iter().any(|file| file.path == image.path))
+        {
             let switches: Vec<String> =
                 backend.switches().iter().map(|it| format!("{it}=ON")).collect();
-            let (target, evidence) = (backend.ggml_target(), evidence(backend));
+            let (target, evidence) = (backend.ggml_target(), evidence.name);
             let message = format!(
                 "has no {backend} backend: it neither loads nor links a {target} that holds \
                  {evidence}, so it runs on the CPU; build with {}, and ship {target}",
@@ -35,7 +32,8 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         }
     }
     remarks.extend(runtime_not_lent(bundle, &files));
-    remarks.extend(files.iter().filter_map(|(path, binary)| shaders(bundle, path, binary)));
+    let faults = files.iter().filter_map(|file| (evidence.check)(&bundle.shipped(), file));
+    remarks.extend(faults.map(|fault| Rule::Backend.found(fault)));
     remarks
 }
 
@@ -44,19 +42,20 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
 ///
 /// Kernels alone do not show that. stable-diffusion.cpp has some of its own in the programs, and
 /// they run only on a device that ggml's backend has found.
-pub fn files<'a>(bundle: &Bundle<'a>) -> BTreeMap<&'a str, &'a Binary> {
-    let is_ggml_shared = has_shared_ggml(bundle);
-    let mut files = bundle.loaded();
-    files.retain(|path, binary| {
-        let could_hold_it = if is_ggml_shared {
-            is_ggml_library(path)
-        } else {
-            !links_ggml_without_it(bundle, path, binary)
+pub fn files<'a>(bundle: &Bundle<'a>) -> Vec<ShippedFile<'a>> {
+    let (description, is_ggml_shared) =
+        (bundle.promise.backend.description(), has_shared_ggml(bundle));
+    let loaded = bundle.loaded().into_iter().filter(|(path, _)| !bundle.is_vendor(path));
+    let loaded = loaded.map(|(path, binary)| bundle.contents.file(path, binary));
+    let (files, others): (Vec<_>, Vec<_>) = loaded.partition(|file| {
+        let could_hold_it = match is_ggml_shared {
+            true => is_ggml_library(file.path),
+            false => !links_ggml_without(&description.ggml, file),
         };
-        could_hold_it && !bundle.is_vendor(path) && holds_backend(bundle, path, binary)
+        could_hold_it && (description.evidence.is_in)(file)
     });
-    if files.is_empty() && bundle.promise.backend == Backend::Cpu {
-        files.extend(bundle.products.iter().map(|&path| (path, bundle.binaries[path])));
+    if files.is_empty() && description.backend == Backend::Cpu {
+        return others.into_iter().filter(|file| bundle.products.contains(&file.path)).collect();
     }
     files
 }
@@ -66,76 +65,20 @@ pub fn has_shared_ggml(bundle: &Bundle<'_>) -> bool {
 }
 
 fn is_ggml_library(path: &str) -> bool {
-    loader::stem(path).starts_with("ggml")
+    library_stem(path).starts_with("ggml")
 }
 
 /// ggml's assertions name its source files, which shows the parts of it that were linked in.
-fn links_ggml_without_it(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> bool {
-    let names = |file: &[u8]| memmem::find(bundle.contents.image(path, binary), file).is_some();
-    // HIP is compiled from CUDA's files.
-    bundle.promise.backend.compiles_per_gpu()
-        && !bundle.is_vendor(path)
-        && names(b"ggml-backend.cpp")
-        && !names(b"ggml-cuda.cu")
+fn links_ggml_without(backend: &Ggml, file: &ShippedFile<'_>) -> bool {
+    backend.source_file.is_some_and(|own| file.contains("ggml-backend.cpp") && !file.contains(own))
 }
 
 /// Studio lends its CUDA runtime only to a bundle in which it sees a ggml-cuda library.
-fn runtime_not_lent(bundle: &Bundle<'_>, files: &BTreeMap<&str, &Binary>) -> Option<Remark> {
-    let linked_in = files.keys().find(|path| !is_ggml_library(path))?;
+fn runtime_not_lent(bundle: &Bundle<'_>, files: &[ShippedFile<'_>]) -> Option<Remark> {
+    let linked_in = files.iter().map(|file| file.path).find(|path| !is_ggml_library(path))?;
     let message = "has the CUDA backend linked in, so Studio will not lend it the CUDA runtime; \
                    build a source that has plugins, or set runtime = \"bundled\"";
     (bundle.borrows_cuda_runtime()).then(|| Rule::Backend.warning(linked_in, message))
-}
-
-fn holds_backend(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> bool {
-    let mut needs = binary.needs.iter().map(|need| &need.name);
-    match bundle.promise.backend {
-        Backend::Cpu => loader::stem(path).starts_with(Backend::Cpu.ggml_target()),
-        Backend::Rocm => binary.sections.hip.is_some() || binary.kpack.is_some(),
-        Backend::Cuda => binary.sections.cuda.is_some(),
-        Backend::Vulkan => {
-            needs.any(|name| loader::gpu_backend(name) == Some(Backend::Vulkan))
-                || (loader::stem(path) == Backend::Vulkan.ggml_target()
-                    && has_spirv(bundle, path, binary))
-        }
-        Backend::Metal => {
-            binary.sections.metal.is_some() || needs.any(|name| name.contains("/Metal.framework/"))
-        }
-    }
-}
-
-fn evidence(backend: Backend) -> &'static str {
-    match backend {
-        Backend::Cpu => "ggml's CPU code",
-        Backend::Rocm => "HIP kernels",
-        Backend::Cuda => "CUDA kernels",
-        Backend::Vulkan => "Vulkan calls or shaders",
-        Backend::Metal => "Metal calls or shaders",
-    }
-}
-
-fn has_spirv(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> bool {
-    memmem::find(bundle.contents.image(path, binary), SPIRV_START).is_some()
-}
-
-fn shaders(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> Option<Remark> {
-    match bundle.promise.backend {
-        // A warning, because a stranger's build may keep its shaders compressed.
-        Backend::Vulkan if !has_spirv(bundle, path, binary) => Some(Rule::Backend.warning(
-            path,
-            "calls Vulkan, but no SPIR-V shader shows in it; check that glslc ran in the build",
-        )),
-        Backend::Metal if binary.sections.metal.is_none() => {
-            let beside = |name| {
-                bundle.products.iter().any(|it| bundle.find_file(folder_of(it), name).is_some())
-            };
-            let message = "has no Metal library, embedded or as default.metallib beside the \
-                           program; build with GGML_METAL_EMBED_LIBRARY=ON";
-            (!beside("default.metallib") && !beside("ggml-metal.metal"))
-                .then(|| Rule::Backend.error(path, message))
-        }
-        _ => None,
-    }
 }
 
 fn misplaced_plugins(bundle: &Bundle<'_>) -> Vec<Remark> {

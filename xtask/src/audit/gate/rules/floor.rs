@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Bundle, Remark, Rule, some_of};
-use crate::audit::loader::{self, Provider, file_name};
+use super::{Bundle, Remark, Rule};
+use crate::audit::loader::{self, Provider};
 use crate::binary::{Binary, Linkage, Symbols, VersionNeed};
+use crate::host::text::some_of;
+use crate::model::tree::file_name;
 use crate::model::{Floor, Os, Version};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {

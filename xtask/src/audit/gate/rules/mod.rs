@@ -45,13 +45,3 @@ pub fn without_promise(contents: &Contents) -> Vec<Remark> {
     remarks.push(Rule::Archive.error(&contents.name, message));
     remarks
 }
-
-/// The first few of what may be thousands.
-fn some_of<T: AsRef<str>>(items: &[T]) -> String {
-    const SHOWN: usize = 4;
-    let shown: Vec<&str> = items.iter().take(SHOWN).map(AsRef::as_ref).collect();
-    match items.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}

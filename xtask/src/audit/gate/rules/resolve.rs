@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Bundle, Remark, Rule, some_of};
+use super::{Bundle, Remark, Rule};
 use crate::audit::gate::bundle::Load;
-use crate::audit::loader::{self, Binding, Image, Outcome, Provider, Reason, file_name};
+use crate::audit::loader::{self, Binding, Image, Outcome, Provider, Reason};
 use crate::binary::Linkage;
+use crate::host::text::some_of;
+use crate::model::tree::file_name;
 use crate::model::{Os, Product, Runtime};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {

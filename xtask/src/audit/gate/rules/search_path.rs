@@ -5,9 +5,11 @@
 //! that a user's machine may well have is a warning, and one that leads just above the install
 //! folder, as those of AMD's wheels do, is only noted.
 
-use super::{Bundle, Remark, Rule, some_of};
-use crate::audit::loader::{self, Destination, folder_of};
+use super::{Bundle, Remark, Rule};
+use crate::audit::loader::{self, Destination};
+use crate::host::text::some_of;
 use crate::model::Os;
+use crate::model::tree::folder_of;
 
 /// Part of macOS, and protected from change.
 const SWIFT_RUNTIME: &str = "/usr/lib/swift";

@@ -48,7 +48,7 @@ fn applies(bundle: &Bundle<'_>, rule: &StringRule) -> Option<bool> {
 fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, &'static str> {
     let mut paths: Vec<&str> = match rule.scope {
         Scope::Programs => bundle.products.clone(),
-        Scope::Backend => backend::files(bundle).into_keys().collect(),
+        Scope::Backend => backend::files(bundle).iter().map(|file| file.path).collect(),
         Scope::Symbols => bundle.loaded().into_keys().filter(|it| !bundle.is_vendor(it)).collect(),
     };
     if paths.is_empty() {

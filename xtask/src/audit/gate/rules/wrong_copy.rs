@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Bundle, Remark, Rule, some_of};
-use crate::audit::loader::{self, Image, Outcome, Process, Provider, Reason, file_name};
+use super::{Bundle, Remark, Rule};
+use crate::audit::loader::{self, Image, Outcome, Process, Provider, Reason};
 use crate::binary::{Import, Linkage, Symbols};
+use crate::host::text::some_of;
 use crate::model::Os;
+use crate::model::tree::file_name;
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let files = bundle.contents.tree.files();

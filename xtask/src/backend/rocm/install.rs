@@ -7,9 +7,8 @@ use reqwest::Url;
 use serde::Deserialize;
 use xshell::{Shell, cmd};
 
-use super::{Sdk, download_path, require_room_to_unpack};
-use crate::host::Workspace;
-use crate::host::{console, digest, download, files, pip, process};
+use crate::backend::sdk::{Sdk, download_path, require_room_to_unpack};
+use crate::host::{Workspace, console, digest, download, files, pip, process};
 use crate::model::{Backend, Gfx, Leg, Os, SdkPin};
 
 /// Device wheels are named one by one: pip only warns about an extra that does not exist, and

@@ -1,12 +1,13 @@
-//! A GPU SDK on disk, whether this tool installed it or the user did.
+//! GPU SDKs: how a backend uses its own, and one on disk, whoever installed it.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use indicatif::HumanBytes;
 use xshell::{Shell, cmd};
 
-use crate::host::{files, process};
-use crate::model::{Backend, Leg, Os};
+use crate::host::{Workspace, files, process};
+use crate::model::{Backend, Invocation, Leg, Os, Promise, SdkPin, Toolchain};
 use crate::usage_error;
 
 /// Where TheRock, NVIDIA and the distributions keep shared libraries, below a root.
@@ -22,6 +23,45 @@ const LIBRARY_FOLDERS: &[&str] = &[
     "bin/x64",
     "bin/x86_64",
 ];
+
+/// How a backend finds, installs and uses its SDK.
+pub struct SdkKind {
+    pub title: &'static str,
+    /// The program in its `bin` folder that prints the version.
+    pub program: &'static str,
+    /// Asks that program where its compiler is, for an installation that keeps it elsewhere.
+    pub compiler_folder: fn(root: &Path, program: &Path) -> Result<Option<PathBuf>>,
+    pub configure: fn(&mut Invocation, &Promise, &SdkPaths<'_>),
+    /// The CMake cache entries that record where its parts were found.
+    pub cache_entries: &'static [&'static str],
+    /// `None` if the user must install it and pass `--sdk`.
+    pub installer: Option<Installer>,
+    /// Set if the system's own packages will do instead: those of apt, Homebrew and winget.
+    pub packages: Option<[&'static str; 3]>,
+}
+
+impl SdkKind {
+    pub fn is_required(&self) -> bool {
+        self.packages.is_none()
+    }
+}
+
+pub struct Installer {
+    /// The vendor's download address.
+    pub index: &'static str,
+    pub toolchain: fn(SdkPin) -> Toolchain,
+    /// Describes what `install` would fetch, without using the network.
+    pub downloads: fn(&Leg, &SdkPin) -> Result<Vec<String>>,
+    pub install: fn(&Workspace, &Leg, &SdkPin) -> Result<Sdk>,
+}
+
+/// Where a build finds the SDK. The paths have forward slashes, and in a plan are placeholders.
+pub struct SdkPaths<'a> {
+    pub root: &'a str,
+    /// Set where the compiler is not in the vendor's usual place.
+    pub compiler_folder: Option<&'a str>,
+    pub mingw: bool,
+}
 
 #[derive(Clone, Debug)]
 pub struct Sdk {
@@ -57,15 +97,8 @@ impl Sdk {
     pub(crate) fn at(backend: Backend, root: &Path) -> Result<Self> {
         let root = dunce::canonicalize(root)
             .map_err(|error| usage_error!("--sdk {}: {error}", root.display()))?;
-        let program = match backend {
-            Backend::Rocm => "hipconfig",
-            Backend::Cuda => "nvcc",
-            Backend::Vulkan => "glslc",
-            Backend::Cpu | Backend::Metal => {
-                return Err(usage_error!("a {backend} leg takes no --sdk"));
-            }
-        };
-        let program = root.join("bin").join(Os::HOST.executable(program));
+        let kind = backend.sdk().ok_or_else(|| usage_error!("a {backend} leg takes no --sdk"))?;
+        let program = root.join("bin").join(Os::HOST.executable(kind.program));
         if !program.is_file() {
             return Err(usage_error!(
                 "--sdk is no {backend} SDK: there is no {}",
@@ -74,19 +107,13 @@ impl Sdk {
         }
         let shell = Shell::new()?;
         let banner = process::read(cmd!(shell, "{program} --version"))?;
-        let clang_folder = (backend == Backend::Rocm && !root.join("lib/llvm/bin").is_dir())
-            .then(|| process::read(cmd!(shell, "{program} --hipclangpath")).map(PathBuf::from));
+        let clang_folder = (kind.compiler_folder)(&root, &program)?;
         let sdk = Self::pinned(backend, version_in(&banner), "an installed SDK", root);
-        Ok(Self { clang_folder: clang_folder.transpose()?, is_pinned: false, ..sdk })
+        Ok(Self { clang_folder, is_pinned: false, ..sdk })
     }
 
     pub fn description(&self) -> String {
-        let name = match self.backend {
-            Backend::Rocm => "ROCm",
-            Backend::Cuda => "CUDA",
-            _ => "Vulkan SDK",
-        };
-        format!("{name} {}", self.version)
+        format!("{} {}", self.backend.sdk().map_or("SDK", |kind| kind.title), self.version)
     }
 
     /// Windows ignores the case of a library's name, so this does for a Windows leg.
@@ -116,4 +143,22 @@ impl Sdk {
 fn version_in(banner: &str) -> &str {
     let mut numbers = banner.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
     numbers.find(|word| word.trim_matches('.').contains('.')).unwrap_or("of unknown version")
+}
+
+pub(super) fn download_path(workspace: &Workspace, url: &str) -> PathBuf {
+    workspace.cache.join("downloads").join(url.rsplit('/').next().unwrap_or(url))
+}
+
+/// SDKs unpack to about four times their download: 1.8 GB of ROCm for Windows becomes 7 GB.
+pub(super) fn require_room_to_unpack(workspace: &Workspace, download_size: u64) -> Result<()> {
+    files::create_folder(&workspace.cache)?;
+    let (needed, free) = (download_size.saturating_mul(4), fs4::available_space(&workspace.cache)?);
+    ensure!(
+        needed <= free,
+        "the SDK needs about {} but {} has {} free; free some, or pass --cache-dir",
+        HumanBytes(needed),
+        workspace.cache.display(),
+        HumanBytes(free)
+    );
+    Ok(())
 }

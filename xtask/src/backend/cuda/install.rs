@@ -6,9 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Sdk, download_path, require_room_to_unpack};
-use crate::host::Workspace;
-use crate::host::{console, download, files, unpack};
+use crate::backend::sdk::{Sdk, download_path, require_room_to_unpack};
+use crate::host::{Workspace, console, download, files, unpack};
 use crate::model::{Arch, Backend, Leg, Os, SdkPin, Version};
 
 #[derive(Deserialize)]

@@ -2,15 +2,16 @@
 
 use memchr::memmem;
 
-use super::{Bundle, Remark, Rule, targets_using};
-use crate::audit::gate::rules::some_of;
-use crate::audit::loader::{self, file_name, folder_of, join};
+use super::targets_using;
+use crate::backend::{Fault, Shipped};
+use crate::host::text::some_of;
 use crate::model::Os;
+use crate::model::tree::{file_name, folder_of, join, library_stem};
 
 struct Layout {
     /// Relative to the library's folder. The first that exists is used, even if it is empty.
     bases: &'static [&'static str],
-    /// Tried before those, on Windows alone.
+    /// Windows only: folders searched before the default ones.
     windows_bases: &'static [&'static str],
     /// Where the vendor installs the data.
     usual_base: &'static str,
@@ -37,13 +38,13 @@ const HIPBLASLT: Layout = Layout {
     consequence: "rocBLAS loses its fast path on that card",
 };
 
-pub fn check(bundle: &Bundle<'_>, library: &str) -> Vec<Remark> {
-    let layout = match &*loader::stem(library) {
+pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Fault> {
+    let layout = match &*library_stem(library) {
         "rocblas" => &ROCBLAS,
         "hipblaslt" => &HIPBLASLT,
         _ => return Vec::new(),
     };
-    let (os, tree) = (bundle.promise.os, &bundle.contents.tree);
+    let (os, tree) = (bundle.promise.os, bundle.tree);
     let first_bases = if os == Os::Windows { layout.windows_bases } else { &[] };
     let mut bases = first_bases.iter().chain(layout.bases);
     let base = (bases.find_map(|base| tree.find(os, folder_of(library), base)))
@@ -58,14 +59,14 @@ pub fn check(bundle: &Bundle<'_>, library: &str) -> Vec<Remark> {
                     "finds no TensileLibrary_lazy_{gpu}.dat in {folder}, so {}; ship the {gpu} data there",
                     layout.consequence
                 );
-                Some(Rule::KernelData.error(library, message))
+                Some(Fault::error(library, message))
             }
         }
     };
     targets_using(bundle, library).map(ToString::to_string).filter_map(check_target).collect()
 }
 
-fn catalogue<'a>(bundle: &Bundle<'a>, folder: &str, gpu: &str) -> Option<&'a str> {
+fn catalogue<'a>(bundle: &Shipped<'a>, folder: &str, gpu: &str) -> Option<&'a str> {
     let stems = [
         format!("TensileLibrary_lazy_{gpu}"),
         format!("TensileLibrary_{gpu}"),
@@ -73,14 +74,14 @@ fn catalogue<'a>(bundle: &Bundle<'a>, folder: &str, gpu: &str) -> Option<&'a str
     ];
     (stems.iter().flat_map(|stem| [format!("{stem}.dat"), format!("{stem}.dat.zlib")]))
         .find_map(|name| bundle.find_file(folder, &name))
-        .filter(|path| bundle.contents.tree.size(path) != Some(0))
+        .filter(|path| bundle.tree.size(path) != Some(0))
 }
 
 /// A lazy catalogue only names the parts that hold the kernels. This is a warning, because the
 /// names are picked out of its bytes and AMD may change how they map to files.
-fn missing_parts(bundle: &Bundle<'_>, catalogue: &str, gpu: &str) -> Option<Remark> {
-    let bytes = bundle.contents.bytes(catalogue)?;
-    let paths = bundle.contents.tree.files().map(|(path, _)| path);
+fn missing_parts(bundle: &Shipped<'_>, catalogue: &str, gpu: &str) -> Option<Fault> {
+    let bytes = bundle.read(catalogue);
+    let paths = bundle.tree.files().map(|(path, _)| path);
     let beside: Vec<&str> =
         paths.filter(|it| folder_of(it) == folder_of(catalogue)).map(file_name).collect();
     let is_there = |part: &str| {
@@ -97,7 +98,7 @@ fn missing_parts(bundle: &Bundle<'_>, catalogue: &str, gpu: &str) -> Option<Rema
         "names parts that are not beside it: {}; ship every file for {gpu}, and all that name no target",
         some_of(&missing)
     );
-    (!missing.is_empty()).then(|| Rule::KernelData.warning(catalogue, message))
+    (!missing.is_empty()).then(|| Fault::warning(catalogue, message))
 }
 
 /// MessagePack writes a string of 32 to 255 bytes as 0xd9, its length, then the text.

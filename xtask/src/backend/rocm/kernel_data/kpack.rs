@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Bundle, Remark, Rule, targets_using};
-use crate::audit::loader::{folder_of, join};
+use super::targets_using;
+use crate::backend::{Fault, Shipped};
 use crate::binary::kpack::KpackIndex;
 use crate::binary::{KpackMarker, hip};
+use crate::model::tree::{folder_of, join};
 
 /// The features that an archive's name may carry after its target.
 const FEATURES: &[&str] = &["", ":xnack-", ":xnack+", ":sramecc+:xnack-", ":sramecc+:xnack+"];
@@ -15,29 +16,29 @@ const FEATURES: &[&str] = &["", ":xnack-", ":xnack+", ":sramecc+:xnack-", ":sram
 /// Several libraries share each archive, whose table is read once.
 type Indexes<'a> = BTreeMap<&'a str, Result<KpackIndex>>;
 
-pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let (mut remarks, mut indexes) = (Vec::new(), Indexes::new());
-    for (path, binary) in bundle.loaded() {
+pub fn check(bundle: &Shipped<'_>) -> Vec<Fault> {
+    let (mut faults, mut indexes) = (Vec::new(), Indexes::new());
+    for (path, binary) in &bundle.loaded {
         let Some(marker) = &binary.kpack else { continue };
         for gfx in targets_using(bundle, path) {
-            remarks.extend(fault(bundle, &mut indexes, path, marker, &gfx.to_string()));
+            faults.extend(fault(bundle, &mut indexes, path, marker, &gfx.to_string()));
         }
     }
-    remarks
+    faults
 }
 
 fn fault<'a>(
-    bundle: &Bundle<'a>,
+    bundle: &Shipped<'a>,
     indexes: &mut Indexes<'a>,
     library: &str,
     marker: &KpackMarker,
     gpu: &str,
-) -> Option<Remark> {
+) -> Option<Fault> {
     let folder = folder_of(library);
     let wanted = candidates(marker, gpu);
     let mut first_fault = None;
     for archive in wanted.iter().filter_map(|relative| bundle.find_file(folder, relative)) {
-        let bytes = bundle.contents.bytes(archive).unwrap_or_default();
+        let bytes = bundle.read(archive);
         let message = match indexes.entry(archive).or_insert_with(|| KpackIndex::parse(bytes)) {
             Err(error) => format!("is a damaged kpack archive: {error:#}; fetch it again"),
             Ok(index) if !index.targets.iter().any(|built| hip::runs_on(built, gpu)) => {
@@ -54,7 +55,7 @@ fn fault<'a>(
                 marker.kernel_name
             ),
         };
-        first_fault.get_or_insert(Rule::KernelData.error(archive, message));
+        first_fault.get_or_insert(Fault::error(archive, message));
     }
     first_fault.or_else(|| {
         let place =
@@ -63,7 +64,7 @@ fn fault<'a>(
             "takes its {gpu} kernels from {place}, which is not in the bundle; ship it from the \
              rocm-sdk-device-{gpu} wheel, with the library one folder below .kpack"
         );
-        Some(Rule::KernelData.error(library, message))
+        Some(Fault::error(library, message))
     })
 }
 

@@ -4,9 +4,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use xshell::{Shell, cmd};
 
-use super::{Sdk, download_path, require_room_to_unpack};
-use crate::host::Workspace;
-use crate::host::{download, files, process, unpack};
+use crate::backend::sdk::{Sdk, download_path, require_room_to_unpack};
+use crate::host::{Workspace, download, files, process, unpack};
 use crate::model::{Arch, Backend, Leg, Os, SdkPin};
 use crate::usage_error;
 

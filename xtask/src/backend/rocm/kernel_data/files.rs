@@ -1,54 +1,23 @@
-//! What ROCm's libraries open at run time: kernel data, kpack archives and WSL's loader.
+//! Chooses the SDK's kernel files for a leg's targets.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Built, Contents, Layout, Planned, closure};
-use crate::audit::loader;
+use crate::backend::description::DataFiles;
+use crate::backend::rocm::libraries::layout;
 use crate::binary::{Binary, KpackMarker};
-use crate::host::{console, files};
-use crate::model::{Backend, Gfx, Leg, Os, Runtime};
+use crate::host::files;
+use crate::model::tree::library_stem;
+use crate::model::{Gfx, Leg};
 
-/// HSA asks for this exact name under WSL, while the wheel holds only a versioned one.
-const WSL_LOADER: &str = "librocdxg.so";
-
-pub(super) fn add_run_time_files(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
-    let leg = built.leg;
-    if (leg.promise.backend, leg.promise.runtime) != (Backend::Rocm, Runtime::Bundled) {
-        return Ok(());
-    }
-    if leg.promise.os == Os::Linux {
-        add_wsl_loader(built, contents)?;
-    }
-    let is_library = |planned: &&Planned| planned.vendor_library.as_ref() == Some(&planned.from);
-    let libraries: Vec<PathBuf> =
-        contents.files.values().filter(is_library).map(|planned| planned.from.clone()).collect();
-    for library in libraries {
-        for (path, from) in
-            kernel_data(leg, &library)?.into_iter().chain(kpack_archives(leg, &library)?)
-        {
-            contents.files.insert(path, Planned { from, vendor_library: Some(library.clone()) });
-        }
-    }
-    Ok(())
-}
-
-fn add_wsl_loader(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
-    let folders = built.tools.sdk.iter().flat_map(|sdk| sdk.library_folders());
-    let mut candidates = folders.flat_map(|folder| files::entries(&folder));
-    let Some(from) = candidates.find(|path| files::name(path).starts_with(WSL_LOADER)) else {
-        console::warning(format!(
-            "this ROCm has no {WSL_LOADER}, so the bundle will find no GPU under WSL"
-        ));
-        return Ok(());
-    };
-    closure::add(built, contents, WSL_LOADER, Planned { vendor_library: Some(from.clone()), from })
+pub fn files_of(leg: &Leg, library: &Path) -> Result<DataFiles> {
+    Ok([tensile_tree(leg, library)?, kpack_archives(leg, library)?].concat())
 }
 
 /// The Tensile tree of rocBLAS or hipBLASLt: the leg's targets, and files that name no target.
-fn kernel_data(leg: &Leg, library: &Path) -> Result<Vec<(String, PathBuf)>> {
-    let stem = loader::stem(&files::name(library));
+fn tensile_tree(leg: &Leg, library: &Path) -> Result<DataFiles> {
+    let stem = library_stem(&files::name(library));
     let is_wanted = |gfx: &Gfx| {
         let is_unused = stem == "hipblaslt" && !gfx.uses_hipblaslt_by_default();
         leg.promise.gfx.contains(gfx) && !(is_unused && leg.leave_out_unused_hipblaslt)
@@ -75,14 +44,14 @@ fn kernel_data(leg: &Leg, library: &Path) -> Result<Vec<(String, PathBuf)>> {
     })?;
     let wanted = files::files_below(&tree)?.into_iter().filter_map(|file| {
         let relative = files::slashed(&file);
-        let path = format!("{}{stem}/library/{relative}", Layout::of(leg).runtime);
+        let path = format!("{}{stem}/library/{relative}", layout(leg.promise.os).runtime);
         Gfx::named_in(&relative).is_none_or(|gfx| is_wanted(&gfx)).then(|| (path, tree.join(file)))
     });
     Ok(wanted.collect())
 }
 
 /// The archives that a split library's marker points to, one or more per target.
-fn kpack_archives(leg: &Leg, library: &Path) -> Result<Vec<(String, PathBuf)>> {
+fn kpack_archives(leg: &Leg, library: &Path) -> Result<DataFiles> {
     let Some(marker) = Binary::read(library)?.and_then(|binary| binary.kpack) else {
         return Ok(Vec::new());
     };
@@ -92,7 +61,7 @@ fn kpack_archives(leg: &Leg, library: &Path) -> Result<Vec<(String, PathBuf)>> {
         for search_path in &marker.search_paths {
             let (folder, pattern) = search_path.rsplit_once('/').unwrap_or((".", search_path));
             let destination =
-                within_bundle(Layout::of(leg).runtime, folder).with_context(|| {
+                within_bundle(layout(leg.promise.os).runtime, folder).with_context(|| {
                     format!("{} looks for {search_path}, outside the bundle", library.display())
                 })?;
             for from in files::entries(&library.with_file_name(folder)) {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::Os;
+use super::Os;
 
 #[derive(Debug, Default)]
 pub struct Tree {
@@ -102,4 +102,11 @@ pub fn file_name(path: &str) -> &str {
 
 pub fn join(folder: &str, relative: &str) -> String {
     if folder.is_empty() { relative.to_owned() } else { format!("{folder}/{relative}") }
+}
+
+/// A library's lower-case name, less its folder, `lib` and everything from the first dot.
+pub fn library_stem(name: &str) -> String {
+    let name = file_name(name).to_lowercase();
+    let name = name.strip_prefix("lib").unwrap_or(&name);
+    name.split('.').next().unwrap_or(name).to_owned()
 }

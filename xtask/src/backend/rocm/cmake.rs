@@ -1,0 +1,63 @@
+//! Points CMake at ROCm's compiler and libraries.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use super::libraries::LINUX_COMGR;
+use crate::backend::SdkPaths;
+use crate::host::process;
+use crate::model::{Invocation, Os, Product, Promise};
+
+/// A distribution keeps clang outside the SDK's root. TheRock has it in `lib/llvm/bin`.
+pub fn clang_folder(root: &Path, hipconfig: &Path) -> Result<Option<PathBuf>> {
+    if root.join("lib/llvm/bin").is_dir() {
+        return Ok(None);
+    }
+    let shell = Shell::new()?;
+    Ok(Some(process::read(cmd!(shell, "{hipconfig} --hipclangpath"))?.into()))
+}
+
+pub fn configure(invocation: &mut Invocation, promise: &Promise, sdk: &SdkPaths<'_>) {
+    let (os, root) = (promise.os, sdk.root);
+    let folder = sdk.compiler_folder.map_or(format!("{root}/lib/llvm/bin"), str::to_owned);
+    let compiler = |name| format!("{folder}/{}", os.executable(name));
+    invocation.export("HIP_PATH", root);
+    invocation.export("HIP_PLATFORM", "amd");
+    invocation.export("CMAKE_PREFIX_PATH", root);
+    // With ROCM_PATH set, a distribution's clang no longer finds its own device libraries.
+    if sdk.compiler_folder.is_none() {
+        invocation.export("ROCM_PATH", root);
+    }
+    if os == Os::Windows {
+        // CMake has no HIP language there, so ggml compiles the kernels as C++.
+        invocation.define("CMAKE_C_COMPILER", compiler("clang"));
+        invocation.define("CMAKE_CXX_COMPILER", compiler("clang++"));
+        let llvm = folder.trim_end_matches("/bin");
+        invocation.export("LLVM_PATH", llvm);
+        invocation.export("HIP_DEVICE_LIB_PATH", format!("{llvm}/amdgcn/bitcode"));
+    } else {
+        invocation.define("CMAKE_HIP_COMPILER", compiler("clang++"));
+    }
+    if promise.product == Product::Library {
+        link_comgr(invocation, os, sdk);
+    }
+}
+
+/// HIP opens comgr by name, and finds no device without it. That search depends on the running
+/// program. So a library links comgr, which is then loaded before HIP asks for it.
+fn link_comgr(invocation: &mut Invocation, os: Os, sdk: &SdkPaths<'_>) {
+    if os == Os::Windows {
+        // The linker drops an import that nothing calls, unless it is told to keep one.
+        let (keep, root) = (if sdk.mingw { "--undefined=" } else { "/include:" }, sdk.root);
+        let flags = invocation.cache.entry("CMAKE_SHARED_LINKER_FLAGS_INIT".into()).or_default();
+        *flags = format!("{flags} -Wl,{keep}amd_comgr_get_version \"{root}/lib/amd_comgr.lib\"")
+            .trim_start()
+            .to_owned();
+    } else if sdk.compiler_folder.is_some() {
+        // TheRock's libraries have search paths of their own, and a distribution's have none.
+        let flags = format!("-Wl,--no-as-needed -l:{LINUX_COMGR}");
+        invocation.define("CMAKE_HIP_STANDARD_LIBRARIES", flags);
+    }
+}

@@ -1,0 +1,73 @@
+//! For backends that compile separate code for each kind of GPU: which code runs on which card.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::ShippedFile;
+use crate::host::usage::suggest;
+use crate::model::{GPUS, Gfx, Gpu, Os, Promise};
+
+pub struct Targets {
+    /// One target, for messages.
+    pub example: &'static str,
+    /// The CMake variable that lists the targets.
+    pub variable: &'static str,
+    /// Other variables that would do the same, and so may not be set.
+    pub other_variables: &'static [&'static str],
+    /// The value of `variable`.
+    pub list: fn(&[Gfx]) -> String,
+    /// The CMake language of the kernels, unless they are compiled as C++.
+    pub language: fn(Os) -> Option<&'static str>,
+    /// Says why this version of the SDK cannot compile a target on that system, if it cannot.
+    pub check: fn(&Gfx, Os, &str) -> Result<(), String>,
+    /// The code that a build for these targets holds.
+    pub compiled: fn(&[Gfx]) -> GpuCode,
+    pub fit: fn(&GpuCode, &Gfx) -> Option<Fit>,
+    /// The code of each source file in a binary. `None` if the binary has no section for it.
+    pub read: for<'a> fn(&ShippedFile<'a>) -> Option<Units<'a>>,
+    /// What the vendor calls those units.
+    pub unit_name: &'static str,
+    /// Whether a binary of ours links in a vendor's code, whose units serve only some cards each.
+    pub has_vendor_code: fn(&ShippedFile<'_>) -> bool,
+    /// Whether the vendor library at a path is ever called on a target.
+    pub is_called_on: fn(&str, &Gfx) -> bool,
+}
+
+pub type Units<'a> = Box<dyn Iterator<Item = Result<GpuCode>> + 'a>;
+
+/// The targets for which there is code, under the vendor's names.
+#[derive(Debug, Default)]
+pub struct GpuCode {
+    pub native: BTreeSet<String>,
+    /// PTX, which the driver compiles for the card when the program first starts.
+    pub portable: BTreeSet<String>,
+}
+
+/// How code runs on a card, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Native,
+    /// It was built for an earlier card of the same generation.
+    Compatible,
+    /// The driver must compile it first.
+    Portable,
+}
+
+pub struct FoundGpu {
+    pub name: String,
+    pub gfx: Gfx,
+}
+
+impl Promise {
+    /// How the bundle's own GPU code runs on a card. `None` if it does not.
+    pub(crate) fn fit(&self, gfx: &Gfx) -> Option<Fit> {
+        let targets = self.backend.targets()?;
+        (targets.fit)(&(targets.compiled)(&self.gfx), gfx)
+    }
+}
+
+pub(super) fn known_gpu(gfx: &Gfx) -> Result<&'static Gpu, String> {
+    let remedy = || suggest(&gfx.to_string(), GPUS.iter().map(|gpu| gpu.target));
+    gfx.gpu().ok_or_else(|| format!("there is no {gfx}; {}", remedy()))
+}
