@@ -1,7 +1,7 @@
 //! The paths under which this crate's items were first released. Nothing in the crate uses them.
 
 use crate::binary::cuda::FatBinary;
-use crate::model::{Backend, Gfx};
+use crate::model::{Backend, Gfx, Product};
 
 pub mod assemble {
     pub use crate::formats::assembled::{check as check_seal, write as seal};
@@ -25,7 +25,9 @@ pub mod leg {
 }
 
 pub mod pack {
-    pub use crate::build::pack::{Member, Packed, zip_folder, zip_folder_on};
+    pub use crate::build::pack::{
+        Member, Packed, folder as zip_folder, folder_on as zip_folder_on,
+    };
 }
 
 pub mod plan {
@@ -97,5 +99,15 @@ impl FatBinary {
     pub fn can_run_on(&self, capability: u32) -> bool {
         let gfx = Gfx::Nvidia(capability);
         gfx.backend().targets().is_some_and(|targets| (targets.fit)(&self.into(), &gfx).is_some())
+    }
+}
+
+impl Product {
+    #[doc(hidden)]
+    pub fn targets(self) -> &'static [&'static str] {
+        match self {
+            Self::Programs => &["sd-cli", "sd-server"],
+            Self::Library => &["stable-diffusion"],
+        }
     }
 }

@@ -67,6 +67,12 @@ impl Leg {
 }
 
 impl Promise {
+    /// The CMake options that must all be on for a backend: the project's own, then ggml's.
+    pub(crate) fn switches(&self, backend: Backend) -> Vec<&str> {
+        let own = self.project.switches.get(&backend).map(String::as_str);
+        own.into_iter().chain(backend.description().ggml.switch).collect()
+    }
+
     /// What a user's machine must have, in words.
     pub fn host_needs(&self) -> String {
         let description = self.backend.description();

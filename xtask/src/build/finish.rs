@@ -55,7 +55,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     // Dropped on every way out, so no ungated zip stays behind.
     let scratch = tempfile::Builder::new().prefix("ungated").tempdir_in(&staging)?;
     let candidate = scratch.path().join(files::name(asset));
-    let packed = pack::zip_folder(&folder, &candidate)?;
+    let packed = pack::folder(&folder, &candidate)?;
     drop(step);
 
     let report = judge(build, &candidate)?;

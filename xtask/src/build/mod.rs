@@ -23,7 +23,7 @@ use self::ccache::Ccache;
 pub use self::ccache::HitRate;
 pub use self::finish::Finished;
 pub use self::shard::Shard;
-use crate::build::cmake::{Log, Project};
+use crate::build::cmake::{BuildTree, Log};
 use crate::build::plan::Conditions;
 use crate::build::source::Source;
 use crate::build::stage::Built;
@@ -56,9 +56,9 @@ impl Build<'_> {
         let asset = self.out.join(self.leg.asset(&self.source.stamp.tag));
         finish::set_aside(&asset)?;
         let headers = self.fetch_headers()?;
-        let (project, hit_rate) = self.compile(&headers, None)?;
+        let (cmake, hit_rate) = self.compile(&headers, None)?;
         let Self { config, leg, source, tools, .. } = *self;
-        let built = Built { config, leg, source, tools, headers: &headers, project: &project };
+        let built = Built { config, leg, source, tools, headers: &headers, cmake: &cmake };
         Ok((finish::finish(self, &built, &asset)?, hit_rate))
     }
 
@@ -105,7 +105,7 @@ impl Build<'_> {
         &self,
         headers: &[Headers],
         shard: Option<Shard>,
-    ) -> Result<(Project<'_>, Option<HitRate>)> {
+    ) -> Result<(BuildTree<'_>, Option<HitRate>)> {
         let step = console::step(format!("Configuring {}", self.leg.id));
         let folder = self.folder();
         let (tree, build) = (folder.join("src"), folder.join("build"));
@@ -125,22 +125,22 @@ impl Build<'_> {
             files::remove(&build.join(".ninja_deps"))?;
         }
         let mut log = Log::create(folder.join("build.log"))?;
-        let project =
-            Project::configure(self.leg, self.tools, &invocation, [&tree, &build], &mut log)?;
+        let cmake =
+            BuildTree::configure(self.leg, self.tools, &invocation, [&tree, &build], &mut log)?;
         drop(step);
 
         let jobs = self.jobs.unwrap_or_else(jobs::for_this_machine);
         let _step = console::step(format!("Compiling with {jobs} jobs"));
         console::note(format!("log: {}", log.path.display()));
         let targets = match shard {
-            Some(shard) => shard.share(project.objects()?, self.leg.promise.gfx.len()),
-            None => project.root_names(),
+            Some(shard) => shard.share(cmake.objects()?, self.leg.promise.gfx.len()),
+            None => cmake.root_names(),
         };
         // With no targets Ninja would build everything.
         if !targets.is_empty() {
-            project.compile(&targets, jobs, &mut log)?;
+            cmake.compile(&targets, jobs, &mut log)?;
         }
-        Ok((project, ccache.and_then(|ccache| ccache.hit_rate())))
+        Ok((cmake, ccache.and_then(|ccache| ccache.hit_rate())))
     }
 
     fn invocation(&self, tree: &Path) -> Result<Invocation> {

@@ -40,7 +40,7 @@ fn table(
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, sizes)| Reverse(*sizes));
     let total = members.iter().map(|member| member.packed_size).sum::<u64>().max(1);
-    let mut table = Table::new(&[title, "in the zip", "share", "unpacked"]);
+    let mut table = Table::new(&[title, "packed", "share", "unpacked"]);
     for (group, (packed, unpacked)) in &groups {
         let share = format!("{}%", packed * 100 / total);
         table.row([

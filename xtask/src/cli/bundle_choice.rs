@@ -10,7 +10,7 @@ use crate::audit::gate::{self, Expected, Report};
 
 #[derive(clap::Args)]
 pub struct BundleChoice {
-    /// A zip or a folder
+    /// A folder, zip, tar.gz, tar.xz or wheel
     pub path: PathBuf,
     /// The leg to hold it to [default: its own record, or what its name and contents say]
     #[arg(long)]

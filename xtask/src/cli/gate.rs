@@ -10,7 +10,7 @@ use crate::audit::probe;
 use crate::backend::Sdk;
 use crate::host::{actions, console};
 
-/// Audit a bundle from its bytes: ours or anyone's, for any system, without a GPU
+/// Check any ggml bundle from its bytes, for any system, without a GPU
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

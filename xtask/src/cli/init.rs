@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::config::starter;
 use crate::host::{console, files};
+use crate::model::project::BUILT_IN;
 use crate::model::{Repository, Tag};
 use crate::usage_error;
 
@@ -11,8 +12,12 @@ use crate::usage_error;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sd-xtask init
+  sd-xtask init --project llama.cpp
   sd-xtask init --repo me/stable-diffusion.cpp --tool-repo me/sd-xtask --tool-ref COMMIT")]
 pub struct Args {
+    /// What to build: stable-diffusion.cpp, llama.cpp or whisper.cpp
+    #[arg(long, value_name = "NAME", default_value = BUILT_IN[0].0)]
+    project: String,
     /// Your fork, to build from and publish to [default: build upstream]
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<Repository>,
@@ -29,7 +34,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let folder = std::env::current_dir()?;
-    let mut starter = starter::files(args.repo.as_ref(), args.tool_repo.zip(args.tool_ref))?;
+    let mut starter =
+        starter::files(&args.project, args.repo.as_ref(), args.tool_repo.zip(args.tool_ref))?;
     starter.retain(|(path, text)| files::read_text(&folder.join(path)).ok().as_ref() != Some(text));
     let taken: Vec<&str> =
         starter.iter().map(|(path, _)| *path).filter(|path| folder.join(path).exists()).collect();

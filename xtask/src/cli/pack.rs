@@ -12,7 +12,7 @@ use crate::build::pack;
 use crate::host::table::Table;
 use crate::host::{console, files};
 
-/// Write a folder as a reproducible zip
+/// Write a folder as a reproducible zip, tar.gz or tar.xz
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sd-xtask pack stage/my-bundle --out dist/my-bundle.zip
@@ -21,7 +21,7 @@ pub struct Args {
     /// The folder to pack, which becomes the zip's one top folder
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// The zip to write or replace
+    /// The archive to write or replace. Its extension decides the format
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Changes the time taken and never the bytes [default: one per core]
@@ -32,8 +32,8 @@ pub struct Args {
 pub fn run(_context: &Context, Args { folder, out, threads }: Args) -> Result<()> {
     let start = Instant::now();
     let packed = match threads {
-        Some(threads) => pack::zip_folder_on(threads, &folder, &out)?,
-        None => pack::zip_folder(&folder, &out)?,
+        Some(threads) => pack::folder_on(threads, &folder, &out)?,
+        None => pack::folder(&folder, &out)?,
     };
     let mut table = Table::new(&["zip", "files", "size", "sha256", "time"]);
     table.row([

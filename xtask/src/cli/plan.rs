@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = context.config()?;
-    let tag = args.tag.unwrap_or_else(Tag::placeholder);
+    let tag = args.tag.unwrap_or_else(|| config.project.placeholder_tag());
     let named: Vec<&Leg> = args.legs.iter().map(|id| config.leg(id)).collect::<Result<_>>()?;
     let legs = if named.is_empty() { config.legs.iter().collect() } else { named };
     let plan =

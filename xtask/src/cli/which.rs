@@ -1,5 +1,6 @@
 //! `which`: which asset runs on a GPU.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -12,6 +13,7 @@ use crate::host::table::Table;
 use crate::host::{console, files};
 use crate::model::{Gfx, Repository, processor_of};
 use crate::release::which::{Answer, answers, planned, published};
+use crate::studio;
 use crate::usage_error;
 
 /// Say which asset runs on a GPU, and what the host needs
@@ -52,6 +54,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let machine = arch.map(|arch| format!(" with an {arch} processor")).unwrap_or_default();
     ensure!(!answers.is_empty(), "no asset runs on {gfx}{machine}; the CPU one still works");
     let mut table = Table::new(&["asset", "runs", "the host needs"]);
+    let caveats = BTreeSet::from_iter(answers.iter().filter_map(|it| studio::caveat(it.promise)));
     for Answer { asset, promise, fit } in answers {
         let how = match fit {
             Some(Fit::Native) => "with code built for it",
@@ -61,5 +64,6 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         };
         table.row([asset, how, &promise.host_needs()]);
     }
-    console::result(format!("{name} is {gfx}.\n\n{table}"))
+    let caveats: String = caveats.iter().map(|caveat| format!("\n\n{caveat}")).collect();
+    console::result(format!("{name} is {gfx}.\n\n{table}{caveats}"))
 }

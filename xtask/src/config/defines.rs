@@ -1,7 +1,8 @@
 //! Keeps CMake variables from contradicting the leg, wherever they were written.
 
 use crate::backend;
-use crate::model::{Backend, Product, Promise, is_on};
+use crate::model::{Product, Promise, is_on};
+use crate::studio;
 
 /// The reason that `name` may not have `value` on this leg, if there is one.
 pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<String> {
@@ -14,24 +15,29 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
         return Some(format!("it follows from the leg's `{key}`; change that instead"));
     }
     let backend = promise.backend;
-    if let Some(owner) = Backend::ALL.into_iter().find(|owner| owner.switches().contains(&name)) {
+    let mut backends = backend::ALL.iter().map(|it| it.backend);
+    if let Some(owner) = backends.find(|&owner| promise.switches(owner).contains(&name)) {
         return match (owner == backend, is_on(value)) {
             (true, false) => Some(format!(
-                "a {backend} leg needs both {} on, or it runs on the CPU",
-                backend.switches().join(" and ")
+                "a {backend} leg needs {} on, or it runs on the CPU",
+                promise.switches(backend).join(" and ")
             )),
             (false, true) => Some(format!("this is a {backend} leg; use backend = \"{owner}\"")),
             _ => None,
         };
     }
-    let reason = match (name, promise.product) {
-        ("CMAKE_BUILD_TYPE", _) if value != "Release" => "a bundle is always a Release build",
-        ("GGML_NATIVE", _) if is_on(value) => "it bakes in the build machine's processor",
-        ("SD_BUILD_SHARED_LIBS", Product::Programs) if is_on(value) => {
-            "Studio searches the programs' own bytes for models; use product = \"library\""
+    let project = &promise.project;
+    let is = |switch: &Option<String>| switch.as_deref() == Some(name);
+    let reason = match (promise.product, is_on(value)) {
+        _ if name == "CMAKE_BUILD_TYPE" && value != "Release" => {
+            "a bundle is always a Release build"
         }
-        ("SD_BUILD_SHARED_LIBS", Product::Library) if !is_on(value) => "a library product needs it",
-        ("SD_BUILD_EXAMPLES", Product::Programs) if !is_on(value) => "the programs are examples",
+        (_, true) if name == "GGML_NATIVE" => "it bakes in the build machine's processor",
+        (Product::Programs, true) if is(&project.library_switch) && project.studio => {
+            studio::NEEDS_STATIC_LIBRARY
+        }
+        (Product::Library, false) if is(&project.library_switch) => "a library product needs it",
+        (Product::Programs, false) if is(&project.programs_switch) => "it builds the programs",
         _ => return None,
     };
     Some(reason.to_owned())

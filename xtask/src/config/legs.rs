@@ -10,7 +10,8 @@ use super::{Presets, defines, gpu_list, tables};
 use crate::backend::{self, SdkKind};
 use crate::host::usage::suggest;
 use crate::model::{
-    Cache, Ci, Download, Floor, Leg, Os, Product, Promise, SdkPin, Toolchain, Version, is_plain,
+    Cache, Ci, Download, Floor, Leg, Os, Product, Project, Promise, SdkPin, Toolchain, Version,
+    is_plain,
 };
 
 /// Leaves time to save the compiler cache before GitHub's six-hour limit.
@@ -18,11 +19,17 @@ const GPU_TIMEOUT_MINUTES: u32 = 345;
 const TIMEOUT_MINUTES: u32 = 90;
 const MOST_SHARDS: u32 = 64;
 
-pub fn resolve(file: &TargetsFile, presets: &Presets) -> Result<Vec<Leg>, Vec<Diagnostic>> {
+pub fn resolve(
+    file: &TargetsFile,
+    project: &Project,
+    presets: &Presets,
+) -> Result<Vec<Leg>, Vec<Diagnostic>> {
     let mut diagnostics: Vec<Diagnostic> = tables::faults(file);
     let mut legs = Vec::new();
     for entry in &file.leg {
-        match resolve_leg(file, presets, entry).and_then(|leg| check_unique(&legs, entry, leg)) {
+        match resolve_leg(file, project, presets, entry)
+            .and_then(|leg| check_unique(&legs, entry, leg))
+        {
             Ok(leg) => legs.push(leg),
             Err(diagnostic) if diagnostics.contains(&diagnostic) => {}
             Err(diagnostic) => diagnostics.push(diagnostic),
@@ -37,17 +44,21 @@ fn check_unique(earlier: &[Leg], entry: &LegEntry, leg: Leg) -> Result<Leg, Diag
             let problem = format!("two legs have the id `{}`", leg.id);
             return Err(Diagnostic::at(&entry.id, problem, "rename one of them"));
         }
-        if other.label.eq_ignore_ascii_case(&leg.label)
-            && other.promise.product == leg.promise.product
-        {
-            let problem = format!("`{}` and `{}` have the label `{}`", other.id, leg.id, leg.label);
-            return Err(Diagnostic::at(&entry.label, problem, "each asset needs its own name"));
+        if other.name_template().eq_ignore_ascii_case(&leg.name_template()) {
+            let problem =
+                format!("`{}` and `{}` are both named {}", other.id, leg.id, leg.name_template());
+            return Err(Diagnostic::at(&entry.label, problem, "each asset needs its own label"));
         }
     }
     Ok(leg)
 }
 
-fn resolve_leg(file: &TargetsFile, presets: &Presets, entry: &LegEntry) -> Result<Leg, Diagnostic> {
+fn resolve_leg(
+    file: &TargetsFile,
+    project: &Project,
+    presets: &Presets,
+    entry: &LegEntry,
+) -> Result<Leg, Diagnostic> {
     let (id, backend) = (plain(&entry.id, entry.id.get_ref().clone())?, *entry.backend.get_ref());
     if !backend.description().systems.contains(&entry.os) {
         let problem = format!("the {backend} backend does not exist on {}", entry.os);
@@ -72,6 +83,8 @@ fn resolve_leg(file: &TargetsFile, presets: &Presets, entry: &LegEntry) -> Resul
         size_budget_mib: entry.size_budget_mib,
         strings: all_named("strings", &file.strings, &entry.strings)?,
         weight_types: entry.weight_types.clone(),
+        project: super::project::for_leg(project, entry)?,
+        not_understood: Vec::new(),
     };
     let release = entry.release.unwrap_or(entry.product == Product::Programs);
     if entry.required && !release {
@@ -218,8 +231,8 @@ fn preset(
     if promise.product == Product::Library {
         presets.lay_over(&mut cache, "library").map_err(|error| fail(error.to_string()))?;
     }
-    for needed in promise.backend.switches().iter().chain(&["CMAKE_BUILD_TYPE"]) {
-        cache.entry((*needed).to_owned()).or_default();
+    for needed in promise.switches(promise.backend).into_iter().chain(["CMAKE_BUILD_TYPE"]) {
+        cache.entry(needed.to_owned()).or_default();
     }
     for (variable, value) in &cache {
         if let Some(reason) = defines::contradiction(promise, variable, value) {

@@ -1,10 +1,12 @@
 //! Reads `targets.toml` and the presets. A [`Config`] exists only if both are valid.
 
+pub(crate) mod defaults;
 mod defines;
 mod diagnostic;
 mod gpu_list;
 mod legs;
 mod presets;
+mod project;
 mod schema;
 mod settings;
 pub(crate) mod starter;
@@ -25,7 +27,7 @@ pub use self::settings::{
 use crate::host::files;
 use crate::host::usage::suggest;
 pub use crate::model::is_on;
-use crate::model::{Arch, Leg, Os, Product};
+use crate::model::{Arch, Leg, Os, Product, Project};
 use crate::usage_error;
 
 pub const FILE_NAME: &str = "targets.toml";
@@ -34,6 +36,7 @@ pub const FILE_NAME: &str = "targets.toml";
 pub struct Config {
     /// The folder of `targets.toml`, as an absolute path.
     pub root: PathBuf,
+    pub(crate) project: Project,
     pub release: ReleaseSettings,
     pub sources: BTreeMap<String, SourceSettings>,
     /// `None` where `targets.toml` has no such table.
@@ -59,7 +62,9 @@ impl Config {
         let file: schema::TargetsFile =
             toml::from_str(&text).map_err(|error| report(&[Diagnostic::from(error)]))?;
         let presets = Presets::load(&root.join(presets::FOLDER)).map_err(as_usage_error)?;
-        let legs = legs::resolve(&file, &presets).map_err(|diagnostics| report(&diagnostics))?;
+        let project = project::resolve(&file, &text).map_err(|fault| report(&[fault]))?;
+        let legs =
+            legs::resolve(&file, &project, &presets).map_err(|diagnostics| report(&diagnostics))?;
         let unused_entries = tables::unused_entries(&file);
         let submodules = file
             .submodules
@@ -67,6 +72,7 @@ impl Config {
         let sources = file.sources.into_iter().map(|(name, source)| (name, source.into_inner()));
         Ok(Self {
             root,
+            project,
             release: file.release.map(toml::Spanned::into_inner).unwrap_or_default(),
             sources: sources.collect(),
             submodules,

@@ -11,18 +11,21 @@ use toml::Spanned;
 
 use super::settings::{ReleaseSettings, SourceSettings, Submodule, ToolPin, yes};
 use crate::model::{
-    Arch, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Runtime, StringRule,
+    Arch, ArchiveFormat, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Project, Runtime,
+    StringRule,
 };
 
 pub fn json_schema() -> schemars::Schema {
     schemars::schema_for!(TargetsFile)
 }
 
-/// The sources, toolchains and legs of a stable-diffusion.cpp release.
+/// The project, sources, toolchains and legs of a release.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "targets.toml")]
 pub struct TargetsFile {
+    #[schemars(with = "Option<Project>")]
+    pub project: Option<Spanned<Project>>,
     #[schemars(with = "Option<ReleaseSettings>")]
     pub release: Option<Spanned<ReleaseSettings>>,
     /// Sources by name, for `--source`.
@@ -82,6 +85,10 @@ pub struct LegEntry {
     /// The end of the asset's name. `{version}` and `{major}` come from the toolchain.
     #[schemars(with = "String")]
     pub label: Spanned<String>,
+    /// Replaces the project's template for this asset's name.
+    pub asset: Option<String>,
+    /// Replaces the project's archive format.
+    pub archive: Option<ArchiveFormat>,
     pub os: Os,
     pub arch: Arch,
     #[schemars(with = "Backend")]
@@ -98,7 +105,7 @@ pub struct LegEntry {
     /// Whether a release must wait for this leg.
     #[serde(default)]
     pub required: bool,
-    /// Whether the default release has this leg. A library product is left out unless this is true.
+    /// Whether the leg is published. Default: true for programs, false for libraries.
     pub release: Option<bool>,
     #[serde(default)]
     pub product: Product,

@@ -1,12 +1,10 @@
 //! The release manifest: the mirror's schema 1, to which keys are only ever added.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::MANIFEST_FILE;
-use crate::github::GitHub;
-use crate::model::{Feature, Promise, Repository, Tag};
+use crate::model::{Feature, Project, Promise, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Manifest {
@@ -35,14 +33,10 @@ pub struct Manifest {
 impl Manifest {
     pub const SCHEMA: u32 = 1;
 
-    /// `None` if there is no release, or it has no manifest.
-    pub fn of_latest_release(github: &GitHub, repository: &Repository) -> Result<Option<Self>> {
-        let release = github.latest_release(repository)?;
-        let Some(asset) = release.as_ref().and_then(|it| it.asset(MANIFEST_FILE)) else {
-            return Ok(None);
-        };
-        serde_json::from_str(&github.asset_text(asset)?)
-            .with_context(|| format!("cannot understand the {MANIFEST_FILE} of {repository}"))
+    /// The project that its assets were built from.
+    pub(crate) fn project(&self) -> &Project {
+        let promise = self.assets.iter().find_map(|asset| asset.promise.as_ref());
+        promise.map_or(Project::stable_diffusion(), |promise| &promise.project)
     }
 }
 
@@ -55,13 +49,14 @@ pub struct Asset {
     pub size: u64,
     pub sha256: String,
     pub leg: Option<String>,
+    #[serde(default, deserialize_with = "super::newer::optional_promise")]
     pub promise: Option<Promise>,
     pub toolchain: Option<String>,
     /// Driver and GPU runtime libraries that the user's machine must have.
     #[serde(default)]
     pub host_supplies: Vec<String>,
     /// What the gate proved from the bundle's bytes, and the GPU targets on which each works.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::newer::list")]
     pub features: Vec<Feature>,
     /// Work that is known to run on the CPU although the bundle is for a GPU.
     #[serde(default)]
@@ -80,6 +75,19 @@ pub struct AbsentLeg {
     pub leg: String,
     pub label: String,
     pub reason: String,
+    /// Whether it was built and then failed a check, as opposed to not being built at all.
+    #[serde(default)]
+    pub rejected: bool,
+}
+
+impl AbsentLeg {
+    pub(crate) fn for_users(&self) -> &'static str {
+        if self.rejected {
+            "it was built, but failed the checks before release"
+        } else {
+            "it was not built"
+        }
+    }
 }
 
 /// Schema 1 names this key but not its type, and other writers' manifests must stay readable.

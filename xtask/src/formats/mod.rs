@@ -1,10 +1,13 @@
 //! Every file that one step stores for a later one, often on another machine.
 //!
-//! Keys may be added with a default, and are never removed or renamed.
+//! Keys may be added with a default, and are never removed or renamed. A reader accepts keys
+//! and values from a newer version.
 
 pub mod assembled;
 mod manifest;
+mod newer;
 mod record;
+pub mod source_archive;
 
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
 pub use self::record::{

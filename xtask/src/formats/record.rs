@@ -1,5 +1,4 @@
-//! What one step writes down for a later one, often on another machine. These are stored formats:
-//! keys may be added with a default, and are never removed or renamed.
+//! What a build records about a bundle: inside it, and beside it.
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +34,7 @@ pub struct BundleRecord {
     #[serde(flatten)]
     pub stamp: Stamp,
     /// As built, so with any narrowed `gfx`.
+    #[serde(deserialize_with = "super::newer::promise")]
     pub promise: Promise,
     pub toolchain: String,
     /// Why this build may not be released. Empty for a releasable one.

@@ -38,7 +38,12 @@ fn extract_package(package: &[u8], folder: &Path) -> Result<()> {
 }
 
 fn extract_tar(name: &str, reader: impl BufRead, folder: &Path) -> Result<()> {
-    let tar: Box<dyn Read> = match name.rsplit('.').next() {
+    Ok(tar::Archive::new(decompress(name, reader)?).unpack(folder)?)
+}
+
+/// The tar inside a file of this name.
+pub(crate) fn decompress<'a>(name: &str, reader: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
+    Ok(match name.rsplit('.').next() {
         Some("gz" | "tgz" | "crate") => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
         Some("xz") => Box::new(lzma_rust2::XzReader::new(reader, true)),
         Some("zst") => Box::new(ruzstd::decoding::StreamingDecoder::new(reader)?),
@@ -48,6 +53,5 @@ fn extract_tar(name: &str, reader: impl BufRead, folder: &Path) -> Result<()> {
                 "expected a .tar.gz, .tar.xz, .tar, .crate, .deb or .zip file"
             ));
         }
-    };
-    Ok(tar::Archive::new(tar).unpack(folder)?)
+    })
 }

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-pub(crate) use usage_error;
-
 #[derive(Debug)]
 pub struct UsageError(pub String);
 
@@ -21,6 +19,8 @@ macro_rules! usage_error {
         anyhow::Error::new($crate::host::usage::UsageError(format!($($format)*)))
     };
 }
+
+pub(crate) use usage_error;
 
 /// The remedy for an unknown name: the nearest known one, or all of them.
 pub fn suggest(unknown: &str, known: impl IntoIterator<Item = impl ToString>) -> String {

@@ -5,6 +5,7 @@ mod gfx;
 mod invocation;
 mod names;
 mod platform;
+pub mod project;
 mod promise;
 mod strings;
 pub mod tree;
@@ -21,6 +22,7 @@ pub use self::gfx::Gfx;
 pub use self::invocation::{Cache, Invocation, is_on};
 pub use self::names::{Repository, Tag, is_plain};
 pub use self::platform::{Arch, Backend, Os};
+pub use self::project::{ArchiveFormat, Project};
 pub use self::promise::{CpuBaseline, Floor, Product, Promise, Runtime};
 pub use self::strings::{Feature, Scope, Severity, SourceText, StringRule};
 pub use self::version::Version;
@@ -55,20 +57,26 @@ pub struct Leg {
 impl Leg {
     /// The bundle's one top folder.
     pub fn stem(&self, tag: &Tag) -> String {
-        let kind = match self.promise.product {
-            Product::Programs => "bin",
-            Product::Library => "lib",
-        };
-        format!("sd-{tag}-{kind}-{}", self.label)
+        self.promise.project.fill(&self.name_template(), tag)
     }
 
-    /// A library is a zip under another extension, because Studio considers every `.zip`.
     pub fn asset(&self, tag: &Tag) -> String {
-        let extension = match self.promise.product {
-            Product::Programs => "zip",
-            Product::Library => "sdlib",
+        let Promise { project, product, os, .. } = &self.promise;
+        let extension = match project.archive.get(os).copied().unwrap_or_default() {
+            // Studio could install any `.zip` as the programs, so a library has another extension.
+            ArchiveFormat::Zip if project.studio && *product == Product::Library => "sdlib",
+            format => format.extension(),
         };
         format!("{}.{extension}", self.stem(tag))
+    }
+
+    /// The asset's name without its extension, with placeholders for the tag and its parts.
+    pub(crate) fn name_template(&self) -> String {
+        let template = match self.promise.product {
+            Product::Programs => &self.promise.project.asset,
+            Product::Library => &self.promise.project.library_asset,
+        };
+        template.replace("{label}", &self.label)
     }
 }
 

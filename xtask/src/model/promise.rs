@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arch, Backend, Gfx, Os, StringRule, Version};
+use super::{Arch, Backend, Gfx, Os, Project, StringRule, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Promise {
@@ -15,32 +15,45 @@ pub struct Promise {
     pub product: Product,
     pub gfx: Vec<Gfx>,
     pub floor: Floor,
+    #[serde(default)]
     pub runtime: Runtime,
+    #[serde(default)]
     pub cpu_baseline: CpuBaseline,
     pub size_budget_mib: Option<u64>,
     pub strings: Vec<StringRule>,
     /// ggml type names, such as `q4_K`, that `probe` requires the GPU to multiply.
     pub weight_types: Vec<String>,
+    /// Stored only if it is not the default, which is what older records mean.
+    #[serde(default = "default_project", skip_serializing_if = "is_default_project")]
+    pub project: Project,
+    /// The keys and values that a newer version wrote, and that this one had to leave out.
+    #[serde(skip)]
+    pub not_understood: Vec<String>,
+}
+
+impl Promise {
+    /// The project's programs or its library, as CMake targets.
+    pub(crate) fn products(&self) -> &[String] {
+        self.project.targets(self.product)
+    }
+}
+
+fn default_project() -> Project {
+    Project::stable_diffusion().clone()
+}
+
+fn is_default_project(project: &Project) -> bool {
+    project == Project::stable_diffusion()
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Product {
-    /// `sd-cli` and `sd-server`, for Studio.
+    /// The project's programs, such as `sd-cli` and `sd-server`.
     #[default]
     Programs,
     /// The shared library and its header, for bindings.
     Library,
-}
-
-impl Product {
-    /// The CMake targets, which are also the stems of the files.
-    pub fn targets(self) -> &'static [&'static str] {
-        match self {
-            Self::Programs => &["sd-cli", "sd-server"],
-            Self::Library => &["stable-diffusion"],
-        }
-    }
 }
 
 /// Where the GPU runtime comes from.

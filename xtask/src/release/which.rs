@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::backend::Fit;
 use crate::config::Config;
 use crate::formats::Manifest;
-use crate::model::{Arch, Backend, Gfx, Leg, Product, Promise, Tag};
+use crate::model::{Arch, Backend, Gfx, Leg, Product, Promise};
 
 /// An asset, under its name.
 pub type Offer = (String, Promise);
@@ -33,7 +33,7 @@ pub fn answers<'a>(offers: &'a [Offer], gfx: &Gfx, arch: Option<Arch>) -> Vec<An
 }
 
 pub fn planned(config: &Config) -> Vec<Offer> {
-    let tag = Tag::placeholder();
+    let tag = config.project.placeholder_tag();
     let name = |leg: &Leg| leg.asset(&tag).replace(tag.as_str(), "<tag>");
     config.release_legs().map(|leg| (name(leg), leg.promise.clone())).collect()
 }

@@ -1,11 +1,17 @@
-//! Unsloth Studio's side of the contract: which asset each of its users would get.
+//! Unsloth Studio's rules: which asset each of its users would get, and what it needs of that asset.
+//!
+//! They apply only while the project has `studio = true`.
 
+mod bundle;
 mod picker;
+mod release;
 
 use std::fmt;
 
+pub(crate) use self::bundle::*;
 pub use self::picker::{Host, Picker};
-use crate::model::{Backend, Leg, Product, Tag};
+pub(crate) use self::release::*;
+use crate::model::{Leg, Tag};
 
 /// A host that would be handed another leg's asset, or could never reach its own.
 pub struct WrongPick {
@@ -74,15 +80,8 @@ pub fn replay_with_absences<'a>(legs: &[&'a Leg], tag: &Tag) -> Vec<(WrongPick, 
 
 /// The legs that serve `host` equally well.
 fn suitable_legs<'a>(picker: Picker, host: &Host, legs: &[&'a Leg]) -> Vec<&'a Leg> {
-    let serves = |leg: &&Leg| {
-        let promise = &leg.promise;
-        // Studio ignores the accelerator on macOS, and Metal is its default there.
-        let backend =
-            if promise.backend == Backend::Metal { Backend::Cpu } else { promise.backend };
-        promise.product == Product::Programs
-            && (promise.os, promise.arch, backend) == (host.os, host.arch, host.accelerator)
-    };
-    let all: Vec<&Leg> = legs.iter().copied().filter(serves).collect();
+    let all: Vec<&Leg> =
+        legs.iter().copied().filter(|leg| host.is_served_by(&leg.promise)).collect();
     let Some(major) = picker.cuda_major(host) else { return all };
     let start = format!("{major}.");
     let has_major = |leg: &&Leg| leg.toolchain.version().is_some_and(|it| it.starts_with(&start));

@@ -1,8 +1,10 @@
 //! How Studio's installer chooses among a release's assets. Tests compare this with the real one.
+//!
+//! The newest Studio picks by name as `Current` does.
 
 use std::fmt;
 
-use crate::model::{Arch, Backend, Os};
+use crate::model::{Arch, Backend, Os, Product, Promise};
 
 const GPU_WORDS: [&str; 5] = ["rocm", "vulkan", "cuda", "sycl", "musa"];
 
@@ -22,6 +24,14 @@ pub struct Host {
 }
 
 impl Host {
+    pub(crate) fn is_served_by(&self, promise: &Promise) -> bool {
+        // Studio ignores the accelerator on macOS, and Metal is its default there.
+        let backend =
+            if promise.backend == Backend::Metal { Backend::Cpu } else { promise.backend };
+        (promise.product, promise.os, promise.arch, backend)
+            == (Product::Programs, self.os, self.arch, self.accelerator)
+    }
+
     pub fn all() -> Vec<Self> {
         let wishes = [
             (Backend::Cpu, None),

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::contents::Contents;
-use crate::audit::loader::{self, Image, Outcome, Process, Provider, World};
+use crate::audit::loader::{self, Image, Interpreter, Outcome, Process, Provider, World};
 use crate::backend::Shipped;
 use crate::binary::{Binary, Kind};
 use crate::model::tree::{file_name, folder_of, library_stem};
-use crate::model::{Backend, Os, Product, Promise, Runtime};
+use crate::model::{Os, Product, Project, Promise};
 
 pub struct Bundle<'a> {
     pub contents: &'a Contents,
@@ -15,7 +15,7 @@ pub struct Bundle<'a> {
     pub source: Source,
     /// Every binary, whatever system it is for and whether or not anything loads it.
     pub binaries: &'a BTreeMap<&'a str, &'a Binary>,
-    /// The product's own files: both programs, or the library.
+    /// The project's programs, or its library.
     pub products: Vec<&'a str>,
     pub loads: Vec<Load<'a>>,
     /// The GPU runtime and whatever it loads. These ship byte for byte, and cannot be relinked.
@@ -56,11 +56,24 @@ impl<'a> Bundle<'a> {
         promise: Promise,
         source: Source,
     ) -> Self {
-        let world = World { os: promise.os, arch: promise.arch, tree: &contents.tree, binaries };
+        let is_discovered = promise.project.name.is_empty();
+        let interpreter =
+            is_discovered.then(|| Interpreter::of(contents.is_wheel(), binaries)).flatten();
+        let world = World {
+            os: promise.os,
+            arch: promise.arch,
+            tree: &contents.tree,
+            binaries,
+            interpreter,
+        };
         let native = || binaries.iter().filter(|(_, binary)| binary.runs_on(world.os, world.arch));
-        let products: Vec<&str> = (native().map(|(&path, _)| path))
-            .filter(|path| is_product_file(promise.product, path))
-            .collect();
+        let products: Vec<&str> = match is_discovered {
+            true => entry_points(world),
+            false => native()
+                .map(|(&path, _)| path)
+                .filter(|path| is_product_file(&promise.project, promise.product, path))
+                .collect(),
+        };
         let mut loads = Vec::new();
         for (&path, binary) in native() {
             if binary.kind != Kind::Program && !products.contains(&path) {
@@ -68,9 +81,9 @@ impl<'a> Bundle<'a> {
             }
             let started = Process::start(world, path);
             loads.push(Load { process: started.clone(), plugin: None, earlier: 0 });
-            // A library runs in someone else's program, and ggml looks for plugins beside that.
-            let finds_plugins = promise.product == Product::Programs && products.contains(&path);
-            for plugin in plugins_in(world, folder_of(path)).filter(|_| finds_plugins) {
+            for plugin in
+                plugin_folders(&started, is_discovered).iter().flat_map(|it| plugins_in(world, it))
+            {
                 let (mut process, earlier) = (started.clone(), started.images.len());
                 process.open(plugin);
                 // A backend that is linked in has a plugin's name too.
@@ -94,10 +107,9 @@ impl<'a> Bundle<'a> {
         self.loads.iter().flat_map(Load::images).map(|image| (image.path, image.binary)).collect()
     }
 
-    /// Whether these are programs that leave the CUDA runtime to the host, where Studio lends it.
-    pub fn borrows_cuda_runtime(&self) -> bool {
-        let Promise { product, backend, runtime, .. } = self.promise;
-        (product, backend, runtime) == (Product::Programs, Backend::Cuda, Runtime::Host)
+    /// Whether no project is known, so that the products are whatever the bundle holds.
+    pub fn is_discovered(&self) -> bool {
+        self.promise.project.name.is_empty()
     }
 
     pub fn is_vendor(&self, path: &str) -> bool {
@@ -118,13 +130,43 @@ impl<'a> Bundle<'a> {
     }
 }
 
-pub fn is_product_file(product: Product, path: &str) -> bool {
+pub fn is_product_file(project: &Project, product: Product, path: &str) -> bool {
     let name = file_name(path).to_lowercase();
     let is_library = [".so", ".dll", ".dylib"].iter().any(|extension| name.contains(extension));
     match product {
-        Product::Programs => product.targets().contains(&name.trim_end_matches(".exe")),
-        Product::Library => is_library && product.targets().contains(&&*library_stem(&name)),
+        Product::Programs => {
+            project.programs.iter().any(|it| it.eq_ignore_ascii_case(name.trim_end_matches(".exe")))
+        }
+        Product::Library => {
+            is_library && project.library.eq_ignore_ascii_case(&library_stem(&name))
+        }
     }
+}
+
+/// Every program, and every library that is neither needed by another file nor a plugin. Those are
+/// what a binding opens.
+fn entry_points(world: World<'_>) -> Vec<&str> {
+    let needs = world.binaries.values().flat_map(|binary| &binary.needs);
+    let needed: BTreeSet<String> = needs.map(|need| library_stem(&need.name)).collect();
+    let native = world.binaries.iter().filter(|(_, binary)| binary.runs_on(world.os, world.arch));
+    let entries = native.filter(|(path, binary)| {
+        let is_part = needed.contains(&library_stem(path))
+            || plugin_name(path).is_some()
+            || loader::provider(world.os, file_name(path)) != Provider::Bundle;
+        binary.kind == Kind::Program || !is_part
+    });
+    entries.map(|(&path, _)| path).collect()
+}
+
+/// ggml looks for plugins beside the running program. That is no help to a library, but another
+/// project's binding can name its own folder to ggml.
+fn plugin_folders<'a>(process: &Process<'a>, is_discovered: bool) -> BTreeSet<&'a str> {
+    let searched = match process.images[0].binary.kind {
+        Kind::Program => 1,
+        Kind::Library if is_discovered => process.images.len(),
+        Kind::Library => 0,
+    };
+    process.images[..searched].iter().map(|image| folder_of(image.path)).collect()
 }
 
 /// `ggml-cpu-x64` for `libggml-cpu-x64.so`, if ggml would take the file for a plugin.

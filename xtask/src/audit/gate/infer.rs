@@ -1,25 +1,29 @@
-//! Works out what a stranger's bundle promises. Its name outranks its contents, so that a zip
+//! Works out what another pipeline's bundle promises. Its name outranks its contents, so that a zip
 //! labelled ROCm with no ROCm in it fails, instead of passing as a CPU build.
+
+use regex_lite::Regex;
 
 use super::bundle::{is_product_file, plugin_name};
 use super::contents::Contents;
 use crate::audit::loader::{self, Provider};
 use crate::backend::{self, Description, ShippedFile};
 use crate::binary::{Binary, Kind, Machine};
+use crate::config::defaults;
+use crate::model::tree::file_name;
 use crate::model::{
-    Arch, Backend, CpuBaseline, Floor, Leg, Os, Product, Promise, Runtime, Version,
+    Arch, ArchiveFormat, Backend, CpuBaseline, Floor, Leg, Os, Product, Project, Promise, Runtime,
+    Version,
 };
 
-/// The leg of which `name` is an asset, zipped or unpacked, under any tag.
+/// The leg of which `name` is an asset, packed or unpacked, under any tag.
 pub fn leg_named<'a>(name: &str, legs: &'a [Leg]) -> Option<&'a Leg> {
-    let (product, label) = split(name)?;
-    legs.iter().find(|leg| leg.promise.product == product && leg.label.eq_ignore_ascii_case(label))
+    let named = legs.iter().filter(|leg| Project::gives(&leg.name_template(), name));
+    named.max_by_key(|leg| leg.name_template().len())
 }
 
 /// Whether `name` is that of an asset for another system, processor or backend than `promise`.
 pub fn name_contradicts(name: &str, promise: &Promise) -> bool {
-    let Some((_, label)) = split(name) else { return false };
-    let label = label.to_lowercase();
+    let Some(label) = label_in(name) else { return false };
     named(&label, OS_WORDS).is_some_and(|os| os != promise.os)
         || named(&label, ARCH_WORDS).is_some_and(|arch| arch != promise.arch)
         || named_backend(&label).is_some_and(|backend| backend != promise.backend)
@@ -27,17 +31,13 @@ pub fn name_contradicts(name: &str, promise: &Promise) -> bool {
 
 /// The GPU targets are left empty. `None` if there is no binary to go by.
 pub fn promise(contents: &Contents, backend: Option<Backend>, legs: &[Leg]) -> Option<Promise> {
-    let label = split(&contents.name).map_or(&*contents.name, |(_, label)| label).to_lowercase();
+    let label = label_in(&contents.name).unwrap_or_else(|| contents.name.to_lowercase());
     let binaries: Vec<(&str, &Binary)> = (contents.slices.iter())
         .filter_map(|(path, slices)| Some((path.as_str(), slices.first()?)))
         .collect();
-    let has = |product| binaries.iter().any(|(path, _)| is_product_file(product, path));
-    let product = match has(Product::Library) && !has(Product::Programs) {
-        true => Product::Library,
-        false => Product::Programs,
-    };
+    let (project, product) = project_of(contents, &binaries);
     let (_, main) = (binaries.iter()).min_by_key(|(path, binary)| {
-        (!is_product_file(product, path), binary.kind != Kind::Program)
+        (!is_product_file(&project, product, path), binary.kind != Kind::Program)
     })?;
     let os = named(&label, OS_WORDS).unwrap_or(main.os);
     let arch = named(&label, ARCH_WORDS).unwrap_or(match main.machine {
@@ -52,8 +52,15 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, legs: &[Leg]) -> O
                 .max()
         })
         .unwrap_or(Backend::Cpu);
-    // A string rule describes a backend's source, so it holds for anyone's build of that backend.
-    let kin = legs.iter().find(|leg| (leg.promise.os, leg.promise.backend) == (os, backend));
+    // A leg's string rules describe the project's source, so they hold for anyone's build of it.
+    let is_alike = |other: &Promise| {
+        (other.os, other.backend, &other.project.name) == (os, backend, &project.name)
+    };
+    let alike = legs.iter().find(|leg| is_alike(&leg.promise));
+    // A binding's package usually leaves the whole GPU runtime to the host.
+    let has_runtime =
+        binaries.iter().any(|(path, _)| loader::provider(os, path) == Provider::GpuRuntime);
+    let is_binding = project.name.is_empty() && product == Product::Library;
     Some(Promise {
         os,
         arch,
@@ -61,25 +68,48 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, legs: &[Leg]) -> O
         product,
         gfx: Vec::new(),
         floor: floor(os, &label),
-        runtime: Runtime::Bundled,
+        runtime: if is_binding && !has_runtime { Runtime::Host } else { Runtime::Bundled },
         cpu_baseline: named(&label, &[("noavx", CpuBaseline::V2)]).unwrap_or_default(),
         size_budget_mib: None,
-        strings: kin.map(|leg| leg.promise.strings.clone()).unwrap_or_default(),
+        strings: alike.map(|leg| leg.promise.strings.clone()).unwrap_or_default(),
         weight_types: Vec::new(),
+        project,
+        not_understood: Vec::new(),
     })
 }
 
-/// The product and label of `sd-<tag>-bin-<label>.zip`.
-fn split(name: &str) -> Option<(Product, &str)> {
-    let stem = name.trim_end_matches(".zip").trim_end_matches(".sdlib");
-    let kinds = [(Product::Programs, "-bin-"), (Product::Library, "-lib-")];
-    kinds.into_iter().find_map(|(product, kind)| Some((product, stem.rsplit_once(kind)?.1)))
+/// stable-diffusion.cpp is known by its files or its name. Any other project is left without a
+/// name, and has the programs that the bundle holds.
+fn project_of(contents: &Contents, binaries: &[(&str, &Binary)]) -> (Project, Product) {
+    let known = Project::stable_diffusion();
+    let has = |product| binaries.iter().any(|(path, _)| is_product_file(known, product, path));
+    let is_named = Project::gives(&known.asset, &contents.name);
+    let is_zip =
+        ArchiveFormat::of_name(&contents.name) == ArchiveFormat::Zip && !contents.is_wheel();
+    if has(Product::Programs) || has(Product::Library) || is_named {
+        let is_library = has(Product::Library) && !has(Product::Programs);
+        let product = if is_library { Product::Library } else { Product::Programs };
+        return (Project { studio: is_zip, ..known.clone() }, product);
+    }
+    let programs = binaries.iter().filter(|(_, binary)| binary.kind == Kind::Program);
+    let programs = programs.map(|(path, _)| file_name(path).trim_end_matches(".exe").to_owned());
+    let project = Project { programs: programs.collect(), ..Project::default() };
+    let product = if project.programs.is_empty() { Product::Library } else { Product::Programs };
+    (project, product)
+}
+
+/// The label of a name like `sd-<tag>-bin-<label>.zip`, in lower case.
+fn label_in(name: &str) -> Option<String> {
+    let (_, label) = ["-bin-", "-lib-"].iter().find_map(|kind| name.rsplit_once(kind))?;
+    Some(label.to_lowercase())
 }
 
 /// The meaning of the first of `words` that the label has, alone or before a version number.
 fn named<T: Copy>(label: &str, words: &[(&str, T)]) -> Option<T> {
+    let label = label.replace("x86_64", "x64");
     let has = |word: &str| {
-        let mut rests = label.split(['-', '.', ' ']).filter_map(|part| part.strip_prefix(word));
+        let mut rests =
+            label.split(['-', '.', '_', ' ']).filter_map(|part| part.strip_prefix(word));
         rests.any(|rest| rest.chars().all(|digit| digit.is_ascii_digit()))
     };
     words.iter().find(|(word, _)| has(word)).map(|&(_, meaning)| meaning)
@@ -102,16 +132,28 @@ fn backend_in(file: &ShippedFile<'_>) -> Option<Backend> {
     backend::gpu_backends().filter(|_| is_own).filter(holds).map(|it| it.backend).max()
 }
 
+/// What a name such as `Ubuntu-22.04`, `macOS-14.0`, `manylinux_2_28` or `macosx_11_0` promises.
 fn floor(os: Os, label: &str) -> Floor {
-    let version_after = |word| label.split_once(word)?.1.split('-').next()?.parse::<Version>().ok();
+    let pattern =
+        |prefix: &str| Regex::new(&format!(r"{prefix}[-_](\d+(?:[._]\d+)*)")).expect("it is valid");
+    let oldest = |prefix: &str| {
+        let found = pattern(prefix)
+            .captures_iter(label)
+            .map(|it| it[1].replace('_', "."))
+            .collect::<Vec<_>>();
+        found.iter().filter_map(|version| version.parse::<Version>().ok()).min()
+    };
     match os {
         Os::Windows => Floor { windows: Some(Version::new(&[10])), ..Floor::default() },
-        Os::Macos => Floor { macos: version_after("macos-"), ..Floor::default() },
+        Os::Macos => Floor { macos: oldest("macosx?"), ..Floor::default() },
         Os::Linux => {
-            let release = UBUNTU.iter().find(|(release, _)| label.contains(release));
-            let limits = release.map(|(_, limits)| limits.map(|limit| Some(Version::new(limit))));
-            let [glibc, glibcxx, cxxabi, gcc] = limits.unwrap_or_default();
-            Floor { glibc, glibcxx, cxxabi, gcc, ..Floor::default() }
+            let ubuntu = defaults::floors()
+                .into_iter()
+                .find(|(name, _)| label.contains(&format!("{name}.04")));
+            ubuntu.map_or_else(
+                || Floor { glibc: oldest("manylinux"), ..Floor::default() },
+                |(_, floor)| floor,
+            )
         }
     }
 }
@@ -119,23 +161,13 @@ fn floor(os: Os, label: &str) -> Floor {
 const OS_WORDS: &[(&str, Os)] = &[
     ("linux", Os::Linux),
     ("ubuntu", Os::Linux),
+    ("manylinux", Os::Linux),
     ("win", Os::Windows),
     ("windows", Os::Windows),
     ("darwin", Os::Macos),
     ("macos", Os::Macos),
+    ("macosx", Os::Macos),
 ];
 
-const ARCH_WORDS: &[(&str, Arch)] = &[
-    ("x86_64", Arch::X64),
-    ("x64", Arch::X64),
-    ("amd64", Arch::X64),
-    ("arm64", Arch::Arm64),
-    ("aarch64", Arch::Arm64),
-];
-
-/// The GLIBC, GLIBCXX, CXXABI and GCC versions of the releases that labels name.
-const UBUNTU: &[(&str, [&[u32]; 4])] = &[
-    ("ubuntu-20.04", [&[2, 31], &[3, 4, 28], &[1, 3, 12], &[7, 0, 0]]),
-    ("ubuntu-22.04", [&[2, 35], &[3, 4, 30], &[1, 3, 13], &[12, 0, 0]]),
-    ("ubuntu-24.04", [&[2, 39], &[3, 4, 33], &[1, 3, 15], &[14, 0, 0]]),
-];
+const ARCH_WORDS: &[(&str, Arch)] =
+    &[("x64", Arch::X64), ("amd64", Arch::X64), ("arm64", Arch::Arm64), ("aarch64", Arch::Arm64)];

@@ -27,7 +27,7 @@ pub struct Expected {
     pub gfx: Option<Vec<Gfx>>,
 }
 
-/// Audits a folder, or a zip under any extension. Whatever is wrong with the bundle is a finding:
+/// Audits a folder, a tarball, or a zip under any other extension. Whatever is wrong with the bundle is a finding:
 /// an error means that the call was wrong or that this machine failed.
 pub fn audit(path: &Path, expected: &Expected) -> Result<Report> {
     audit_among(path, expected, &[])
@@ -54,6 +54,9 @@ pub fn audit_among(path: &Path, expected: &Expected, legs: &[Leg]) -> Result<Rep
         bundle.promise.gfx = rules::targets_built(&bundle);
     }
     report.extend(rules::check(&bundle));
+    if let unknown @ [_, ..] = &bundle.promise.not_understood[..] {
+        report.not_checked.push(format!("what a newer version promised as {}", unknown.join(", ")));
+    }
     report.promise = Some(bundle.promise);
     Ok(report)
 }

@@ -39,11 +39,6 @@ pub fn gpu_backend(name: &str) -> Option<Backend> {
     driver(name).map(|(backend, _)| backend).or_else(|| gpu_runtime(name))
 }
 
-/// Whether it is part of the CUDA runtime that Studio has for llama.cpp.
-pub fn is_lent_by_studio(name: &str) -> bool {
-    ["cudart", "cublas"].iter().any(|start| library_stem(name).starts_with(start))
-}
-
 pub fn is_glibc(name: &str) -> bool {
     GLIBC.contains(&name)
 }

@@ -2,13 +2,15 @@
 
 mod dlopened;
 mod hosts;
+mod interpreter;
 mod process;
 mod search;
 
 pub use self::dlopened::opened_at_run_time;
 pub use self::hosts::{
     Provider, could_come_from_host, first_macos_with, gpu_backend, is_debug_runtime, is_glibc,
-    is_lent_by_studio, provider,
+    provider,
 };
+pub use self::interpreter::Interpreter;
 pub use self::process::{Binding, Image, Outcome, Process, Reason, World};
 pub use self::search::{Destination, destination};

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Provider, dlopened, provider};
+use super::{Interpreter, Provider, dlopened, provider};
 use crate::binary::{Binary, Kind, Linkage};
 use crate::model::tree::{Tree, file_name, folder_of};
 use crate::model::{Arch, Os};
@@ -16,11 +16,13 @@ pub struct World<'a> {
     pub arch: Arch,
     pub tree: &'a Tree,
     pub binaries: &'a BTreeMap<&'a str, &'a Binary>,
+    /// Set for a bundle of extension modules.
+    pub interpreter: Option<Interpreter>,
 }
 
 #[derive(Clone)]
 pub struct Process<'a> {
-    pub(super) world: World<'a>,
+    pub world: World<'a>,
     /// In load order, so the first is the program.
     pub images: Vec<Image<'a>>,
     /// A name that has been loaded answers later requests without a search.
@@ -130,9 +132,10 @@ impl<'a> Process<'a> {
         let outcome = match (self.world.os, provider(self.world.os, name)) {
             // API sets and known DLLs come before the program's folder.
             (Os::Windows, Provider::System) => Outcome::Host(Provider::System),
-            (_, Provider::Bundle) => {
-                self.search(requester, name, loader).unwrap_or(Outcome::Missing)
-            }
+            (_, Provider::Bundle) => self.search(requester, name, loader).unwrap_or_else(|| {
+                let is_supplied = self.world.interpreter.is_some_and(|it| it.has_library(name));
+                if is_supplied { Outcome::Host(Provider::System) } else { Outcome::Missing }
+            }),
             (_, other) => self.search(requester, name, loader).unwrap_or(Outcome::Host(other)),
         };
         if let (Some(key), Outcome::Bundled(_) | Outcome::Host(_)) = (key, &outcome) {
@@ -147,7 +150,7 @@ impl<'a> Process<'a> {
         name: &str,
         loader: Option<usize>,
     ) -> Option<Outcome<'a>> {
-        let World { os, arch, tree, binaries } = self.world;
+        let World { os, arch, tree, binaries, .. } = self.world;
         // Windows searches a library's folder only while it loads that library's imports.
         if os == Os::Windows && loader.is_none() && self.images[0].binary.kind == Kind::Library {
             return None;

@@ -52,8 +52,14 @@ impl Process<'_> {
         };
         match (self.world.os, name.strip_prefix("@rpath/")) {
             // The program's folder, even for a DLL that lies elsewhere.
-            (Os::Windows, _) if name.contains('.') => vec![join(self.program_folder(), name)],
-            (Os::Windows, _) => vec![join(self.program_folder(), &format!("{name}.dll"))],
+            (Os::Windows, _) => {
+                let is_module = self.images[0].binary.kind == Kind::Library;
+                let interpreter = self.world.interpreter.filter(|_| is_module);
+                let added = interpreter.into_iter().flat_map(|it| it.dll_folders(self.world.tree));
+                let folders = [self.program_folder()].into_iter().chain(added).map(str::to_owned);
+                let extension = if name.contains('.') { "" } else { ".dll" };
+                in_each(folders.collect(), &format!("{name}{extension}"))
+            }
             (Os::Macos, Some(name)) => in_each(self.inherited_folders(requester), name),
             (Os::Linux, _) if !name.contains('/') => {
                 let folders = match &self.images[requester].binary.runpath {

@@ -53,9 +53,16 @@ impl Probe {
     /// `entry` is `sd-cli` or the library, and is known to start.
     pub(super) fn examine(&mut self, session: &Session, entry: &Member) -> Result<()> {
         match session.promise.product {
-            Product::Programs => {
+            Product::Programs if session.promise.project.upscales => {
                 self.ask_ggml(session, entry)?;
                 self.compute(session, entry)?;
+            }
+            Product::Programs => {
+                self.report
+                    .not_checked
+                    .push("a computation, as that needs one of the project's models".to_owned());
+                self.ask_ggml(session, entry)?;
+                self.require_device(entry, session.promise.backend);
             }
             Product::Library => self.ask_library(session, entry)?,
         }
@@ -66,15 +73,18 @@ impl Probe {
     fn ask_library(&mut self, session: &Session, library: &Member) -> Result<()> {
         self.report.not_checked.push("the picture, as a library has no sd-cli".to_owned());
         // Starting it has reported a library that cannot be asked.
-        let Ok(Some(devices)) = session.ask(library, Question::LibraryDevices)? else {
+        let Ok(Some(devices)) = session.devices_of(library)? else {
             return Ok(());
         };
         self.devices = devices;
-        if self.device_of_leg().is_none() {
-            let backend = session.promise.backend;
-            self.error(library, format!("finds no {backend} device; {}", self.remedy(backend)));
-        }
+        self.require_device(library, session.promise.backend);
         Ok(())
+    }
+
+    fn require_device(&mut self, entry: &Member, backend: Backend) {
+        if self.device_of_leg().is_none() {
+            self.error(entry, format!("finds no {backend} device; {}", self.remedy(backend)));
+        }
     }
 
     fn ask_ggml(&mut self, session: &Session, entry: &Member) -> Result<()> {

@@ -1,4 +1,4 @@
-//! A bundle on disk, as it is after Studio has installed it.
+//! A bundle on disk, as a user has it after unpacking.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader};
@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::binary::Binary;
-use crate::host::{files, process};
+use crate::host::{files, process, unpack};
 use crate::model::tree::{file_name, library_stem};
-use crate::model::{Os, Product};
+use crate::model::{ArchiveFormat, Os, Product, Promise};
 
 pub struct Installed {
     /// The top folder, with no symlink in its path.
@@ -29,11 +29,15 @@ pub struct Member {
 
 impl Installed {
     /// A zip is unpacked into `scratch`. A folder is used where it is, and is not changed.
-    pub fn new(path: &Path, product: Product, scratch: &Path) -> Result<Self> {
+    pub fn new(path: &Path, promise: &Promise, scratch: &Path) -> Result<Self> {
         let mut root = path.to_owned();
         if path.is_file() {
             root = scratch.join("bundle");
-            unpack(path, &root).with_context(|| format!("cannot unpack {}", path.display()))?;
+            match ArchiveFormat::of_name(&files::name(path)) {
+                ArchiveFormat::Zip => unzip(path, &promise.project.programs, &root)
+                    .with_context(|| format!("cannot unpack {}", path.display()))?,
+                ArchiveFormat::TarGz | ArchiveFormat::TarXz => unpack::archive(path, &root)?,
+            }
         }
         if let [only] = &files::entries(&root)[..]
             && only.is_dir()
@@ -53,7 +57,7 @@ impl Installed {
             }
         }
         members.sort_by_key(|member| member.name.matches('/').count());
-        Ok(Self { root, members, product })
+        Ok(Self { root, members, product: promise.product })
     }
 
     /// The program or library that one of the product's targets became.
@@ -119,7 +123,7 @@ pub fn is_same_file_name(first: &str, second: &str) -> bool {
 }
 
 /// As Python's `zipfile` does it: a symlink becomes a small text file, and modes are lost.
-fn unpack(zip: &Path, folder: &Path) -> Result<()> {
+fn unzip(zip: &Path, programs: &[String], folder: &Path) -> Result<()> {
     let mut archive = zip::ZipArchive::new(BufReader::new(File::open(zip)?))?;
     for index in 0..archive.len() {
         ensure!(!process::was_interrupted(), "interrupted");
@@ -130,7 +134,7 @@ fn unpack(zip: &Path, folder: &Path) -> Result<()> {
         }
         files::create_parent(&path)?;
         io::copy(&mut member, &mut File::create(&path)?)?;
-        if Product::Programs.targets().contains(&&*files::name(&path)) {
+        if programs.contains(&files::name(&path)) {
             make_executable(&path)?;
         }
     }

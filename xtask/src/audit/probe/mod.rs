@@ -79,7 +79,13 @@ fn session(path: &Path, report: &Report, variables: &[(String, String)]) -> Resu
 fn obstacle(report: &Report) -> Option<String> {
     // Unpacking would meet the same damage, or the bomb that the audit refused to inflate.
     let is_unsafe = report.promise.is_none() || report.has_error(Rule::Archive);
-    foreign_platform(report).or_else(|| is_unsafe.then(|| "the archive itself is at fault".into()))
+    let is_binding =
+        report.promise.as_ref().is_some_and(|it| it.products().iter().any(String::is_empty));
+    (foreign_platform(report))
+        .or_else(|| is_unsafe.then(|| "the archive itself is at fault".into()))
+        .or_else(|| {
+            is_binding.then(|| "it has no program, and only its binding can load it".into())
+        })
 }
 
 fn foreign_platform(report: &Report) -> Option<String> {

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::child::{self, Question, Request};
+use super::device::Device;
 use super::environment::{self, Environment};
 use super::installed::{Installed, Member};
 use super::shim::{self, SearchPath};
@@ -39,7 +40,7 @@ impl Session {
         child::suppress_error_dialogs();
         // Many users have a space in the path of their home folder.
         let scratch = tempfile::Builder::new().prefix("sd probe ").tempdir()?;
-        let bundle = Installed::new(path, promise.product, scratch.path())?;
+        let bundle = Installed::new(path, promise, scratch.path())?;
         let mut environment = environment::clean(scratch.path(), promise.runtime)?;
         environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
         Ok(Self { bundle, promise: promise.clone(), environment, scratch })
@@ -121,6 +122,12 @@ impl Session {
             Ok(_) => files::read_json::<Verdict<T>>(&child::answer_path(&path))?
                 .map_err(|failure| self.bundle.relative(failure)),
         })
+    }
+
+    /// The devices that a library finds by itself. `None` if it has no function that lists them.
+    pub fn devices_of(&self, library: &Member) -> Result<Verdict<Option<Vec<Device>>>> {
+        let function = self.promise.project.devices_function.clone();
+        self.ask(library, Question::LibraryDevices { function })
     }
 
     /// What the child opens in order to have `plugin` loaded as `entry` would load it.

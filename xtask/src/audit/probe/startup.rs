@@ -1,35 +1,32 @@
 //! Whether the bundle starts: its programs, its plugins, and where their libraries came from.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Result;
 
 use super::child::Question;
-use super::device::Device;
 use super::environment::is_from_gpu_stack;
 use super::installed::{Member, is_same_file_name};
-use super::session::{Session, Verdict};
+use super::session::{LOAD_LIMIT, Session, Verdict};
 use crate::audit::gate::{Finding, Report, Rule};
 use crate::audit::loader::{self, Provider};
+use crate::formats::Stamp;
 use crate::host::files;
-use crate::model::{Backend, Os, Product, Tag};
+use crate::model::{Backend, Os, Product};
+use crate::studio;
 
-/// Studio deletes a program that has not printed [`GREETING`] by then.
-const HELP_LIMIT: Duration = Duration::from_secs(10);
-const GREETING: &str = "stable-diffusion.cpp";
 /// How glibc starts to name a symbol version of the system's that it cannot find.
 const SYSTEM_VERSIONS: [&str; 4] =
     ["version `GLIBC_", "version `GLIBCXX_", "version `CXXABI_", "version `GCC_"];
 
 /// Returns the first program, or the library, if it started.
 pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a Member>> {
-    let tag = report.record.as_ref().map(|record| record.stamp.tag.clone());
+    let stamp = report.record.as_ref().map(|record| record.stamp.clone());
     let mut startup = Startup { session, report };
     let mut started = Vec::new();
-    for target in session.promise.product.targets() {
+    for target in session.promise.products() {
         started.push(match session.bundle.entry(target) {
-            Some(entry) => startup.start(entry, tag.as_ref())?.then_some(entry),
+            Some(entry) => startup.start(entry, target, stamp.as_ref())?.then_some(entry),
             None => {
                 startup.error(target, "is not in the bundle, or is no file that a loader takes");
                 None
@@ -57,24 +54,26 @@ struct Startup<'a> {
     report: &'a mut Report,
 }
 
-impl Startup<'_> {
-    fn start(&mut self, entry: &Member, tag: Option<&Tag>) -> Result<bool> {
-        let version = match self.session.promise.product {
-            Product::Programs => self.start_program(entry)?,
-            Product::Library => (self.session.ask(entry, Question::Version)?)
-                .map_err(|failure| format!("does not load: {failure}")),
-        };
-        let version = match version {
-            Ok(version) => version,
-            Err(failure) => return self.failed(entry, &entry.name, &failure).map(|()| false),
-        };
-        if let Some(tag) = tag
-            && !version.split([' ', ',', '\r', '\n']).any(|word| word == tag.as_str())
-        {
-            let shown = version.lines().next().unwrap_or_default();
-            let message =
-                format!("gives its version as {shown:?}, but the bundle is {tag}; build it again");
-            self.error(&entry.name, &message);
+impl<'a> Startup<'a> {
+    fn start(&mut self, entry: &Member, target: &str, stamp: Option<&Stamp>) -> Result<bool> {
+        let project = &self.session.promise.project;
+        for (asked, output, template) in self.ask_all(entry, target)? {
+            let output = match output {
+                Ok(output) => output,
+                Err(failure) => return self.failed(entry, &entry.name, &failure).map(|()| false),
+            };
+            let expected = match stamp {
+                _ if !template.contains('{') => template.to_owned(),
+                Some(stamp) => project.fill_with_commit(template, &stamp.tag, &stamp.source_commit),
+                None => continue,
+            };
+            if !has_phrase(&output, &expected) {
+                let shown = output.lines().find(|line| !line.is_empty()).unwrap_or_default();
+                let message = format!(
+                    "answers {asked} with {shown:?}, and not with `{expected}`; build it again"
+                );
+                self.error(&entry.name, &message);
+            }
         }
         match self.session.ask::<Vec<PathBuf>>(entry, Question::LoadedFiles { plugin: None })? {
             Ok(loaded) => self.check_origins(&loaded),
@@ -84,25 +83,56 @@ impl Startup<'_> {
         Ok(true)
     }
 
-    /// Returns what `--version` prints.
-    fn start_program(&self, program: &Member) -> Result<Verdict<String>> {
-        let session = self.session;
-        let output = |flag: &str| -> Result<Verdict<String>> {
-            let outcome = session.finish(session.command(&program.path, &[flag]), HELP_LIMIT)?;
-            let outcome = outcome.map_err(|failure| format!("with {flag} it {failure}"));
-            Ok(outcome.map(|outcome| outcome.stdout + &outcome.stderr))
-        };
-        Ok(match output("--help")? {
-            Ok(help) if help.contains(GREETING) => output("--version")?,
-            Ok(_) => Err(format!("--help does not print `{GREETING}`, so Studio rejects it")),
-            failure => failure,
-        })
+    /// Each question that the project has for this file, the answer, and what that must contain.
+    fn ask_all(
+        &self,
+        entry: &Member,
+        target: &str,
+    ) -> Result<Vec<(String, Verdict<String>, &'a str)>> {
+        let (session, project) = (self.session, &self.session.promise.project);
+        if session.promise.product == Product::Library {
+            let (asked, answer, expected) = match &project.version_function {
+                Some(name) => {
+                    (name.clone(), session.ask(entry, Question::Version(name.clone()))?, "{tag}")
+                }
+                None => {
+                    let loaded = session
+                        .ask::<Vec<PathBuf>>(entry, Question::LoadedFiles { plugin: None })?;
+                    (String::new(), loaded.map(|_| String::new()), "")
+                }
+            };
+            return Ok(vec![(
+                asked,
+                answer.map_err(|failure| format!("does not load: {failure}")),
+                expected,
+            )]);
+        }
+        let own = project
+            .smoke_tests
+            .iter()
+            .filter(|it| it.program.as_ref().is_none_or(|name| name == target));
+        let mut tests: Vec<(Vec<&str>, &str)> = own
+            .map(|test| (test.arguments.iter().map(String::as_str).collect(), &*test.prints))
+            .collect();
+        if tests.is_empty() {
+            tests.push((vec!["--help"], ""));
+        }
+        let limit = if project.studio { studio::HELP_LIMIT } else { LOAD_LIMIT };
+        let answers = tests.into_iter().map(|(arguments, expected)| {
+            let (outcome, asked) = (
+                session.finish(session.command(&entry.path, &arguments), limit)?,
+                arguments.join(" "),
+            );
+            let outcome = outcome.map_err(|failure| format!("with {asked} it {failure}"));
+            Ok((asked, outcome.map(|outcome| outcome.stdout + &outcome.stderr), expected))
+        });
+        answers.collect()
     }
 
     /// Every machine has a processor, so a library that lists none has not found its backends.
     fn find_device(&mut self, library: &Member) -> Result<()> {
         let name = &library.name;
-        match self.session.ask::<Option<Vec<Device>>>(library, Question::LibraryDevices)? {
+        match self.session.devices_of(library)? {
             Ok(Some(devices)) if devices.iter().any(|it| it.backend() == Some(Backend::Cpu)) => {}
             Ok(Some(_)) => self.error(
                 name,
@@ -192,4 +222,10 @@ impl Startup<'_> {
             self.report.findings.push(finding);
         }
     }
+}
+
+/// Whether `phrase` occurs, and not merely as the start of a longer tag or number.
+fn has_phrase(text: &str, phrase: &str) -> bool {
+    let goes_on = |rest: &str| rest.starts_with(|next: char| next.is_alphanumeric() || next == '-');
+    text.match_indices(phrase).any(|(start, _)| !goes_on(&text[start + phrase.len()..]))
 }

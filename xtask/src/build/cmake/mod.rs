@@ -20,7 +20,7 @@ use crate::host::{files, process};
 use crate::model::{Invocation, Leg};
 
 /// A configured build folder that has passed the read-back.
-pub struct Project<'a> {
+pub struct BuildTree<'a> {
     tools: &'a Tools,
     environment: Environment,
     offline: Offline,
@@ -28,9 +28,11 @@ pub struct Project<'a> {
     pub folder: PathBuf,
     /// The products and every plugin: what is compiled, and where staging starts.
     pub roots: Vec<Target>,
+    /// Every file that the build can make, among them the libraries that the roots need.
+    pub outputs: Vec<PathBuf>,
 }
 
-impl<'a> Project<'a> {
+impl<'a> BuildTree<'a> {
     pub fn configure(
         leg: &Leg,
         tools: &'a Tools,
@@ -62,8 +64,10 @@ impl<'a> Project<'a> {
             faults.join("\n- "),
             log.path.display()
         );
-        let products = leg.promise.product.targets();
-        let is_root = |target: &Target| target.is_plugin() || products.contains(&&*target.name);
+        let products = leg.promise.products();
+        let is_root = |target: &Target| target.is_plugin() || products.contains(&target.name);
+        let outputs =
+            reply.targets.iter().filter_map(|target| Some(folder.join(target.file()?))).collect();
         let roots = reply.targets.into_iter().filter(is_root).collect();
         Ok(Self {
             tools,
@@ -72,6 +76,7 @@ impl<'a> Project<'a> {
             source: source.to_owned(),
             folder: folder.to_owned(),
             roots,
+            outputs,
         })
     }
 

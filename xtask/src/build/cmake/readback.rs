@@ -63,15 +63,15 @@ fn missing_products(leg: &Leg, reply: &Reply) -> Vec<String> {
         Product::Programs => "; a source without the programs builds only with --library",
         Product::Library => "",
     };
-    let missing = leg.promise.product.targets().iter().filter(|name| reply.target(name).is_none());
+    let missing = leg.promise.products().iter().filter(|name| reply.target(name).is_none());
     missing.map(|name| format!("there is no target {name}{remedy}")).collect()
 }
 
 fn backend_faults(leg: &Leg, invocation: &Invocation, reply: &Reply) -> Vec<String> {
     let backend = leg.promise.backend;
     let mut faults = Vec::new();
-    for switch in backend.switches() {
-        if !reply.cache.get(*switch).is_some_and(|value| is_on(value)) {
+    for switch in leg.promise.switches(backend) {
+        if !reply.cache.get(switch).is_some_and(|value| is_on(value)) {
             faults.push(format!("{switch} is not on, so the bundle would run on the CPU"));
         }
     }

@@ -1,4 +1,4 @@
-//! Writes a folder as a reproducible zip, on every core and in one pass.
+//! Writes a folder as a reproducible archive. A zip is written on every core, in one pass.
 //!
 //! Files are cut into chunks at fixed offsets. Threads deflate the chunks independently, and one
 //! writer joins them in order and hashes what it writes. The bytes therefore depend on the names,
@@ -7,6 +7,7 @@
 mod archive;
 mod chunk;
 mod input;
+mod tarball;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -19,6 +20,7 @@ use self::chunk::Chunk;
 use self::input::Input;
 use crate::host::console::{Progress, Unit};
 use crate::host::{files, parallel, process};
+use crate::model::ArchiveFormat;
 
 #[derive(Debug)]
 pub struct Packed {
@@ -35,15 +37,18 @@ pub struct Member {
     pub packed_size: u64,
 }
 
-/// Zips `folder`, as the one top folder of `out`. A symlink is replaced by what it points to.
-pub fn zip_folder(folder: &Path, out: &Path) -> Result<Packed> {
-    zip_folder_on(parallel::cores(), folder, out)
+/// Packs `folder` as the one top folder of `out`, whose name decides the format. A symlink is replaced by what it points to.
+pub fn folder(folder: &Path, out: &Path) -> Result<Packed> {
+    folder_on(parallel::cores(), folder, out)
 }
 
-/// [`zip_folder`] on a given number of threads, which changes nothing but the time it takes.
-pub fn zip_folder_on(threads: NonZeroUsize, folder: &Path, out: &Path) -> Result<Packed> {
+/// [`folder`] on a given number of threads, which changes nothing but the time it takes.
+pub fn folder_on(threads: NonZeroUsize, folder: &Path, out: &Path) -> Result<Packed> {
     let inputs = input::list(folder, out)?;
-    files::write_with(out, |file| write_zip(threads, &inputs, file))
+    files::write_with(out, |file| match ArchiveFormat::of_name(&files::name(out)) {
+        ArchiveFormat::Zip => write_zip(threads, &inputs, file),
+        format => tarball::write(format, &inputs, file),
+    })
 }
 
 fn write_zip(threads: NonZeroUsize, inputs: &[Input], out: impl Write) -> Result<Packed> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::backend::SdkPaths;
 use crate::config::Presets;
-use crate::model::{Arch, Cache, CpuBaseline, Invocation, Leg, Os, Product, Tag};
+use crate::model::{Arch, Cache, CpuBaseline, Invocation, Leg, Os, Product, Project, Tag};
 
 /// The preset for a linked build for Windows on Arm. Older sets of presets do not have it.
 const WINDOWS_ARM_BASELINE: &str = "armv8.2";
@@ -38,7 +38,7 @@ impl Invocation {
         let cache = static_flags(presets, leg, conditions)?;
         let mut invocation = Self { cache, environment: BTreeMap::new() };
         invocation.state_targets(leg);
-        invocation.stamp_version(conditions);
+        invocation.stamp_version(&leg.promise.project, conditions);
         if conditions.mingw {
             presets.lay_over(&mut invocation.cache, "mingw")?;
         }
@@ -63,13 +63,17 @@ impl Invocation {
         }
     }
 
-    /// With git out of the picture the source reads these, so none of its files is edited and no
-    /// enclosing repository lends its version.
-    fn stamp_version(&mut self, conditions: &Conditions<'_>) {
-        self.define("GIT_EXE", "OFF");
-        self.define("SDCPP_BUILD_VERSION", conditions.tag.as_str());
-        if let Some(commit) = conditions.commit {
-            self.define("SDCPP_BUILD_COMMIT", commit.get(..7).unwrap_or(commit));
+    fn stamp_version(
+        &mut self,
+        project: &Project,
+        &Conditions { tag, commit, .. }: &Conditions<'_>,
+    ) {
+        for (name, template) in &project.defines {
+            match commit {
+                Some(commit) => self.define(name, project.fill_with_commit(template, tag, commit)),
+                None if template.contains("{commit}") => {}
+                None => self.define(name, project.fill(template, tag)),
+            }
         }
     }
 }

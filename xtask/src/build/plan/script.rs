@@ -13,7 +13,7 @@ pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> S
         format!("# {id}: {}", leg.asset(tag)),
         format!("# For {}, in the source folder.", shell.name()),
     ];
-    if leg.toolchain.version().is_some() {
+    if leg.toolchain.pin().is_some() {
         lines.push(shell.capture_sdk(&format!("{program} toolchain {id}")));
     }
     lines.extend(invocation.environment.iter().map(|(name, value)| shell.export(name, value)));
@@ -23,7 +23,7 @@ pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> S
     let mut configure = vec![format!("cmake -S . -B {build} -G Ninja")];
     configure.extend(invocation.definitions().map(|definition| shell.quote(&definition)));
     lines.push(configure.join(shell.continuation()));
-    let mut targets = leg.promise.product.targets().to_vec();
+    let mut targets = Vec::from_iter(leg.promise.products().iter().map(String::as_str));
     if invocation.has_plugins() && leg.promise.backend != Backend::Cpu {
         targets.push(leg.promise.backend.ggml_target());
     }

@@ -7,23 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use flate2::{Compression, GzBuilder};
-use serde::{Deserialize, Serialize};
 
 use super::user_tree::UserTree;
-use super::{Description, Source, naming, store, tree};
+use super::{Source, naming, store, tree};
 use crate::config::Config;
 use crate::formats;
-use crate::host::Workspace;
-use crate::host::{console, digest, files, process};
-
-/// The content of [`tree::DESCRIPTION_FILE`]. Keys may be added, and are never removed.
-#[derive(Deserialize, Serialize)]
-pub struct Label {
-    schema: u32,
-    pub tree_sha256: String,
-    #[serde(flatten)]
-    pub description: Description,
-}
+use crate::formats::source_archive::{self, Label, TreeFacts};
+use crate::host::{Workspace, console, digest, files, process};
 
 pub fn obtain(config: &Config, workspace: &Workspace, archive: &Path) -> Result<Source> {
     let (sha256, user_tree) = (digest::sha256_file(archive)?, UserTree::new(config)?);
@@ -32,7 +22,7 @@ pub fn obtain(config: &Config, workspace: &Workspace, archive: &Path) -> Result<
         tree::extract(archive, None, root)?;
         let Some(label) = read_label(root)? else {
             let stamp = naming::stamp_without_history(&sha256);
-            let mut description = Description::new(stamp, Vec::new());
+            let mut description = TreeFacts::new(stamp, Vec::new());
             user_tree.compare(&dunce::canonicalize(root)?, &mut description)?;
             description.add_changes(Vec::new(), user_tree.patch(root)?);
             return Ok(description);
@@ -42,15 +32,15 @@ pub fn obtain(config: &Config, workspace: &Workspace, archive: &Path) -> Result<
             "{} is damaged, or was edited after `source` wrote it; fetch it again, or remove \
              its {} to build it as a local source",
             archive.display(),
-            tree::DESCRIPTION_FILE
+            source_archive::FILE_NAME
         );
-        files::remove(&root.join(tree::DESCRIPTION_FILE))?;
+        files::remove(&root.join(source_archive::FILE_NAME))?;
         Ok(label.description)
     })
 }
 
 pub fn read_label(root: &Path) -> Result<Option<Label>> {
-    let path = root.join(tree::DESCRIPTION_FILE);
+    let path = root.join(source_archive::FILE_NAME);
     path.is_file().then(|| files::read_json(&path)).transpose()
 }
 
@@ -69,9 +59,9 @@ impl Source {
         let label = Label {
             schema: formats::SCHEMA,
             tree_sha256: tree::sha256(&self.tree, &listed)?,
-            description: Description {
+            description: TreeFacts {
                 differences: self.differences.clone(),
-                ..Description::new(self.stamp.clone(), self.ancestors.clone())
+                ..TreeFacts::new(self.stamp.clone(), self.ancestors.clone())
             },
         };
         let file = BufWriter::new(file);
@@ -86,7 +76,7 @@ impl Source {
             header.set_mtime(self.stamp.source_date.as_second().unsigned_abs());
             tar.append_data(&mut header, format!("{stem}/{name}"), content)
         };
-        append(tree::DESCRIPTION_FILE, &serde_json::to_vec_pretty(&label)?)?;
+        append(source_archive::FILE_NAME, &serde_json::to_vec_pretty(&label)?)?;
         for file in &listed {
             ensure!(!process::was_interrupted(), "interrupted");
             append(&files::slashed(file), &fs::read(self.tree.join(file))?)?;

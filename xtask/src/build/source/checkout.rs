@@ -7,9 +7,10 @@ use anyhow::Result;
 use super::git::Git;
 use super::naming::{self, Change};
 use super::remote::Remote;
-use super::{Description, submodules};
+use super::submodules;
 use crate::config::Config;
 use crate::formats::Stamp;
+use crate::formats::source_archive::TreeFacts;
 use crate::host::console;
 use crate::host::text::some_of;
 use crate::model::Repository;
@@ -57,9 +58,11 @@ impl Checkout {
         config: &Config,
         listed: &[PathBuf],
         sha256: &str,
-    ) -> Result<(Description, Vec<Change>)> {
+    ) -> Result<(TreeFacts, Vec<Change>)> {
         let head = self.git.commit("HEAD")?;
-        let upstream_tag = self.git.base_release(&head)?;
+        let upstream_tag = self.git.base_release(&config.project, &head)?;
+        let keeps_tag =
+            config.project.plain_tag && self.git.is_release(upstream_tag.as_ref(), &head)?;
         let origin = self.git.attempt(&["config", "--get", "remote.origin.url"])?.stdout;
         // Without the host's name, a relative path would pass for `owner/name`.
         let repository =
@@ -72,7 +75,8 @@ impl Checkout {
             patches: Vec::new(),
             source_date: self.git.commit_date(&head)?,
         };
-        let mut description = Description::new(stamp, self.git.ancestors(&[&head])?);
+        let mut description = TreeFacts::new(stamp, self.git.ancestors(&[&head])?);
+        description.keeps_release_tag = keeps_tag;
         let uncommitted = self.uncommitted_paths(listed)?;
         if config.release_repository().is_some() {
             let differences = &mut description.differences;

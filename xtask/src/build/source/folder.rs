@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use super::checkout::Checkout;
 use super::submodules::Submodules;
 use super::user_tree::UserTree;
-use super::{Description, Source, archive, naming, store, tree};
+use super::{Source, archive, naming, store, tree};
 use crate::config::Config;
-use crate::host::Workspace;
-use crate::host::files;
+use crate::formats::source_archive::TreeFacts;
+use crate::host::{Workspace, files};
 
 pub fn obtain(config: &Config, workspace: &Workspace, folder: &Path) -> Result<Source> {
     let root = tree::find_root(&dunce::canonicalize(folder)?)
@@ -41,7 +41,7 @@ pub fn obtain(config: &Config, workspace: &Workspace, folder: &Path) -> Result<S
     let sha256 = tree::sha256(&root, &listed)?;
     let (mut description, changes) = match &checkout {
         Some(checkout) => checkout.describe(config, &listed, &sha256)?,
-        None => (Description::new(naming::stamp_without_history(&sha256), Vec::new()), Vec::new()),
+        None => (TreeFacts::new(naming::stamp_without_history(&sha256), Vec::new()), Vec::new()),
     };
     let user_tree = UserTree::new(config)?;
     user_tree.compare(&root, &mut description)?;

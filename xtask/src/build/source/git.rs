@@ -9,9 +9,8 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use xshell::{Shell, cmd};
 
-use super::naming;
 use crate::host::process::{self, Outcome};
-use crate::model::Tag;
+use crate::model::{Project, Tag};
 
 /// Git for Windows understands this name too.
 const NOWHERE: &str = "/dev/null";
@@ -109,10 +108,15 @@ impl Git {
     }
 
     /// The upstream release that `commit` descends from.
-    pub fn base_release(&self, commit: &str) -> Result<Option<Tag>> {
+    pub fn base_release(&self, project: &Project, commit: &str) -> Result<Option<Tag>> {
         let format = "--format=%(refname:strip=2)";
         let tags = self.read(&["for-each-ref", format, "--merged", commit, "refs/tags"])?;
-        Ok(naming::highest_release(tags.lines()))
+        Ok(project.highest_release(tags.lines()))
+    }
+
+    /// Whether `commit` is the very one that the tag `release` names.
+    pub fn is_release(&self, release: Option<&Tag>, commit: &str) -> Result<bool> {
+        release.map_or(Ok(false), |tag| Ok(self.commit(&format!("refs/tags/{tag}"))? == commit))
     }
 
     fn command(&self, arguments: &[&str]) -> Result<Command> {

@@ -25,15 +25,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use self::naming::Change;
 use self::patches::Patched;
 use crate::config::{Config, SourceSettings};
 use crate::formats::Stamp;
-use crate::host::Workspace;
-use crate::host::console;
+use crate::formats::source_archive::TreeFacts;
 use crate::host::usage::suggest;
+use crate::host::{Workspace, console};
 use crate::model::Tag;
 use crate::usage_error;
 
@@ -97,23 +96,15 @@ pub fn obtain(
     Ok(source)
 }
 
-/// What is known about a tree beyond its files.
-#[derive(Deserialize, Serialize)]
-struct Description {
-    stamp: Stamp,
-    /// Every commit that the tree contains, so that fixes can be checked without git. Empty for
-    /// a source that has no history.
-    ancestors: Vec<String>,
-    /// For the run that prepares the tree, and each that finds it in the cache.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    differences: Vec<String>,
-}
-
-impl Description {
+impl TreeFacts {
     fn new(stamp: Stamp, ancestors: Vec<String>) -> Self {
-        Self { stamp, ancestors, warnings: Vec::new(), differences: Vec::new() }
+        Self {
+            stamp,
+            ancestors,
+            warnings: Vec::new(),
+            differences: Vec::new(),
+            keeps_release_tag: false,
+        }
     }
 
     /// Records what was laid over the head, and derives the tag again. `earlier` is what came
@@ -121,7 +112,10 @@ impl Description {
     fn add_changes(&mut self, earlier: Vec<Change>, patched: Patched) {
         let (stamp, series_start) = (&mut self.stamp, earlier.len());
         let changes: Vec<Change> = earlier.into_iter().chain(patched.changes).collect();
-        stamp.tag = naming::tag(stamp.upstream_tag.as_ref(), &stamp.source_commit, &changes);
+        stamp.tag = match &stamp.upstream_tag {
+            Some(release) if self.keeps_release_tag && changes.is_empty() => release.clone(),
+            base => naming::tag(base.as_ref(), &stamp.source_commit, &changes),
+        };
         stamp.patches = naming::names(changes);
         stamp.patches.splice(series_start..series_start, patched.series);
         self.warnings.extend(patched.warnings);

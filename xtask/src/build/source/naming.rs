@@ -1,4 +1,4 @@
-//! Tags as Studio expects them: `master-<count>-<sha>-u<id>`.
+//! Derives a tree's tag: the upstream release that it descends from, and `-u<id>`.
 
 use jiff::Timestamp;
 
@@ -8,7 +8,6 @@ use crate::model::Tag;
 
 /// Stands for both the repository and the release of a source whose origin is unknown.
 pub const LOCAL: &str = "local";
-pub const RELEASE_PREFIX: &str = "master-";
 
 const ID_DIGITS: usize = 7;
 /// 1980-01-01, the earliest date that a zip can hold.
@@ -19,16 +18,6 @@ pub struct Change {
     /// For people. It may be reworded without changing the tag.
     pub name: String,
     pub identity: String,
-}
-
-/// The highest-numbered of upstream's release tags, which need not be the nearest.
-pub fn highest_release<'a>(tags: impl IntoIterator<Item = &'a str>) -> Option<Tag> {
-    let numbered = tags.into_iter().filter_map(|tag| {
-        let (count, hash) = tag.strip_prefix(RELEASE_PREFIX)?.split_once('-')?;
-        let is_hash = !hash.is_empty() && hash.chars().all(|digit| digit.is_ascii_hexdigit());
-        Some((count.parse::<u64>().ok().filter(|_| is_hash)?, tag))
-    });
-    numbered.max()?.1.parse().ok()
 }
 
 /// `base`, or `local` without one, followed by an id of `head` and whatever was laid over it.

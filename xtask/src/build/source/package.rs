@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::patches::Patches;
-use super::{Description, Source, naming, store, tree};
+use super::{Source, naming, store, tree};
 use crate::config::{Config, SourceSettings};
 use crate::formats::Stamp;
-use crate::host::Workspace;
-use crate::host::{console, files, pip};
+use crate::formats::source_archive::TreeFacts;
+use crate::host::{Workspace, console, files, pip};
 use crate::usage_error;
 
 pub fn obtain(config: &Config, workspace: &Workspace, settings: &SourceSettings) -> Result<Source> {
@@ -39,7 +39,7 @@ pub fn obtain(config: &Config, workspace: &Workspace, settings: &SourceSettings)
             patches: [patched.series, naming::names(patched.changes)].concat(),
             ..naming::stamp_without_history(&sha256)
         };
-        Ok(Description { warnings: patched.warnings, ..Description::new(stamp, Vec::new()) })
+        Ok(TreeFacts { warnings: patched.warnings, ..TreeFacts::new(stamp, Vec::new()) })
     })
 }
 

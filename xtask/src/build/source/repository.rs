@@ -8,12 +8,12 @@ use super::patches::Patches;
 use super::pins::Pins;
 use super::remote::Remote;
 use super::submodules::Submodules;
-use super::{Description, Source, naming, pins_file, store};
+use super::{Source, naming, pins_file, store};
 use crate::config::{Config, Pin, SourceSettings};
 use crate::formats::Stamp;
-use crate::host::Workspace;
-use crate::host::{console, files};
-use crate::model::Tag;
+use crate::formats::source_archive::TreeFacts;
+use crate::host::{Workspace, console, files};
+use crate::model::{Project, Tag};
 use crate::usage_error;
 
 const HEAD_REFERENCE: &str = "refs/source/head";
@@ -34,11 +34,12 @@ pub fn obtain(config: &Config, workspace: &Workspace, request: &Request) -> Resu
         Remote::parse(&config.root, settings.upstream.as_deref().unwrap_or(request.address));
     let clone = CachedClone::open(workspace, &format!("{} {}", origin.url, upstream.url))?;
     let head = fetch_head(&clone, &origin, settings.reference.as_deref())?;
-    let base = fetch_base_release(&clone, &upstream, &head)?;
+    let base = fetch_base_release(&config.project, &clone, &upstream, &head)?;
     if base.is_none() && request.tag.is_none() {
         return Err(usage_error!(
-            "{head} descends from no `master-<count>-<sha>` tag of {}; set `upstream` to the \
+            "{head} descends from no `{}` tag of {}; set `upstream` to the \
              repository that has the release tags, or pass --tag",
+            config.project.release_tag,
             upstream.public_name()
         ));
     }
@@ -47,7 +48,8 @@ pub fn obtain(config: &Config, workspace: &Workspace, request: &Request) -> Resu
     let pins = Pins::fetch(&clone, &upstream, &head, &all_pins)?;
     let (name, base_name) = (origin.public_name(), base.as_ref().map_or("", Tag::as_str));
     let keys = [pins.cache_key(), submodules.cache_key(), patches.cache_key()].join("\0");
-    let inputs = ["git", &name, &head, base_name, &keys];
+    let keeps_tag = config.project.plain_tag && clone.git().is_release(base.as_ref(), &head)?;
+    let inputs = ["git", &name, &head, base_name, &keys, &keeps_tag.to_string()];
     let mut source = store::find_or_prepare(workspace, &inputs, |root| {
         let git = clone.check_out(&head, &[], root)?;
         let merged = pins.merge(&git)?;
@@ -60,7 +62,8 @@ pub fn obtain(config: &Config, workspace: &Workspace, request: &Request) -> Resu
             source_date: git.commit_date(&head)?,
         };
         let ancestors = git.ancestors(&[&[&*head][..], &pins.commits()].concat())?;
-        let mut description = Description::new(stamp, ancestors);
+        let mut description =
+            TreeFacts { keeps_release_tag: keeps_tag, ..TreeFacts::new(stamp, ancestors) };
         // After the pins, since one of them may move a submodule or add a patch.
         description.warnings = submodules.fetch(workspace, &origin, &git, root)?;
         description.add_changes(merged, patches.apply_to_fetched(root)?);
@@ -109,8 +112,13 @@ fn listed_pins(
     pins_file::parse(&file, &text, origin.repository.as_ref()).map(Some)
 }
 
-fn fetch_base_release(clone: &CachedClone, upstream: &Remote, head: &str) -> Result<Option<Tag>> {
-    let tags = format!("refs/tags/{}*", naming::RELEASE_PREFIX);
+fn fetch_base_release(
+    project: &Project,
+    clone: &CachedClone,
+    upstream: &Remote,
+    head: &str,
+) -> Result<Option<Tag>> {
+    let tags = format!("refs/tags/{}*", project.release_prefix());
     clone.fetch(upstream, &format!("+{tags}:{tags}"), &["--prune"])?;
-    clone.git().base_release(head)
+    clone.git().base_release(project, head)
 }

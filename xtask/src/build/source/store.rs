@@ -10,9 +10,9 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::{Description, Source};
-use crate::host::Workspace;
-use crate::host::{digest, files};
+use super::Source;
+use crate::formats::source_archive::TreeFacts;
+use crate::host::{Workspace, digest, files};
 
 /// A tree is about 200 MB, and each edit of a user's folder makes a new one.
 const TREES_KEPT: usize = 4;
@@ -26,7 +26,7 @@ pub struct Lease {
 pub fn find_or_prepare(
     workspace: &Workspace,
     inputs: &[&str],
-    prepare: impl FnOnce(&Path) -> Result<Description>,
+    prepare: impl FnOnce(&Path) -> Result<TreeFacts>,
 ) -> Result<Source> {
     let store = workspace.cache.join("sources").join("trees");
     let key = digest::sha256([env!("CARGO_PKG_VERSION"), &inputs.join("\0")].concat().as_bytes());
@@ -38,7 +38,7 @@ pub fn find_or_prepare(
         evict_oldest(&store)?;
         files::write_json(&described, &prepare(&tree)?)
     })?;
-    let Description { stamp, ancestors, warnings, differences } = files::read_json(&described)?;
+    let TreeFacts { stamp, ancestors, warnings, differences, .. } = files::read_json(&described)?;
     Ok(Source { tree, stamp, warnings, differences, ancestors, base_release: None, _lease: lease })
 }
 

@@ -9,8 +9,7 @@ use super::git::Git;
 use super::remote::Remote;
 use super::tree::GGML_FOLDER;
 use crate::config::{Config, FILE_NAME, Submodule};
-use crate::host::Workspace;
-use crate::host::{console, files};
+use crate::host::{Workspace, console, files};
 use crate::usage_error;
 
 /// The mode of a tree entry that is a submodule.

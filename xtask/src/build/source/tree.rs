@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::formats::source_archive;
 use crate::host::{digest, files, unpack};
 use crate::usage_error;
 
-/// What an archive of ours says about itself, at the top of its tree.
-pub const DESCRIPTION_FILE: &str = "sd-source.json";
 pub const GGML_FOLDER: &str = "ggml";
 
 const DEEPEST_TREE: usize = 8;
 /// The README's pictures and videos, the default folder of our own results, and our description.
-const LEFT_OUT_AT_TOP: [&str; 3] = ["assets", "dist", DESCRIPTION_FILE];
+const LEFT_OUT_AT_TOP: [&str; 3] = ["assets", "dist", source_archive::FILE_NAME];
 const MODEL_EXTENSIONS: [&str; 3] = ["ckpt", "gguf", "safetensors"];
 /// CMake and Cargo leave these in their output folders.
 const OUTPUT_MARKS: [&str; 2] = ["CMakeCache.txt", "CACHEDIR.TAG"];
@@ -61,7 +60,7 @@ pub fn find_root(folder: &Path) -> Result<PathBuf> {
     }
     Some(without_wrappers(folder))
         .filter(|root| is_project(root))
-        .ok_or_else(|| usage_error!("it has no CMakeLists.txt of stable-diffusion.cpp"))
+        .ok_or_else(|| usage_error!("it has no CMakeLists.txt"))
 }
 
 fn subfolders(folder: &Path) -> Vec<PathBuf> {

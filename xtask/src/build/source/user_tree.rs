@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::patches::{Patched, Patches};
+use super::pins_file;
 use super::submodules::Submodules;
-use super::{Description, pins_file};
 use crate::config::Config;
+use crate::formats::source_archive::TreeFacts;
 use crate::host::files;
 
 pub struct UserTree<'a> {
@@ -27,7 +28,7 @@ impl<'a> UserTree<'a> {
     }
 
     /// Adds the submodules and the pins that the tree at `root` lacks to its description.
-    pub fn compare(&self, root: &Path, description: &mut Description) -> Result<()> {
+    pub fn compare(&self, root: &Path, description: &mut TreeFacts) -> Result<()> {
         let submodules = Submodules(self.config);
         description.warnings.extend(submodules.warnings(root)?);
         description.differences.extend(submodules.differences(root)?);

@@ -1,7 +1,5 @@
 //! Follows each binary's dependencies until nothing more is needed.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 
 use super::{Built, Contents, Planned};
@@ -37,7 +35,7 @@ pub(super) fn add(
                 contents.host_supplies.insert(file_name.to_owned());
             }
             (provider, _) => {
-                let found = find(built, &from, file_name, provider)?.with_context(|| {
+                let found = find(built, file_name, provider)?.with_context(|| {
                     format!("{name} needs {need}, which neither the build nor its toolchain has")
                 })?;
                 // On Windows the file's own spelling keeps two spellings from colliding.
@@ -50,15 +48,11 @@ pub(super) fn add(
     Ok(())
 }
 
-fn find(
-    built: &Built<'_>,
-    dependant: &Path,
-    name: &str,
-    provider: Provider,
-) -> Result<Option<Planned>> {
-    let sibling = dependant.with_file_name(name);
-    if sibling.starts_with(&built.project.folder) && sibling.is_file() {
-        return Ok(Some(Planned { from: sibling, vendor_library: None }));
+fn find(built: &Built<'_>, name: &str, provider: Provider) -> Result<Option<Planned>> {
+    // CMake leaves a library beside whichever target it likes, under the link that is asked for.
+    let mut built_here = built.cmake.outputs.iter().map(|output| output.with_file_name(name));
+    if let Some(from) = built_here.find(|path| path.is_file()) {
+        return Ok(Some(Planned { from, vendor_library: None }));
     }
     let mut found =
         built.tools.sdk.as_ref().and_then(|sdk| sdk.library(built.leg.promise.os, name));

@@ -22,7 +22,7 @@ const NOTICES_FILE: &str = "notices-in-code.txt";
 
 /// The source itself, and each other project whose code was compiled.
 pub(super) fn origins(built: &Built<'_>) -> Result<(Origin, Vec<Origin>)> {
-    let compiled = built.project.compiled_files()?;
+    let compiled = built.cmake.compiled_files()?;
     let (source, mut others) = in_source(built, &compiled)?;
     for headers in built.headers {
         others.push(of_headers(built, headers)?);
@@ -35,14 +35,14 @@ pub(super) fn origins(built: &Built<'_>) -> Result<(Origin, Vec<Origin>)> {
 
 fn in_source(built: &Built<'_>, compiled: &BTreeSet<String>) -> Result<(Origin, Vec<Origin>)> {
     let (tree, stamp) = (&built.source.tree, &built.source.stamp);
-    let compiled = below(built, &built.project.source, compiled);
+    let compiled = below(built, &built.cmake.source, compiled);
     let vendored = |name: &str, place: &Path| {
         let origin = format!("{} of {}", files::slashed(place), stamp.source_repo);
         Origin::new(name, stamp.tag.as_str(), &origin)
     };
-    let mut source = Origin::new("stable-diffusion.cpp", stamp.tag.as_str(), &stamp.source_repo);
-    source.component.licence = Some("MIT".to_owned());
-
+    let project = &built.leg.promise.project;
+    let mut source = Origin::new(&project.name, stamp.tag.as_str(), &stamp.source_repo);
+    source.component.licence.clone_from(&project.licence);
     // By the folder, or the single file, that each stands for.
     let mut others: BTreeMap<PathBuf, Origin> = BTreeMap::new();
     for file in built.source.files()?.iter().filter(|file| is_licence_file(file)) {
@@ -133,7 +133,7 @@ fn below(built: &Built<'_>, root: &Path, compiled: &BTreeSet<String>) -> BTreeSe
     let parent = root.parent().map(files::name).unwrap_or_default();
     let ending = format!("{parent}/{}/", files::name(root));
     let relative = compiled.iter().filter_map(|file| {
-        let path = without_dots(&built.project.folder.join(file));
+        let path = without_dots(&built.cmake.folder.join(file));
         match path.strip_prefix(root) {
             Ok(relative) => Some(relative.to_owned()),
             Err(_) => Some(files::slashed(&path).rsplit_once(&format!("/{ending}"))?.1.into()),

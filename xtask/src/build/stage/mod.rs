@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 
 use self::origin::Origin;
 pub use self::provenance::write_account;
-use crate::build::cmake::Project;
+use crate::build::cmake::BuildTree;
 use crate::build::source::Source;
 use crate::build::toolchain::{Headers, Tools};
 use crate::config::Config;
@@ -31,7 +31,7 @@ pub struct Built<'a> {
     pub source: &'a Source,
     pub tools: &'a Tools,
     pub headers: &'a [Headers],
-    pub project: &'a Project<'a>,
+    pub cmake: &'a BuildTree<'a>,
 }
 
 /// What goes into the bundle.
@@ -52,10 +52,10 @@ struct Planned {
 pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
     let leg = built.leg;
     let mut contents = Contents::default();
-    for target in &built.project.roots {
+    for target in &built.cmake.roots {
         let file =
             target.file().with_context(|| format!("the target {} has no file", target.name))?;
-        let from = built.project.folder.join(file);
+        let from = built.cmake.folder.join(file);
         closure::add(
             built,
             &mut contents,
@@ -63,8 +63,7 @@ pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
             Planned { from, vendor_library: None },
         )?;
     }
-    if leg.promise.product == Product::Library {
-        let header = "include/stable-diffusion.h";
+    if let (Product::Library, Some(header)) = (leg.promise.product, &leg.promise.project.header) {
         let from = built.source.tree.join(header);
         contents.files.insert(header.to_owned(), Planned { from, vendor_library: None });
     }

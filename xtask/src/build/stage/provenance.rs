@@ -14,7 +14,7 @@ pub fn write_account(
     folder: &Path,
 ) -> Result<()> {
     let (stamp, promise) = (&record.stamp, &record.promise);
-    let binaries = promise.product.targets().join(" ");
+    let binaries = promise.products().join(" ");
     let mut lines: Vec<String> = settings.fingerprint.iter().cloned().collect();
     lines.extend([
         format!("tag: {}", stamp.tag),

@@ -1,26 +1,33 @@
-//! What `init` writes.
-//!
-//! A packaged crate cannot reach outside its folder, so the legs and presets here are copies of
-//! the repository's. A test keeps them equal.
+//! What `init` writes: this repository's own set-up, less what is particular to the mirror, and
+//! adapted to the chosen project.
+
+mod presets;
+mod targets;
 
 use anyhow::Result;
+use toml_edit::DocumentMut;
 
-use crate::config;
-use crate::model::{Repository, Tag};
-use crate::release::workflow::UNSET_TOOL_REPOSITORY;
+use super::defaults;
+use crate::host::usage::suggest;
+use crate::model::project::BUILT_IN;
+use crate::model::{Project, Repository, Tag};
+use crate::usage_error;
+
+/// What `init` writes when it is not told where this tool lives.
+pub const UNSET_TOOL_REPOSITORY: &str = "OWNER/sd-xtask";
 
 /// Each file's text, by its path.
 pub fn files(
+    project: &str,
     fork: Option<&Repository>,
     tool: Option<(Repository, Tag)>,
 ) -> Result<Vec<(&'static str, String)>> {
-    let head = match fork {
-        None => "[release]\nsource = \"upstream\"\n".to_owned(),
-        Some(fork) => format!(
-            "[release]\nsource = \"fork\"\nrepo = \"{fork}\"\n\n\
-             [sources.fork]\ngit = \"{fork}\"\nupstream = \"leejet/stable-diffusion.cpp\"\n"
-        ),
+    let Some((_, description)) = BUILT_IN.iter().find(|(name, _)| *name == project) else {
+        let remedy = suggest(project, BUILT_IN.map(|(name, _)| name));
+        return Err(usage_error!("there is no built-in project `{project}`; {remedy}"));
     };
+    let description: DocumentMut = description.parse()?;
+    let other_project = (project != Project::stable_diffusion().name).then_some(&description);
     let (repository, reference) = match tool {
         Some((repository, reference)) => (repository.to_string(), reference.to_string()),
         None => (UNSET_TOOL_REPOSITORY.to_owned(), "COMMIT".to_owned()),
@@ -28,15 +35,17 @@ pub fn files(
     let workflow = include_str!("prebuilts.yml")
         .replace("@REPOSITORY@", &repository)
         .replace("@REF@", &reference);
-    // Only Studio lends the CUDA runtime, and a fork's users may not come through Studio.
-    let legs = include_str!("legs.toml").replace("runtime = \"host\"\n", "");
-    Ok(vec![
-        (config::FILE_NAME, format!("#:schema targets.schema.json\n\n{head}\n{legs}")),
-        ("targets.schema.json", serde_json::to_string_pretty(&config::json_schema())? + "\n"),
-        ("cmake-presets/CMakePresets.json", include_str!("CMakePresets.json").to_owned()),
-        ("cmake-presets/backends.json", include_str!("backends.json").to_owned()),
-        ("cmake-presets/layouts.json", include_str!("layouts.json").to_owned()),
-        ("cmake-presets/platforms.json", include_str!("platforms.json").to_owned()),
+
+    let mut files = vec![
+        (super::FILE_NAME, targets::derive(other_project, fork)?),
+        ("targets.schema.json", serde_json::to_string_pretty(&super::json_schema())? + "\n"),
         (".github/workflows/prebuilts.yml", workflow),
-    ])
+    ];
+    for (path, text) in defaults::PRESETS {
+        files.push((
+            path,
+            other_project.map_or(Ok(text.to_owned()), |it| presets::adapt(text, it))?,
+        ));
+    }
+    Ok(files)
 }

@@ -53,6 +53,12 @@ pub fn assemble(
     };
     manifest.regressions =
         previous.map(|it| regressions::between(it, &manifest)).unwrap_or_default();
+    let size = serde_json::to_vec_pretty(&manifest)?.len();
+    if config.project.studio && size > studio::LARGEST_MANIFEST {
+        console::warning(format!(
+            "the manifest has {size} bytes, so the newest Studio will ignore it"
+        ));
+    }
     write_metadata(dist, &manifest, &admitted)?;
     assembled::write(dist)?;
     Ok(manifest)
@@ -76,14 +82,20 @@ fn admit_all(
                 refusals.push(format!("{} is required, but {reason}", leg.id))
             }
             Err(reason) => {
-                absent.push(AbsentLeg { leg: leg.id.clone(), label: leg.label.clone(), reason })
+                let rejected = dist.join(leg.asset(&stamp.tag)).exists();
+                absent.push(AbsentLeg {
+                    leg: leg.id.clone(),
+                    label: leg.label.clone(),
+                    reason,
+                    rejected,
+                });
             }
         }
     }
     if refusals.is_empty() && admitted.is_empty() {
         refusals.extend(absent.iter().map(|it| format!("{}: {}", it.leg, it.reason)));
     }
-    if refusals.is_empty() {
+    if refusals.is_empty() && config.project.studio {
         refusals.extend(studio::replay(&present, &stamp.tag).iter().map(ToString::to_string));
     }
     ensure!(refusals.is_empty(), "{} cannot be released:\n- {}", stamp.tag, refusals.join("\n- "));

@@ -1,24 +1,29 @@
-//! The text of the release page. All that comes from outside is escaped.
+//! The text of the release page, written for someone who wants to download a build.
+//!
+//! Text that comes from outside is escaped. What only a maintainer can act on is in the manifest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indicatif::HumanBytes;
 
 use super::{Asset, CHECKSUMS_FILE, Manifest};
 use crate::host::table::{Table, markdown_text};
 use crate::model::{Gfx, Product, Promise};
+use crate::studio;
 
 pub fn render(manifest: &Manifest) -> String {
     let Manifest { source_repo, source_commit, assets, .. } = manifest;
-    let origin = format!("Prebuilt stable-diffusion.cpp, from {source_repo} at {source_commit}.");
+    let origin =
+        format!("Prebuilt {}, from {source_repo} at {source_commit}.", manifest.project().name);
+    let caveats = assets.iter().filter_map(|asset| studio::caveat(asset.promise.as_ref()?));
+    let caveats = Vec::from_iter(BTreeSet::from_iter(caveats.map(str::to_owned)));
     let per_asset = |items: fn(&Asset) -> &[String]| -> Vec<String> {
         assets
             .iter()
             .flat_map(|it| items(it).iter().map(|item| format!("{}: {item}", it.label)))
             .collect()
     };
-    let absent =
-        manifest.absent.iter().map(|it| format!("{} ({}): {}", it.label, it.leg, it.reason));
+    let absent = manifest.absent.iter().map(|it| format!("{}: {}", it.label, it.for_users()));
     [
         format!("{} Check a download against {CHECKSUMS_FILE}.\n", markdown_text(&origin)),
         format!("\n## Which download\n\n{}", downloads(assets).markdown()),
@@ -27,10 +32,10 @@ pub fn render(manifest: &Manifest) -> String {
             .unwrap_or_default(),
         list("Features", &features(assets)),
         list("Known CPU fallbacks", &per_asset(|it| &it.cpu_fallbacks)),
+        list("In Unsloth Studio", &caveats),
         list("Absent from this release", &Vec::from_iter(absent)),
         list("Lost since the previous release", &manifest.regressions),
         list("Changes to the source", &manifest.patches),
-        list("Warnings of the gate", &per_asset(|it| &it.warnings)),
         list("Not checked", &per_asset(|it| &it.not_checked)),
     ]
     .concat()

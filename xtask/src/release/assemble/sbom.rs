@@ -21,7 +21,7 @@ pub fn cyclonedx(manifest: &Manifest, admitted: &[Admitted]) -> Value {
         "version": 1,
         "metadata": {
             "timestamp": manifest.generated_at,
-            "component": { "type": "application", "name": "stable-diffusion.cpp", "version": manifest.tag },
+            "component": { "type": "application", "name": manifest.project().name, "version": manifest.tag },
         },
         "components": Vec::from_iter(bundles),
     })

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::formats::{MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, assembled};
-use crate::host::parallel;
 use crate::host::table::markdown_text;
-use crate::host::{console, digest, files};
+use crate::host::{console, digest, files, parallel};
 use crate::model::{ASSET_LIMIT, is_plain};
 use crate::usage_error;
 
@@ -127,7 +126,7 @@ fn notes(folder: &Path, manifest: &Manifest) -> Result<String> {
         let Manifest { tag, source_repo, source_commit, .. } = manifest;
         let source = format!("{source_repo} {source_commit}");
         let origin = if source.trim().is_empty() { tag.as_str() } else { source.trim() };
-        return Ok(markdown_text(&format!("Prebuilt stable-diffusion.cpp, from {origin}.")));
+        return Ok(markdown_text(&format!("Prebuilt {}, from {origin}.", manifest.project().name)));
     }
     let notes = files::read_text(&path)?;
     let length = notes.chars().count();

@@ -72,7 +72,11 @@ fn audit(release: &Release, path: &Path, promise: Option<Promise>) -> Result<gat
 }
 
 fn is_bundle(name: &str) -> bool {
-    [".zip", ".sdlib"].iter().any(|extension| name.to_lowercase().ends_with(extension))
+    let name = name.to_lowercase();
+    [".zip", ".sdlib", ".tar.gz", ".tar.xz", ".whl"]
+        .iter()
+        .any(|extension| name.ends_with(extension))
+        && !name.contains("source")
 }
 
 fn is_cuda_runtime(name: &str) -> bool {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, Manifest};
 use crate::github::{GitHub, Release};
-use crate::model::Promise;
+use crate::model::{Project, Promise};
 
 /// SHA-256 by asset name.
 type Hashes = BTreeMap<String, String>;
@@ -39,6 +39,10 @@ impl Claims {
     /// Each hash that is stated for an asset, with the file that states it.
     pub fn hashes_of(&self, name: &str) -> impl Iterator<Item = (&str, &String)> {
         self.hashes.iter().filter_map(move |(&file, hashes)| Some((file, hashes.get(name)?)))
+    }
+
+    pub fn project(&self) -> Option<&Project> {
+        self.manifest.as_ref().map(Manifest::project)
     }
 
     pub fn promise_of(&self, name: &str) -> Option<Promise> {
@@ -80,8 +84,9 @@ fn contradictions(manifest: &Manifest, release: &Release) -> Vec<String> {
             Some(listed) if listed.size != size => problems
                 .push(format!("{name} has {size} bytes, but {MANIFEST_FILE} says {}", listed.size)),
             None if name.to_lowercase().ends_with(".zip") => {
-                problems
-                    .push(format!("{name} is not in {MANIFEST_FILE}, yet Studio could pick it"));
+                problems.push(format!(
+                    "{name} is not in {MANIFEST_FILE}, yet an installer could pick it"
+                ));
             }
             _ => {}
         }

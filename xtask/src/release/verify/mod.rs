@@ -38,8 +38,14 @@ pub fn release(
     let claims = Claims::read(github, &release, &mut problems);
     let assets = chosen.iter().map(|asset| asset::verify(github, &release, &claims, asset));
     let assets = assets.collect::<Result<Vec<_>>>()?;
-    let picks = picks::replay(&release, &assets);
-    problems.extend(picks::problems(&picks));
+    let promises = assets.iter().filter_map(|asset| asset.gate.as_ref()?.promise.as_ref());
+    let mut projects =
+        claims.project().into_iter().chain(promises.map(|it| &it.project)).peekable();
+    let mut picks = Vec::new();
+    if projects.peek().is_none() || projects.any(|project| project.studio) {
+        picks = picks::replay(&release, &assets);
+        problems.extend(picks::problems(&picks));
+    }
     Ok(Report {
         repository: repository.clone(),
         skipped: skipped.iter().map(|asset| asset.name.clone()).collect(),

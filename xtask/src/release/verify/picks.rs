@@ -2,7 +2,6 @@
 
 use super::{AssetReport, Pick};
 use crate::github::Release;
-use crate::model::{Backend, Product, Promise};
 use crate::studio::{Host, Picker};
 
 /// Hosts that would get nothing are left out; Studio falls back to another release for them.
@@ -16,7 +15,7 @@ pub fn replay(release: &Release, reports: &[AssetReport]) -> Vec<Pick> {
             studio: picker.version(),
             host: host.to_string(),
             asset: asset.to_owned(),
-            suits: promise.map(|promise| suits(promise, &host)),
+            suits: promise.map(|promise| host.is_served_by(promise)),
         })
     };
     let hosts = Host::all().into_iter();
@@ -31,10 +30,4 @@ pub fn problems(picks: &[Pick]) -> Vec<String> {
         format!("Studio {studio} on {host} picks {asset}, which is built for another kind of host")
     };
     picks.iter().filter(|pick| pick.suits == Some(false)).map(describe).collect()
-}
-
-fn suits(promise: &Promise, host: &Host) -> bool {
-    let is_mac_default = (promise.backend, host.accelerator) == (Backend::Metal, Backend::Cpu);
-    (promise.product, promise.os, promise.arch) == (Product::Programs, host.os, host.arch)
-        && (promise.backend == host.accelerator || is_mac_default)
 }

@@ -92,7 +92,10 @@ impl fmt::Display for Report {
                 writeln!(formatter, "{}\n  {}\n", asset.name, remarks.replace('\n', "\n  "))?;
             }
         }
-        writeln!(formatter, "{}\n\n{}\n", self.picks_table(), self.assets_table())?;
+        if !self.picks.is_empty() {
+            writeln!(formatter, "{}\n", self.picks_table())?;
+        }
+        writeln!(formatter, "{}\n", self.assets_table())?;
         if !self.skipped.is_empty() {
             writeln!(formatter, "not checked: {}", self.skipped.join(", "))?;
         }

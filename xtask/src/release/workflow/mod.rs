@@ -5,16 +5,15 @@ mod expressions;
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::Deserialize;
 use serde_yaml::Value;
 
 pub use self::calls::Interface;
 use crate::config::Config;
+use crate::config::starter::UNSET_TOOL_REPOSITORY;
 use crate::host::files;
 use crate::release::matrix;
-
-/// What `init` writes when it is not told where this tool lives.
-pub const UNSET_TOOL_REPOSITORY: &str = "OWNER/sd-xtask";
 
 #[derive(Default)]
 pub struct Verdict {
@@ -30,9 +29,9 @@ struct Step {
     run: String,
 }
 
-pub fn check(config: &Config, interface: &Interface<'_>) -> Verdict {
+pub fn check(config: &Config, interface: &Interface<'_>) -> Result<Verdict> {
     let mut verdict = Verdict::default();
-    for path in workflow_files(&config.root) {
+    for path in workflow_files(&config.root)? {
         verdict.files += 1;
         let name = files::slashed(path.strip_prefix(&config.root).unwrap_or(&path));
         let text = files::read_text(&path);
@@ -47,15 +46,13 @@ pub fn check(config: &Config, interface: &Interface<'_>) -> Verdict {
         };
         verdict.faults.extend(faults.iter().map(|fault| format!("{name}: {fault}")));
     }
-    verdict
+    Ok(verdict)
 }
 
-fn workflow_files(root: &Path) -> Vec<PathBuf> {
-    let actions = files::entries(&root.join(".github/actions"));
-    let folders = [root.join(".github/workflows")].into_iter().chain(actions);
-    let is_yaml =
-        |path: &PathBuf| path.extension().is_some_and(|kind| kind == "yml" || kind == "yaml");
-    folders.flat_map(|folder| files::entries(&folder)).filter(is_yaml).collect()
+fn workflow_files(root: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = files::matching(root, ".github/workflows/*.{yml,yaml}")?;
+    paths.extend(files::matching(root, ".github/actions/*/*.{yml,yaml}")?);
+    Ok(paths.iter().map(|path| root.join(path)).collect())
 }
 
 fn workflow_faults(config: &Config, interface: &Interface<'_>, workflow: &Value) -> Vec<String> {

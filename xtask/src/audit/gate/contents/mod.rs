@@ -1,6 +1,8 @@
 //! What a zip or folder holds: every path, and the bytes of the files that a rule reads.
 
 mod folder;
+mod limits;
+mod tarball;
 mod zip;
 
 use std::collections::BTreeMap;
@@ -13,8 +15,8 @@ use crate::backend::ShippedFile;
 use crate::binary::{Binary, Machine, Mapped, kpack};
 use crate::formats::BundleRecord;
 use crate::host::files;
-use crate::model::Arch;
 use crate::model::tree::{Node, Tree, file_name};
+use crate::model::{Arch, ArchiveFormat};
 use crate::usage_error;
 
 /// How much of a file [`is_worth_keeping`] needs to see.
@@ -24,13 +26,15 @@ pub struct Contents {
     /// Of the zip or folder.
     pub name: String,
     /// `None` for a folder.
-    pub zip_size: Option<u64>,
+    pub archive_size: Option<u64>,
     /// The folder that a zip of these contents starts with, if it has just one.
     pub top_folder: Option<String>,
     pub tree: Tree,
     /// Every name as the zip or folder has it, including any that the tree cannot hold.
     pub raw_names: Vec<String>,
     pub record: Option<BundleRecord>,
+    /// Why the record cannot be used, if it is from a version that knows more than this one.
+    pub newer_record: Option<String>,
     /// A universal Mach-O has several.
     pub slices: BTreeMap<String, Vec<Binary>>,
     pub bytes: BTreeMap<String, Mapped>,
@@ -54,9 +58,13 @@ impl Contents {
             return Ok(Some(Self::of(name, None, folder::members(path)?, findings)));
         }
         if !metadata.is_file() {
-            return Err(usage_error!("cannot gate {}: it is no zip or folder", path.display()));
+            return Err(usage_error!("cannot gate {}: it is no archive or folder", path.display()));
         }
-        match zip::members(path, findings)? {
+        let members = match ArchiveFormat::of_name(&name) {
+            ArchiveFormat::Zip => zip::members(path, findings)?,
+            format => tarball::members(path, format)?,
+        };
+        match members {
             Ok(members) => Ok(Some(Self::of(name, Some(metadata.len()), members, findings))),
             Err(reason) => {
                 findings.push(Finding::error(Rule::Archive, name, reason));
@@ -75,6 +83,10 @@ impl Contents {
         &self.bytes[path][binary.extent.clone()]
     }
 
+    pub fn is_wheel(&self) -> bool {
+        self.name.ends_with(".whl")
+    }
+
     pub fn file<'a>(&'a self, path: &'a str, binary: &'a Binary) -> ShippedFile<'a> {
         ShippedFile { path, binary, image: self.image(path, binary) }
     }
@@ -89,19 +101,20 @@ impl Contents {
 
     fn of(
         name: String,
-        zip_size: Option<u64>,
+        archive_size: Option<u64>,
         members: Vec<Member>,
         findings: &mut Vec<Finding>,
     ) -> Self {
         let shared_folder = shared_folder(&members);
         let prefix = shared_folder.as_ref().map_or(String::new(), |folder| format!("{folder}/"));
         let mut contents = Self {
-            top_folder: shared_folder.or_else(|| zip_size.is_none().then(|| name.clone())),
+            top_folder: shared_folder.or_else(|| archive_size.is_none().then(|| name.clone())),
             name,
-            zip_size,
+            archive_size,
             tree: Tree::default(),
             raw_names: members.iter().map(|member| member.name.clone()).collect(),
             record: None,
+            newer_record: None,
             slices: BTreeMap::new(),
             bytes: BTreeMap::new(),
         };
@@ -120,11 +133,22 @@ impl Contents {
         contents
     }
 
+    fn read_record(&mut self, bytes: &[u8]) -> Result<()> {
+        match serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes)) {
+            Ok(record) => self.record = Some(record),
+            // A newer version may know a system or a backend that this one does not.
+            Err(error) if error.inner().is_data() && error.path().to_string() == "promise" => {
+                self.newer_record = Some(error.into_inner().to_string());
+            }
+            Err(error) => return Err(error.into_inner().into()),
+        }
+        Ok(())
+    }
+
     /// Returns a finding if the file claims a format that it does not have.
     fn keep(&mut self, path: String, bytes: Mapped) -> Option<Finding> {
         let parsed = if path == BundleRecord::FILE_NAME {
-            let record = serde_json::from_slice(&bytes).map(|record| self.record = Some(record));
-            record.map_err(|error| (Rule::Archive, anyhow::Error::new(error)))
+            self.read_record(&bytes).map_err(|error| (Rule::Archive, error))
         } else {
             let slices = Binary::parse_slices(&bytes).map_err(|error| (Rule::Loadable, error));
             slices.map(|slices| drop(self.slices.insert(path.clone(), slices)))

@@ -1,13 +1,14 @@
-//! An archive that Studio cannot install, or that GitHub will not take.
+//! An archive that does not unpack into a whole bundle, or that GitHub will not take.
 
 use std::collections::BTreeMap;
 
 use indicatif::HumanBytes;
 
 use super::{Bundle, Contents, Remark, Rule};
-use crate::audit::gate::bundle::{Source, is_product_file};
-use crate::model::tree::{Node, file_name, folder_of, join};
-use crate::model::{ASSET_LIMIT, Os, Product, Severity};
+use crate::audit::gate::bundle::Source;
+use crate::model::tree::{Node, file_name, folder_of};
+use crate::model::{ASSET_LIMIT, ArchiveFormat, Os, Product, Severity};
+use crate::studio;
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = members(bundle.contents);
@@ -16,18 +17,57 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         let fault = windows_fault(file_name(path));
         remarks.extend(fault.map(|fault| Rule::Archive.error(path, format!("{fault}; rename it"))));
     }
+    remarks.extend(symlinks(bundle));
+    let project = &bundle.promise.project;
     match bundle.promise.product {
+        _ if bundle.is_discovered() => {}
         Product::Programs => {
-            remarks.extend(Product::Programs.targets().iter().filter_map(|it| program(bundle, it)));
-            remarks.extend(shared_core(bundle));
+            remarks.extend(project.programs.iter().filter_map(|it| program(bundle, it)))
         }
-        Product::Library if bundle.products.is_empty() => remarks.push(Rule::Archive.error(
-            &bundle.contents.name,
-            "holds no usable stable-diffusion library; build with SD_BUILD_SHARED_LIBS=ON",
-        )),
+        Product::Library if bundle.products.is_empty() => {
+            let remedy = project.library_switch.iter().map(|it| format!("; build with {it}=ON"));
+            let message =
+                format!("holds no usable {} library{}", project.library, String::from_iter(remedy));
+            remarks.push(Rule::Archive.error(&bundle.contents.name, message));
+        }
         Product::Library => {}
     }
     remarks
+}
+
+fn program(bundle: &Bundle<'_>, stem: &str) -> Option<Remark> {
+    let name = bundle.promise.os.executable(stem);
+    let mut paths = bundle.contents.tree.files().map(|(path, _)| path);
+    match paths.find(|path| file_name(path) == name) {
+        Some(path) if bundle.binaries.contains_key(path) => None,
+        Some(path) => Some(Rule::Loadable.error(path, "is not a program; ship the built one")),
+        None => {
+            // Another pipeline never promised it.
+            let is_optional = stem == studio::OPTIONAL_PROGRAM && bundle.source == Source::Inferred;
+            let severity = if is_optional { Severity::Warning } else { Severity::Error };
+            Some(Rule::Archive.at(severity, &name, format!("is missing; build the {stem} target")))
+        }
+    }
+}
+
+/// tar keeps a symlink, but Python's zipfile and Windows' Explorer make a text file of it.
+fn symlinks(bundle: &Bundle<'_>) -> Vec<Remark> {
+    let Contents { name, archive_size, tree, .. } = bundle.contents;
+    let is_zip = archive_size.is_some() && ArchiveFormat::of_name(name) == ArchiveFormat::Zip;
+    let links = tree.nodes().filter_map(|(path, node)| {
+        let Node::Symlink { target } = node else { return None };
+        let fault = if is_zip || bundle.promise.project.studio {
+            "which many programs unpack from a zip as a text file"
+        } else if tree.find(bundle.promise.os, "", path).is_none() {
+            "which is not in the bundle"
+        } else {
+            return None;
+        };
+        let message =
+            format!("is a symlink to {target}, {fault}; ship the file itself under this name");
+        Some(Rule::Archive.error(path, message))
+    });
+    links.collect()
 }
 
 /// The checks that need no promise.
@@ -39,16 +79,7 @@ pub fn members(contents: &Contents) -> Vec<Remark> {
                 .push(Rule::Archive.error(name, format!("has an unsafe name: {fault}; rename it")));
         }
     }
-    for (path, node) in contents.tree.nodes() {
-        if let Node::Symlink { target } = node {
-            let message = format!(
-                "is a symlink to {target}, which an older Studio unpacks as a text file; \
-                 ship the file itself under the name that is loaded"
-            );
-            remarks.push(Rule::Archive.error(path, message));
-        }
-    }
-    if let Some(size @ ASSET_LIMIT..) = contents.zip_size {
+    if let Some(size @ ASSET_LIMIT..) = contents.archive_size {
         let message = format!(
             "is {}, and GitHub takes only assets under 2 GiB; build for fewer GPU targets",
             HumanBytes(size)
@@ -110,7 +141,7 @@ fn colliding_names(contents: &Contents) -> Vec<Remark> {
 }
 
 fn budget(bundle: &Bundle<'_>) -> Option<Remark> {
-    let Some(size) = bundle.contents.zip_size else {
+    let Some(size) = bundle.contents.archive_size else {
         return Some(Remark::NotChecked(
             "the zip's size, CRCs and compression: this is a folder".to_owned(),
         ));
@@ -121,41 +152,4 @@ fn budget(bundle: &Bundle<'_>) -> Option<Remark> {
         HumanBytes(size)
     );
     Some(Rule::Archive.error(&bundle.contents.name, message))
-}
-
-fn program(bundle: &Bundle<'_>, stem: &str) -> Option<Remark> {
-    let name = bundle.promise.os.executable(stem);
-    let paths = bundle.contents.tree.files().map(|(path, _)| path);
-    let copies: Vec<&str> = paths.filter(|path| file_name(path) == name).collect();
-    let top_folder = bundle.contents.top_folder.as_deref().unwrap_or_default();
-    match (copies.iter().find(|path| studio_looks_at(&join(top_folder, path))), copies.first()) {
-        (Some(path), _) if bundle.binaries.contains_key(path) => None,
-        (Some(path), _) => Some(Rule::Loadable.error(path, "is not a program; ship the built one")),
-        (None, Some(path)) => {
-            Some(Rule::Archive.error(
-                path,
-                "lies where Studio does not look; move it to the top folder or its bin/",
-            ))
-        }
-        (None, None) => {
-            // Studio can do without the server, and a stranger never promised it.
-            let is_optional = stem == "sd-server" && bundle.source == Source::Inferred;
-            let severity = if is_optional { Severity::Warning } else { Severity::Error };
-            let message = format!("is missing, and Studio runs it; build the {stem} target");
-            Some(Rule::Archive.at(severity, &name, message))
-        }
-    }
-}
-
-fn studio_looks_at(path_in_zip: &str) -> bool {
-    let folders: Vec<&str> = folder_of(path_in_zip).split('/').collect();
-    matches!(folders[..], [_] | [_, "bin"] | ["build", "bin", "Release"])
-}
-
-/// Studio searches the program's own bytes for the names of the models that it supports.
-fn shared_core(bundle: &Bundle<'_>) -> Option<Remark> {
-    let path = bundle.loaded().into_keys().find(|path| is_product_file(Product::Library, path))?;
-    let message = "is a shared library, so Studio cannot tell which models the programs support; \
-                   build with SD_BUILD_SHARED_LIBS=OFF";
-    Some(Rule::Archive.warning(path, message))
 }

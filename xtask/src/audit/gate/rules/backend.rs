@@ -14,24 +14,27 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         return remarks;
     }
     let (files, evidence) = (files(bundle), &backend.description().evidence);
-    for &product in &bundle.products {
-        let loads = bundle.loads.iter().filter(|load| load.program() == product);
-        if !loads
+    let has_backend = |product: &&str| {
+        let loads = bundle.loads.iter().filter(|load| load.program() == *product);
+        loads
             .flat_map(|load| load.images())
-            .any(|image| files.iter().any(|file| file.path == image.path))
-        {
-            let switches: Vec<String> =
-                backend.switches().iter().map(|it| format!("{it}=ON")).collect();
-            let (target, evidence) = (backend.ggml_target(), evidence.name);
-            let message = format!(
-                "has no {backend} backend: it neither loads nor links a {target} that holds \
-                 {evidence}, so it runs on the CPU; build with {}, and ship {target}",
-                switches.join(" and "),
-            );
-            remarks.push(Rule::Backend.error(product, message));
-        }
+            .any(|image| files.iter().any(|it| it.path == image.path))
+    };
+    let mut lacking: Vec<&str> =
+        bundle.products.iter().copied().filter(|it| !has_backend(it)).collect();
+    // Another project may ship small tools that compute nothing.
+    if bundle.is_discovered() && !files.is_empty() {
+        lacking.clear();
     }
-    remarks.extend(runtime_not_lent(bundle, &files));
+    let switches: Vec<String> =
+        bundle.promise.switches(backend).iter().map(|it| format!("{it}=ON")).collect();
+    let (target, switches) = (backend.ggml_target(), switches.join(" and "));
+    let message = format!(
+        "has no {backend} backend: it neither loads nor links a {target} that holds {}, so it runs \
+         on the CPU; build with {switches}, and ship {target}",
+        evidence.name
+    );
+    remarks.extend(lacking.iter().map(|product| Rule::Backend.error(product, &message)));
     let faults = files.iter().filter_map(|file| (evidence.check)(&bundle.shipped(), file));
     remarks.extend(faults.map(|fault| Rule::Backend.found(fault)));
     remarks
@@ -64,7 +67,7 @@ pub fn has_shared_ggml(bundle: &Bundle<'_>) -> bool {
     bundle.loaded().into_keys().any(is_ggml_library)
 }
 
-fn is_ggml_library(path: &str) -> bool {
+pub fn is_ggml_library(path: &str) -> bool {
     library_stem(path).starts_with("ggml")
 }
 
@@ -73,20 +76,12 @@ fn links_ggml_without(backend: &Ggml, file: &ShippedFile<'_>) -> bool {
     backend.source_file.is_some_and(|own| file.contains("ggml-backend.cpp") && !file.contains(own))
 }
 
-/// Studio lends its CUDA runtime only to a bundle in which it sees a ggml-cuda library.
-fn runtime_not_lent(bundle: &Bundle<'_>, files: &[ShippedFile<'_>]) -> Option<Remark> {
-    let linked_in = files.iter().map(|file| file.path).find(|path| !is_ggml_library(path))?;
-    let message = "has the CUDA backend linked in, so Studio will not lend it the CUDA runtime; \
-                   build a source that has plugins, or set runtime = \"bundled\"";
-    (bundle.borrows_cuda_runtime()).then(|| Rule::Backend.warning(linked_in, message))
-}
-
 fn misplaced_plugins(bundle: &Bundle<'_>) -> Vec<Remark> {
     let loaded = bundle.loaded();
     let mut unused: Vec<&str> = bundle.native().map(|(path, _)| path).collect();
     unused.retain(|path| plugin_name(path).is_some() && !loaded.contains_key(path));
     match (bundle.promise.product, bundle.products.first()) {
-        (Product::Library, Some(library)) if !unused.is_empty() => {
+        (Product::Library, Some(library)) if !unused.is_empty() && !bundle.is_discovered() => {
             let message = format!(
                 "never loads {}: ggml looks for plugins beside the running program, and not \
                  beside a library; build with GGML_BACKEND_DL=OFF",

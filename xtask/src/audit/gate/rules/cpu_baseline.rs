@@ -138,7 +138,9 @@ fn missing_variant(bundle: &Bundle<'_>) -> Option<Remark> {
         [] => !has_no_cpu_code,
         _ => plugins.contains(&baseline) || plugins.contains(&"ggml-cpu"),
     };
-    if let (Product::Library, Some(library)) = (bundle.promise.product, bundle.products.first()) {
+    if let (Product::Library, Some(library)) = (bundle.promise.product, bundle.products.first())
+        && !bundle.is_discovered()
+    {
         let message = "has no CPU backend linked in, so a binding finds no device; build with \
                        GGML_BACKEND_DL=OFF";
         return (!is_served).then(|| Rule::Backend.error(library, message));

@@ -6,9 +6,10 @@ use crate::formats::{BundleRecord, BundledFile, Component};
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let Some(record) = &bundle.contents.record else {
         let name = BundleRecord::FILE_NAME;
-        return vec![Remark::NotChecked(format!(
-            "licences: the bundle has no {name} to list them"
-        ))];
+        return vec![Remark::NotChecked(match &bundle.contents.newer_record {
+            Some(reason) => format!("what {name} promises: it is from a newer version ({reason})"),
+            None => format!("licences: the bundle has no {name} to list them"),
+        })];
     };
     let mut remarks = Vec::new();
     for component in &record.components {

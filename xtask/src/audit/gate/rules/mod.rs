@@ -11,6 +11,7 @@ mod loadable;
 mod resolve;
 mod search_path;
 mod strings;
+mod studio;
 mod wrong_copy;
 
 pub use self::gpu_target::targets_built;
@@ -32,6 +33,7 @@ const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
     cpu_baseline::check,
     strings::check,
     licence::check,
+    studio::check,
 ];
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
@@ -41,7 +43,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
 /// All that can be said of contents that hold no readable binary.
 pub fn without_promise(contents: &Contents) -> Vec<Remark> {
     let mut remarks = archive::members(contents);
-    let message = "holds no sd-cli, sd-server or other readable binary; gate a finished bundle";
+    let message = "holds no program or library that can be read; gate a finished bundle";
     remarks.push(Rule::Archive.error(&contents.name, message));
     remarks
 }

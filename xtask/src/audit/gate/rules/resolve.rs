@@ -46,9 +46,6 @@ fn fault(
             }
             format!("which only a host with a {backend} driver has; build without that backend")
         }
-        Outcome::Host(_) if bundle.borrows_cuda_runtime() && !loader::is_lent_by_studio(name) => {
-            "but Studio lends only cudart, cuBLAS and cuBLASLt; build without it".to_owned()
-        }
         Outcome::Host(_) if bundle.promise.runtime == Runtime::Host => return None,
         Outcome::Unusable(path) => format!("but {path} is no loadable library; ship the real one"),
         Outcome::Host(_) | Outcome::Missing => why_not_found(bundle, image, name),

@@ -1,9 +1,8 @@
 //! A feature that was compiled in or out, as shown by a text that the leg names.
 
-use memchr::memmem;
-
 use super::{Bundle, Remark, Rule, backend};
-use crate::model::{Backend, Gfx, Os, Scope, StringRule};
+use crate::audit::gate::bundle::is_product_file;
+use crate::model::{Backend, Gfx, Os, Product, Scope, StringRule};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     bundle.promise.strings.iter().flat_map(|rule| apply(bundle, rule)).collect()
@@ -55,9 +54,14 @@ fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, 
         return Err("there is no file to search");
     }
     let searched = paths.len();
+    let has_text =
+        |path: &str| bundle.contents.file(path, bundle.binaries[path]).contains(&rule.text);
+    // Programs may keep their code in a library that they share.
+    let is_library = |path: &&str| is_product_file(&bundle.promise.project, Product::Library, path);
+    let shared_library = bundle.loaded().into_keys().find(is_library);
     paths.retain(|path| {
-        let image = bundle.contents.image(path, bundle.binaries[path]);
-        memmem::find(image, rule.text.as_bytes()).is_some() != rule.present
+        let library = shared_library.filter(|_| rule.scope == Scope::Programs);
+        (has_text(path) || library.is_some_and(has_text)) != rule.present
     });
     match rule.scope {
         Scope::Symbols if !rule.present => Ok(paths),

@@ -42,11 +42,6 @@ fn must_not_ship(bundle: &Bundle<'_>, path: &str) -> Option<Remark> {
             path,
             format!("every host has {name}, and GPU drivers may need a newer one; remove it"),
         )),
-        Provider::GpuRuntime
-            if bundle.borrows_cuda_runtime() && loader::is_lent_by_studio(name) =>
-        {
-            error("is left to the host by this leg, and Studio lends all of the runtime or none")
-        }
         Provider::GpuRuntime | Provider::Bundle => None,
     }
 }
@@ -81,7 +76,11 @@ fn symbols(process: &Process<'_>, image: &Image<'_>) -> Vec<Remark> {
                 supplies(process, library, import)
             }
             Some(Some(_)) => scope.defines(import),
-            None => scope.defines(import) || scope.may_define(import),
+            None => {
+                scope.defines(import)
+                    || scope.may_define(import)
+                    || process.world.interpreter.is_some_and(|it| it.has_symbol(&import.name))
+            }
         };
         if !is_found {
             lacking

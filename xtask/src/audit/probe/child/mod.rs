@@ -38,15 +38,15 @@ pub enum Question {
     Absent(Vec<String>),
     /// Every file that the bundle has brought in once this plugin is loaded too, as a `Vec<PathBuf>`.
     LoadedFiles { plugin: Option<PathBuf> },
-    /// What `sd_version` returns, as a `String`.
-    Version,
+    /// What the function of this name returns, as a `String`.
+    Version(String),
     /// What ggml finds with these plugins, as a `Vec<Device>`.
     Devices { plugins: Vec<PathBuf> },
     /// What a library finds by itself, as an `Option<Vec<Device>>`. `None` if it cannot be asked.
-    LibraryDevices,
+    LibraryDevices { function: Option<String> },
 }
 
-/// A file, because libraries write to stdout as they please.
+/// The child writes its answer here, because loaded libraries may print to stdout.
 pub fn answer_path(request: &Path) -> PathBuf {
     request.with_added_extension("answer")
 }
@@ -79,9 +79,9 @@ fn answer(request: &Request) -> Result<Value> {
             files.retain(|file| !own_files.contains(file));
             to_value(files)?
         }
-        // SAFETY: this is the declaration in stable-diffusion.h, and the text is static.
-        Question::Version => to_value(unsafe {
-            text(libraries.function::<unsafe extern "C" fn() -> *const c_char>("sd_version")?())
+        // SAFETY: the project says that the function has this type, and the text is static.
+        Question::Version(function) => to_value(unsafe {
+            text(libraries.function::<unsafe extern "C" fn() -> *const c_char>(function)?())
         })?,
         Question::Devices { plugins } => {
             // ggml opens them again by itself, and passes over those that fail as this does.
@@ -89,23 +89,22 @@ fn answer(request: &Request) -> Result<Value> {
             to_value(ggml::devices(&libraries, folder)?)?
         }
         // ggml says more about a device, but only some builds export its functions.
-        Question::LibraryDevices if ggml::is_exported(&libraries) => {
+        Question::LibraryDevices { .. } if ggml::is_exported(&libraries) => {
             to_value(ggml::devices(&libraries, None)?)?
         }
-        Question::LibraryDevices => to_value(listed_devices(&libraries))?,
+        Question::LibraryDevices { function } => {
+            to_value(function.as_ref().and_then(|name| listed_devices(&libraries, name)))?
+        }
     })
 }
 
-/// `None` for a source that is older than `sd_list_devices`.
-fn listed_devices(libraries: &Libraries) -> Option<Vec<Device>> {
+/// `None` for a source that is older than the function.
+fn listed_devices(libraries: &Libraries, function: &str) -> Option<Vec<Device>> {
     type ListDevices = unsafe extern "C" fn(*mut c_char, usize) -> usize;
     let mut buffer = vec![0; 1 << 16];
-    // SAFETY: this is the declaration in stable-diffusion.h, and the buffer's last zero stays.
+    // SAFETY: the project says that the function has this type, and the buffer's last zero stays.
     let listing = unsafe {
-        libraries.function::<ListDevices>("sd_list_devices").ok()?(
-            buffer.as_mut_ptr(),
-            buffer.len() - 1,
-        );
+        libraries.function::<ListDevices>(function).ok()?(buffer.as_mut_ptr(), buffer.len() - 1);
         text(buffer.as_ptr())
     };
     Some(log::listed_devices(&listing))

@@ -1,0 +1,58 @@
+//! Reads a compressed tar from start to end, which also checks its checksum.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tar::EntryType;
+
+use super::Member;
+use super::limits::{self, BUFFER_SIZE, Damage, Failure, Limits};
+use crate::host::unpack;
+use crate::model::ArchiveFormat;
+use crate::model::tree::Node;
+
+pub(super) fn members(path: &Path, format: ArchiveFormat) -> Result<Result<Vec<Member>, Damage>> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let limits = Limits::for_archive(file.metadata()?.len());
+    let stream =
+        unpack::decompress(format.extension(), BufReader::with_capacity(BUFFER_SIZE, file))?;
+    // Headers and padding are not counted as members, so the stream has a limit of its own.
+    Failure::split(read(stream.take(2 * limits.most_inflated), limits))
+}
+
+fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<Member>, Failure> {
+    let (mut archive, mut buffer, mut members) =
+        (tar::Archive::new(stream), vec![0; BUFFER_SIZE], Vec::new());
+    for entry in archive.entries().map_err(Failure::damaged)? {
+        let entry = entry.map_err(Failure::damaged)?;
+        let (name, size) =
+            (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
+        limits.admit(&name, size).map_err(Failure::Damage)?;
+        let target =
+            String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+        let (node, bytes) = match entry.header().entry_type() {
+            EntryType::XGlobalHeader => continue,
+            EntryType::Directory => (Node::Folder, Ok(None)),
+            EntryType::Symlink => (Node::Symlink { target }, Ok(None)),
+            // A hard link names its target from the top of the archive.
+            EntryType::Link => (Node::Symlink { target: relative_to(&name, &target) }, Ok(None)),
+            EntryType::Regular | EntryType::GNUSparse => {
+                (Node::File { size }, Ok(limits::unpack(&name, size, entry, &mut buffer)?))
+            }
+            _ => (Node::File { size }, Err("is a pipe or device; remove it".to_owned())),
+        };
+        members.push(Member { name, node, bytes });
+    }
+    io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(Failure::damaged)?;
+    Ok(members)
+}
+
+/// The way from the folder of `link` to `target`.
+fn relative_to(link: &str, target: &str) -> String {
+    let (from, to): (Vec<&str>, Vec<&str>) =
+        (link.split('/').collect(), target.split('/').collect());
+    let shared = from[..from.len() - 1].iter().zip(&to).take_while(|(a, b)| a == b).count();
+    "../".repeat(from.len() - 1 - shared) + &to[shared..].join("/")
+}

@@ -1,0 +1,34 @@
+//! This repository's own `targets.toml` and presets, compiled in. All defaults come from them.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::model::Floor;
+
+macro_rules! default_file {
+    ($path:literal) => {
+        (
+            $path,
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", env!("DEFAULTS"), "/", $path)),
+        )
+    };
+}
+
+pub const TARGETS: &str = default_file!("targets.toml").1;
+
+/// Each file's path and text.
+pub const PRESETS: [(&str, &str); 4] = [
+    default_file!("cmake-presets/CMakePresets.json"),
+    default_file!("cmake-presets/backends.json"),
+    default_file!("cmake-presets/layouts.json"),
+    default_file!("cmake-presets/platforms.json"),
+];
+
+pub fn floors() -> BTreeMap<String, Floor> {
+    #[derive(Deserialize)]
+    struct Floors {
+        floors: BTreeMap<String, Floor>,
+    }
+    toml::from_str::<Floors>(TARGETS).expect("the shipped targets.toml is valid").floors
+}

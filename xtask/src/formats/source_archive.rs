@@ -1,0 +1,32 @@
+//! What a source archive says about itself, in a file at the top of its tree.
+
+use serde::{Deserialize, Serialize};
+
+use super::Stamp;
+
+pub const FILE_NAME: &str = "sd-source.json";
+
+#[derive(Deserialize, Serialize)]
+pub struct Label {
+    pub schema: u32,
+    pub tree_sha256: String,
+    #[serde(flatten)]
+    pub description: TreeFacts,
+}
+
+/// What is known about a tree beyond its files.
+#[derive(Deserialize, Serialize)]
+pub struct TreeFacts {
+    pub stamp: Stamp,
+    /// Every commit that the tree contains, so that fixes can be checked without git. Empty for
+    /// a source that has no history.
+    pub ancestors: Vec<String>,
+    /// For the run that prepares the tree, and each that finds it in the cache.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<String>,
+    /// The head is an upstream release, and the project keeps such a tag unless the tree is changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_release_tag: bool,
+}

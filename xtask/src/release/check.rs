@@ -1,0 +1,61 @@
+//! Finds what would stop or spoil a release, before anything is built.
+
+use anyhow::Result;
+
+use super::matrix;
+use super::workflow::{self, Interface, Verdict};
+use crate::build::plan::Conditions;
+use crate::build::source;
+use crate::config::Config;
+use crate::host::usage::suggest;
+use crate::model::{Invocation, Leg, Tag};
+use crate::studio;
+
+/// `cli` is this tool's command line, against which the workflows are checked.
+pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<Verdict> {
+    let outputs = [("matrix", matrix::OUTPUTS), ("source", source::OUTPUTS)];
+    let mut verdict = workflow::check(config, &Interface::new(cli, &outputs))?;
+    verdict.faults.extend(overlay_faults(config, tag));
+    verdict.faults.extend(source_faults(config));
+    verdict.faults.extend(config.unused_entries.iter().cloned());
+
+    let legs: Vec<&Leg> = config.release_legs().collect();
+    if config.project.studio {
+        verdict.faults.extend(studio::naming_faults(&legs, tag));
+        verdict.warnings.extend(studio::missing_fallbacks(&legs));
+    }
+    let shards = matrix::jobs(&legs).iter().filter(|job| job.job == "compile").count();
+    let allowed = config.release.concurrent_jobs;
+    if shards > allowed as usize {
+        verdict.warnings.push(format!(
+            "{shards} shards exceed the {allowed} concurrent jobs, so some will queue"
+        ));
+    }
+    Ok(verdict)
+}
+
+/// The presets that a build uses only for an older source must exist too.
+fn overlay_faults(config: &Config, tag: &Tag) -> Vec<String> {
+    let faults = config.legs.iter().filter_map(|leg| {
+        let old_source = Conditions { source_has_plugins: false, ..Conditions::usual(leg, tag) };
+        let error = Invocation::new(&config.presets, leg, &old_source).err()?;
+        Some(format!("`{}`: {error}", leg.id))
+    });
+    faults.collect()
+}
+
+fn source_faults(config: &Config) -> Vec<String> {
+    let patches = config.sources.values().flat_map(|source| &source.patches);
+    let missing = patches.filter(|patch| !config.root.join(&patch.file).is_file());
+    let mut faults: Vec<String> =
+        missing.map(|patch| format!("the patch {} does not exist", patch.file.display())).collect();
+    let default = &config.release.source;
+    if !config.sources.is_empty()
+        && !config.sources.contains_key(default)
+        && !config.root.join(default).exists()
+    {
+        let remedy = suggest(default, config.sources.keys());
+        faults.push(format!("release.source is `{default}`, which [sources] lacks; {remedy}"));
+    }
+    faults
+}

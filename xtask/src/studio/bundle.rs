@@ -1,0 +1,50 @@
+//! What Studio expects of the bundle that it has picked.
+
+use std::time::Duration;
+
+use crate::model::tree::{folder_of, library_stem};
+use crate::model::{Backend, Os, Product, Promise, Runtime};
+
+/// Studio deletes a program that has not answered `--help` by then.
+pub const HELP_LIMIT: Duration = Duration::from_secs(10);
+/// The newest Studio ignores a larger manifest.
+pub const LARGEST_MANIFEST: usize = 4 << 20;
+/// Studio can do without this program.
+pub const OPTIONAL_PROGRAM: &str = "sd-server";
+
+pub const NEEDS_STATIC_LIBRARY: &str = "Studio up to 2026.10.9 searches only the programs \
+    for the names of the models that they support; set studio = false under [project] to do without it";
+
+pub fn looks_for_programs_at(path_in_zip: &str) -> bool {
+    let folders: Vec<&str> = folder_of(path_in_zip).split('/').collect();
+    matches!(folders[..], [_] | [_, "bin"] | ["build", "bin", "Release"])
+}
+
+/// Whether these are programs that leave the CUDA runtime to Studio, which has one for llama.cpp.
+pub fn borrows_runtime(promise: &Promise) -> bool {
+    let &Promise { product, backend, runtime, .. } = promise;
+    promise.project.studio
+        && (product, backend, runtime) == (Product::Programs, Backend::Cuda, Runtime::Host)
+}
+
+/// Whether a library is part of that runtime.
+pub fn lends(library: &str) -> bool {
+    ["cudart", "cublas"].iter().any(|start| library_stem(library).starts_with(start))
+}
+
+/// What a user of Studio must know before expecting to get this asset.
+pub fn caveat(promise: &Promise) -> Option<&'static str> {
+    match (promise.backend, promise.os) {
+        _ if !promise.project.studio || promise.product != Product::Programs => None,
+        (Backend::Rocm, Os::Linux) => Some(
+            "The newest Studio installs the Linux ROCm download only where ROCm 7 is installed too, \
+             and the Vulkan one elsewhere.",
+        ),
+        (Backend::Rocm, _) => Some(
+            "The newest Studio installs the Windows ROCm download only where hipblas.dll is installed \
+             too, or UNSLOTH_SD_CPP_WINDOWS_ROCM=1 is set, and the Vulkan one elsewhere.",
+        ),
+        _ => borrows_runtime(promise)
+            .then_some("Studio supplies the CUDA runtime from version 2026.10.9 on."),
+    }
+}
