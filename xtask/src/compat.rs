@@ -63,6 +63,13 @@ pub mod workspace {
     pub use crate::host::workspace::Workspace;
 }
 
+/// Re-exported by `host::files`.
+pub(crate) mod in_files {
+    pub fn entries(folder: &std::path::Path) -> Vec<std::path::PathBuf> {
+        crate::host::files::list(folder).unwrap_or_default()
+    }
+}
+
 /// Re-exported by `host`.
 pub(crate) mod in_host {
     pub mod mistake {

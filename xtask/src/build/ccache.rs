@@ -1,88 +1,22 @@
-//! The compiler cache, which also carries objects from shards to the finishing job.
+//! How much of a build came from the compiler cache.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Result, anyhow};
-use reqwest::Url;
+use anyhow::Result;
 
-use super::Shard;
-use crate::host::{Workspace, console, files};
-use crate::model::{Invocation, Leg};
+use crate::host::files;
 
-pub struct Ccache {
-    program: PathBuf,
-    languages: Vec<&'static str>,
-    settings: Vec<(&'static str, String)>,
-    statistics: PathBuf,
-}
+/// In the leg's folder. ccache logs each call there as "# <source>" and then its counters.
+pub const LOG: &str = "ccache.log";
 
-impl Ccache {
-    pub fn find(workspace: &Workspace, leg: &Leg, leg_folder: &Path) -> Result<Option<Self>> {
-        let Ok(program) = which::which("ccache") else {
-            console::note("ccache is not on PATH, so nothing is kept for builds in other folders");
-            return Ok(None);
-        };
-        let statistics = leg_folder.join("ccache.log");
-        files::remove(&statistics)?;
-        let text = |path: &Path| path.display().to_string();
-        // Six large legs and seven small ones then fit GitHub's 10 GB.
-        let size = if leg.promise.backend.compiles_per_gpu() { "1200M" } else { "350M" };
-        let settings = vec![
-            ("CCACHE_DIR", text(&workspace.cache.join("ccache").join(&leg.id))),
-            ("CCACHE_MAXSIZE", size.to_owned()),
-            // Paths below this are hashed as relative ones, so a checkout can move.
-            ("CCACHE_BASEDIR", text(&workspace.work)),
-            ("CCACHE_NOHASHDIR", "1".to_owned()),
-            // A reinstalled SDK has new times and the same bytes.
-            ("CCACHE_COMPILERCHECK", "content".to_owned()),
-            ("CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime".to_owned()),
-            // A miss would otherwise run the preprocessor once more for every GPU target.
-            ("CCACHE_DEPEND", "1".to_owned()),
-            ("CCACHE_STATSLOG", text(&statistics)),
-        ];
-        let gpu_language =
-            leg.promise.backend.targets().and_then(|it| (it.language)(leg.promise.os));
-        let languages = ["C", "CXX"].into_iter().chain(gpu_language).collect();
-        Ok(Some(Self { program, languages, settings, statistics }))
-    }
-
-    pub fn join(
-        &self,
-        invocation: &mut Invocation,
-        objects: Option<&Path>,
-        shard: Option<Shard>,
-    ) -> Result<()> {
-        for language in &self.languages {
-            invocation.define(
-                &format!("CMAKE_{language}_COMPILER_LAUNCHER"),
-                files::slashed(&self.program),
-            );
-        }
-        self.settings.iter().for_each(|(name, value)| invocation.export(name, value));
-        if let Some(objects) = objects {
-            files::create_folder(objects)?;
-            let url = Url::from_file_path(objects)
-                .map_err(|()| anyhow!("{} is not absolute", objects.display()))?;
-            // The second is the name before ccache 4.7, which Ubuntu 22.04 predates.
-            invocation.export("CCACHE_REMOTE_STORAGE", url.as_str());
-            invocation.export("CCACHE_SECONDARY_STORAGE", url.as_str());
-        }
-        if shard.is_some() {
-            // Hits in the shard's own warm cache must be handed on too.
-            invocation.export("CCACHE_RESHARE", "1");
-        }
-        Ok(())
-    }
-
-    /// `None` when nothing had to be compiled.
-    pub fn hit_rate(&self) -> Option<HitRate> {
-        // Each call logs "# <source>" and then its counters.
-        let log = files::read_text(&self.statistics).ok()?;
-        let is_hit = |line: &&str| matches!(*line, "direct_cache_hit" | "preprocessed_cache_hit");
-        let calls = log.lines().filter(|line| line.starts_with('#')).count();
-        (calls > 0).then(|| HitRate { hits: log.lines().filter(is_hit).count(), calls })
-    }
+/// `None` if ccache was never called.
+pub fn hit_rate(leg_folder: &Path) -> Result<Option<HitRate>> {
+    let path = leg_folder.join(LOG);
+    let log = if path.exists() { files::read_text(&path)? } else { String::new() };
+    let is_hit = |line: &&str| matches!(*line, "direct_cache_hit" | "preprocessed_cache_hit");
+    let calls = log.lines().filter(|line| line.starts_with('#')).count();
+    Ok((calls > 0).then(|| HitRate { hits: log.lines().filter(is_hit).count(), calls }))
 }
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]

@@ -19,7 +19,7 @@ pub struct Finished {
     pub report: Report,
 }
 
-/// An earlier asset must not pass for this run's result, but is kept until there is a new one.
+/// Renames an earlier asset, so that it is not mistaken for the result of a run that fails.
 pub(super) fn set_aside(asset: &Path) -> Result<()> {
     if !asset.exists() {
         return with_records(asset).iter().try_for_each(|path| files::remove(path));
@@ -43,16 +43,16 @@ fn previous(path: &Path) -> PathBuf {
 
 pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Result<Finished> {
     let step = console::step("Staging and packing");
-    let staging = build.folder().join("stage");
-    let folder = staging.join(build.leg.stem(&build.source.stamp.tag));
+    let staging = build.request.workspace.folder_of(&built.leg.id).join("stage");
+    let folder = staging.join(build.request.leg.stem(&build.source.stamp.tag));
     files::remove(&staging)?;
     let mut record = stage::stage(built, &folder)?;
     record.local_only.clone_from(&build.local_only);
-    if !build.for_release {
+    if !build.request.for_release {
         record.local_only.extend(raised_floor(build, &folder)?);
     }
-    stage::write_account(&build.config.release, &record, &folder)?;
-    // Dropped on every way out, so no ungated zip stays behind.
+    stage::write_record(&built.config.release, &record, &folder)?;
+    // This folder is deleted however the run ends, so no unchecked archive stays behind.
     let scratch = tempfile::Builder::new().prefix("ungated").tempdir_in(&staging)?;
     let candidate = scratch.path().join(files::name(asset));
     let packed = pack::folder(&folder, &candidate)?;
@@ -76,23 +76,23 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     Ok(Finished { path: asset.to_owned(), receipt, members: packed.members, report })
 }
 
-/// Asked of the folder, because the answer has to be inside the zip.
+/// This gates the folder before it is packed, because the answer goes into its record.
 fn raised_floor(build: &Build<'_>, folder: &Path) -> Result<Option<String>> {
     let report = gate::audit(folder, &expected(build))?;
-    let floor = &build.leg.promise.floor;
+    let floor = &build.request.leg.promise.floor;
     Ok(report
         .has_error(Rule::Floor)
         .then(|| format!("needs a newer system than the leg's floor ({floor})")))
 }
 
 fn expected(build: &Build<'_>) -> Expected {
-    Expected { promise: Some(build.leg.promise.clone()), ..Expected::default() }
+    Expected { promise: Some(build.request.leg.promise.clone()), ..Expected::default() }
 }
 
 fn judge(build: &Build<'_>, candidate: &Path) -> Result<Report> {
     let _step = console::step("Gating");
     let mut report = gate::audit(candidate, &expected(build))?;
-    if !build.for_release {
+    if !build.request.for_release {
         // The record says so, and `assemble` refuses the bundle for it.
         report.forgive_floor();
     }

@@ -27,7 +27,7 @@ fn has_windows_arm_variants(tree: &Path) -> Result<bool> {
 /// A source that calls into the CPU backend directly cannot link once that is a plugin.
 fn uses_registry(tree: &Path) -> Result<bool> {
     const DIRECT_CALLS: [&str; 2] = ["ggml_backend_cpu_init(", "ggml_graph_compute_with_ctx("];
-    let mut sources: Vec<PathBuf> = files::entries(tree);
+    let mut sources: Vec<PathBuf> = files::list(tree)?;
     if tree.join("src").is_dir() {
         sources.extend(
             files::files_below(&tree.join("src"))?.iter().map(|file| tree.join("src").join(file)),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::str::FromStr;
 
 /// Rough seconds on one core, from real HIP and CUDA builds, by the first text that an object's
-/// name contains. A wrong one costs only balance.
+/// name contains. A wrong figure only makes the shards less even.
 const HOST_COSTS: &[(&str, u64)] = &[
     ("stable-diffusion.cpp.o", 100),
     ("examples/", 12),

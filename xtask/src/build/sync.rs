@@ -1,5 +1,6 @@
-//! The leg's own copy of the source and of its headers. It keeps every path the same from tag to tag, which is what
-//! Ninja and the compiler cache need.
+//! Keeps the leg's own copy of the source and of its headers up to date.
+//!
+//! Every path in it stays the same from tag to tag, which Ninja and the compiler cache need.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -29,6 +30,9 @@ fn refresh(original: &Path, copy: &Path) -> Result<()> {
     // Windows and macOS copy the old time too, and Ninja would take the file for unchanged.
     let mut options = File::options();
     #[cfg(windows)]
-    std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, 0x100); // FILE_WRITE_ATTRIBUTES
+    std::os::windows::fs::OpenOptionsExt::access_mode(
+        &mut options,
+        windows_sys::Win32::Storage::FileSystem::FILE_WRITE_ATTRIBUTES,
+    );
     Ok(options.read(true).open(copy)?.set_modified(SystemTime::now())?)
 }

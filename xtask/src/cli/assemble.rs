@@ -57,7 +57,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     console::result(format!("{table}\n\n{} is ready to publish", manifest.tag))
 }
 
-/// The comparison only informs, so failing to make it holds no release back.
+/// The comparison is only for information, so a failure here is a warning.
 fn latest_manifest(repository: &Repository) -> Option<Manifest> {
     let latest =
         GitHub::from_env().and_then(|github| Manifest::of_latest_release(&github, repository));

@@ -9,12 +9,10 @@ use indicatif::{FormattedDuration, HumanBytes};
 use super::Context;
 use super::leg_choice::LegChoice;
 use super::source_choice::SourceChoice;
-use crate::build::toolchain::Tools;
-use crate::build::{Build, Finished, HitRate, Shard, sizes};
+use crate::build::{self, BuildRequest, Finished, Shard, sizes};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
 use crate::model::Product;
-use crate::usage_error;
 
 /// Build one leg, from its source to a gated zip
 #[derive(clap::Args)]
@@ -59,52 +57,27 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         leg.promise.product = Product::Library;
         leg.id.push_str("-library");
     }
-    let refuse_for_release = |reasons: &[String]| match reasons {
-        [_, ..] if args.release => {
-            Err(usage_error!("--release forbids a local-only build: {}", reasons.join("\n")))
-        }
-        _ => Ok(()),
-    };
-    let mut local_only = Vec::from_iter(narrowing);
-    refuse_for_release(&local_only)?;
-    Tools::require_compiler(&leg)?;
-
-    let source = args.source.obtain(&config, &workspace)?;
-    source.require_fixes(&leg)?;
-    local_only.extend(source.local_only());
-    refuse_for_release(&local_only)?;
-    let step = console::step("Preparing the toolchain");
-    let tools = Tools::provide(&config, &workspace, &leg, args.sdk.as_deref())?;
-    console::note(tools.description());
-    drop(step);
-    local_only.extend(tools.departures());
-    refuse_for_release(&local_only)?;
-
-    let build = Build {
+    let request = BuildRequest {
         config: &config,
         workspace: &workspace,
         leg: &leg,
-        source: &source,
-        tools: &tools,
-        local_only,
+        narrowed: narrowing,
+        source: args.source.source.as_deref(),
+        tag: args.source.tag.as_ref(),
+        sdk: args.sdk.as_deref(),
         for_release: args.release,
         jobs: args.jobs.map(usize::from),
+        shard: args.shard,
         objects: args.objects.map(path::absolute).transpose()?,
         out: path::absolute(args.out.unwrap_or_else(|| config.root.join("dist")))?,
     };
     actions::add_summary(&format!("## {}\n", leg.id))?;
-    if let Some(shard) = args.shard {
-        return report_hit_rate(build.shard(shard)?);
+    let (finished, hit_rate) = build::run(&request)?;
+    if let Some(hit_rate) = hit_rate {
+        actions::add_summary(&format!("{hit_rate}\n"))?;
+        console::result(hit_rate)?;
     }
-    let (finished, hit_rate) = build.whole()?;
-    report_hit_rate(hit_rate)?;
-    report(&finished, started)
-}
-
-fn report_hit_rate(hit_rate: Option<HitRate>) -> Result<()> {
-    let Some(hit_rate) = hit_rate else { return Ok(()) };
-    actions::add_summary(&format!("{hit_rate}\n"))?;
-    console::result(hit_rate)
+    finished.map_or(Ok(()), |finished| report(&finished, started))
 }
 
 fn report(finished: &Finished, started: Instant) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The arguments that name a bundle and say what it is held to.
+//! The arguments that name a bundle and say what it should be.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::audit::gate::{self, Expected, Report};
 pub struct BundleChoice {
     /// A folder, zip, tar.gz, tar.xz or wheel
     pub path: PathBuf,
-    /// The leg to hold it to [default: its own record, or what its name and contents say]
+    /// The leg that it must match [default: its own record, or what its name and contents say]
     #[arg(long)]
     leg: Option<String>,
     /// The GPU targets that it must serve, in place of the leg's

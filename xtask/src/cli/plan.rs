@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
-use crate::build::plan::{Conditions, script};
+use crate::build::plan::{self, Conditions, script};
+use crate::config::Config;
 use crate::host::console;
 use crate::model::{Invocation, Leg, Tag};
 
@@ -30,21 +31,21 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let tag = args.tag.unwrap_or_else(|| config.project.placeholder_tag());
     let named: Vec<&Leg> = args.legs.iter().map(|id| config.leg(id)).collect::<Result<_>>()?;
     let legs = if named.is_empty() { config.legs.iter().collect() } else { named };
-    let plan =
-        |leg| Ok((leg, Invocation::new(&config.presets, leg, &Conditions::usual(leg, &tag))?));
-    let plans: Vec<(&Leg, Invocation)> = legs.into_iter().map(plan).collect::<Result<_>>()?;
     if args.json {
-        let legs: Vec<_> =
-            plans.iter().map(|(leg, invocation)| to_json(leg, &tag, invocation)).collect();
-        return console::result_json(&json!({ "tag": tag, "legs": legs }));
+        let legs: Result<Vec<_>> = legs.iter().map(|leg| to_json(&config, leg, &tag)).collect();
+        return console::result_json(&json!({ "tag": tag, "legs": legs? }));
     }
-    let render =
-        |(leg, invocation): &(&Leg, _)| script::render(leg, &tag, invocation, super::program());
-    console::result(plans.iter().map(render).collect::<Vec<_>>().join("\n\n"))
+    let scripts = legs.iter().map(|leg| {
+        let invocation = plan::with_placeholders(&config.presets, leg, &tag)?;
+        Ok(script::render(leg, &tag, &invocation, super::program()))
+    });
+    console::result(scripts.collect::<Result<Vec<_>>>()?.join("\n\n"))
 }
 
-fn to_json(leg: &Leg, tag: &Tag, invocation: &Invocation) -> serde_json::Value {
-    json!({
+fn to_json(config: &Config, leg: &Leg, tag: &Tag) -> Result<serde_json::Value> {
+    let invocation = Invocation::new(&config.presets, leg, &Conditions::usual(leg, tag))?;
+    let complete = plan::with_placeholders(&config.presets, leg, tag)?;
+    Ok(json!({
         "id": leg.id,
         "os": leg.promise.os,
         "arch": leg.promise.arch,
@@ -57,6 +58,11 @@ fn to_json(leg: &Leg, tag: &Tag, invocation: &Invocation) -> serde_json::Value {
         "floor": leg.promise.floor,
         "toolchain": leg.toolchain.version(),
         "downloads": Vec::from_iter(leg.downloads.iter().map(|download| &download.url)),
-        "cmake": { "preset": leg.preset, "cache": invocation.cache, "environment": invocation.environment },
-    })
+        "cmake": {
+            "preset": leg.preset,
+            "cache": invocation.cache,
+            "environment": invocation.environment,
+            "complete": { "cache": complete.cache, "environment": complete.environment },
+        },
+    }))
 }

@@ -41,13 +41,13 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
     if args.record && path.is_dir() {
         return Err(usage_error!(
-            "--record vouches for a zip's hash, and {} is a folder",
+            "--record stores an archive's hash, and {} is a folder",
             path.display()
         ));
     }
     let step = console::step(format!("Probing {}", files::name(path)));
     let mut report = args.bundle.audit(context)?;
-    // Whether this machine is new enough is about to be seen.
+    // The floor does not matter here: running it shows whether this machine is new enough.
     report.forgive_floor();
     let probe = probe::on_hardware(path, report, &args.env)?;
     drop(step);

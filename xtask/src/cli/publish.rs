@@ -11,7 +11,7 @@ use crate::github::GitHub;
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
 use crate::model::Repository;
-use crate::release::publish::{self, Dist, Outcome};
+use crate::release::publish::{self, Dist, Publication};
 use crate::usage_error;
 
 /// Upload an assembled folder to a draft, read it back, and make it public
@@ -54,10 +54,12 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 
     let (release, verdict) =
         match publish::publish(&github, &repository, &dist, args.target.as_deref())? {
-            Outcome::Published(release) => {
+            Publication::Published(release) => {
                 (release, format!("published in {:.1?}", start.elapsed()))
             }
-            Outcome::Unchanged(release) => (release, "already published, and identical".to_owned()),
+            Publication::Unchanged(release) => {
+                (release, "already published, and identical".to_owned())
+            }
         };
     let verdict = format!("{tag} {verdict}: {}", release.page_url);
     actions::set_output("url", &release.page_url)?;

@@ -62,15 +62,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let step = console::step("Preparing the source");
     let source = args.source.obtain(&config, &workspace)?;
     source.require_age(args.min_age_hours)?;
-    let mut warnings =
-        Vec::from_iter(source.local_only().iter().map(|it| format!("local only: {it}")));
-    for leg in config.release_legs() {
-        match source.require_fixes(leg) {
-            // The leg's own build fails for it, and the release goes on without that leg.
-            Err(error) if !leg.required => warnings.push(format!("{error:#}")),
-            verdict => verdict?,
-        }
-    }
+    let warnings = source.check_for_release(&config)?;
     warnings.iter().for_each(console::warning);
     let exists = match &args.repo {
         Some(repo) => {

@@ -12,13 +12,13 @@ use crate::usage_error;
 pub struct SourceChoice {
     /// A name in [sources], a folder or an archive [default: `source` in [release]]
     #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
-    source: Option<String>,
+    pub source: Option<String>,
     /// The branch, tag or commit of a git source, such as pull/12/head [default: its `ref`]
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
     /// The release's tag [default: derived from the source]
     #[arg(long)]
-    tag: Option<Tag>,
+    pub tag: Option<Tag>,
 }
 
 impl SourceChoice {

@@ -15,6 +15,9 @@ use crate::host::{console, files};
 pub struct Args {
     #[command(flatten)]
     choice: LegChoice,
+    /// Also fetch the headers in [downloads], into the work folder
+    #[arg(long)]
+    with_downloads: bool,
     /// Only print what would be fetched
     #[arg(long)]
     dry_run: bool,
@@ -25,7 +28,9 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let workspace = context.workspace(&config)?;
     let (leg, _) = args.choice.resolve(&config)?;
     if args.dry_run {
-        let downloads = toolchain::downloads(&config, &workspace, &leg)?;
+        let mut downloads = toolchain::downloads(&config, &workspace, &leg)?;
+        downloads
+            .extend(leg.downloads.iter().filter(|_| args.with_downloads).map(|it| it.url.clone()));
         return console::result(if downloads.is_empty() {
             "nothing to fetch".to_owned()
         } else {
@@ -35,6 +40,10 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let _step = console::step(format!("Installing the toolchain of {}", leg.id));
     let BuildTools { cmake, ninja } = BuildTools::provide(&config, &workspace)?;
     console::note(format!("{}\n    {}", cmake.display(), ninja.display()));
-    toolchain::install_sdk(&workspace, &leg)?
-        .map_or(Ok(()), |sdk| console::result(files::slashed(&sdk.root)))
+    let sdk = toolchain::install_sdk(&workspace, &leg)?;
+    if args.with_downloads {
+        let _lock = files::lock(&workspace.folder_of(&leg.id))?;
+        toolchain::Headers::provide(&workspace, &leg, &Vec::from_iter(&leg.downloads))?;
+    }
+    sdk.map_or(Ok(()), |sdk| console::result(files::slashed(&sdk.root)))
 }

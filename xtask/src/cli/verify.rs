@@ -9,7 +9,7 @@ use super::publish::repository_or_configured;
 use crate::github::GitHub;
 use crate::host::{actions, console};
 use crate::model::Repository;
-use crate::release::verify::{self, Report};
+use crate::release::verify::{self, ReleaseReport};
 
 /// Download a published release, check its hashes, gate each bundle and replay Studio's picks
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub struct Args {
 struct Json<'a> {
     passed: bool,
     #[serde(flatten)]
-    report: &'a Report,
+    report: &'a ReleaseReport,
 }
 
 pub fn run(context: &Context, Args { repo, tag, only, json }: Args) -> Result<()> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
-use super::schema::{LegEntry, Names, TargetsFile};
+use super::schema::{LegEntry, TargetList, TargetsFile};
 use crate::backend::Targets;
 use crate::host::usage::nearest;
 use crate::model::{Backend, Gfx, Os, Toolchain};
@@ -45,13 +45,13 @@ pub fn resolve(
     Ok(targets)
 }
 
-fn words(names: &Spanned<Names>) -> Vec<(String, Range<usize>)> {
+fn words(names: &Spanned<TargetList>) -> Vec<(String, Range<usize>)> {
     let split = |text: &str, span: Range<usize>| -> Vec<_> {
         Gfx::words(text).map(|word| (word.to_owned(), span.clone())).collect()
     };
     match names.get_ref() {
-        Names::Pasted(text) => split(text, names.span()),
-        Names::Listed(items) => (items.iter())
+        TargetList::Pasted(text) => split(text, names.span()),
+        TargetList::Listed(items) => (items.iter())
             .flat_map(|item| match item.get_ref() {
                 toml::Value::String(text) => split(text, item.span()),
                 number => split(&number.to_string(), item.span()),

@@ -56,7 +56,7 @@ struct PresetFile {
     configure_presets: Vec<Preset>,
 }
 
-/// Keys such as `environment` are refused, since ignoring them would part ways with CMake.
+/// Keys such as `environment` are refused, since CMake would obey them and this tool would not.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Preset {

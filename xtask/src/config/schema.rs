@@ -43,8 +43,8 @@ pub struct TargetsFile {
     pub tools: BTreeMap<String, ToolPin>,
     /// Lists of GPU targets by name.
     #[serde(default)]
-    #[schemars(with = "BTreeMap<String, NamesSchema>")]
-    pub gfx: BTreeMap<String, Spanned<Names>>,
+    #[schemars(with = "BTreeMap<String, TargetListSchema>")]
+    pub gfx: BTreeMap<String, Spanned<TargetList>>,
     /// Oldest supported systems by name.
     #[serde(default)]
     pub floors: BTreeMap<String, Floor>,
@@ -97,8 +97,8 @@ pub struct LegEntry {
     #[schemars(with = "Option<String>")]
     pub toolchain: Option<Spanned<String>>,
     /// GPU targets and names in `[gfx]`. Empty unless the backend is CUDA or ROCm.
-    #[schemars(with = "Option<NamesSchema>")]
-    pub gfx: Option<Spanned<Names>>,
+    #[schemars(with = "Option<TargetListSchema>")]
+    pub gfx: Option<Spanned<TargetList>>,
     /// A name in `[floors]`.
     #[schemars(with = "String")]
     pub floor: Spanned<String>,
@@ -120,15 +120,15 @@ pub struct LegEntry {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Define>")]
     pub defines: BTreeMap<String, Spanned<Define>>,
-    /// Names in `[strings]`.
+    /// TargetList in `[strings]`.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub strings: Vec<Spanned<String>>,
-    /// Names in `[fixes]`.
+    /// TargetList in `[fixes]`.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub fixes: Vec<Spanned<String>>,
-    /// Names in `[downloads]`.
+    /// TargetList in `[downloads]`.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub downloads: Vec<Spanned<String>>,
@@ -179,41 +179,41 @@ impl Define {
 }
 
 /// A list, or one string as pasted from CMake.
-pub enum Names {
+pub enum TargetList {
     Pasted(String),
     Listed(Vec<Spanned<toml::Value>>),
 }
 
 #[derive(JsonSchema)]
 #[serde(untagged)]
-#[expect(dead_code, reason = "it only describes `Names` to editors")]
-enum NamesSchema {
+#[expect(dead_code, reason = "it only describes `TargetList` to editors")]
+enum TargetListSchema {
     Pasted(String),
     Listed(Vec<Define>),
 }
 
 // Derived untagged enums buffer their input, which loses the spans.
-impl<'de> Deserialize<'de> for Names {
+impl<'de> Deserialize<'de> for TargetList {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NamesVisitor)
+        deserializer.deserialize_any(TargetListVisitor)
     }
 }
 
-struct NamesVisitor;
+struct TargetListVisitor;
 
-impl<'de> Visitor<'de> for NamesVisitor {
-    type Value = Names;
+impl<'de> Visitor<'de> for TargetListVisitor {
+    type Value = TargetList;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("a list of GPU targets, such as [\"gfx1100\"] or [\"sm_89\"]")
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Names, E> {
-        Ok(Names::Pasted(text.to_owned()))
+    fn visit_str<E>(self, text: &str) -> Result<TargetList, E> {
+        Ok(TargetList::Pasted(text.to_owned()))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Names, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<TargetList, A::Error> {
         let names = std::iter::from_fn(|| items.next_element().transpose());
-        Ok(Names::Listed(names.collect::<Result<_, _>>()?))
+        Ok(TargetList::Listed(names.collect::<Result<_, _>>()?))
     }
 }

@@ -1,4 +1,4 @@
-//! The mark by which `publish` knows a folder that `assemble` passed.
+//! The file that tells `publish` that `assemble` accepted a folder.
 //!
 //! It holds the hashes of the metadata files, and the manifest among them holds those of the
 //! assets. It guards against accidents, and is no signature.
@@ -14,7 +14,7 @@ use crate::host::{digest, files};
 pub const FILE_NAME: &str = "sd-assembled.json";
 
 /// By file name. `None` is a file that is not there.
-type Hashes = BTreeMap<String, Option<String>>;
+type OptionalHashes = BTreeMap<String, Option<String>>;
 
 pub fn write(dist: &Path) -> Result<()> {
     files::write_json(&dist.join(FILE_NAME), &hashes(dist)?)
@@ -23,7 +23,7 @@ pub fn write(dist: &Path) -> Result<()> {
 pub fn check(dist: &Path) -> Result<()> {
     let path = dist.join(FILE_NAME);
     ensure!(path.is_file(), "`assemble` has not passed {}; run it first", dist.display());
-    let recorded: Hashes = files::read_json(&path)?;
+    let recorded: OptionalHashes = files::read_json(&path)?;
     for (name, hash) in hashes(dist)? {
         ensure!(
             recorded.get(&name) == Some(&hash),
@@ -34,7 +34,7 @@ pub fn check(dist: &Path) -> Result<()> {
     Ok(())
 }
 
-fn hashes(dist: &Path) -> Result<Hashes> {
+fn hashes(dist: &Path) -> Result<OptionalHashes> {
     let hash = |name: &&str| {
         let path = dist.join(name);
         Ok(((*name).to_owned(), path.is_file().then(|| digest::sha256_file(&path)).transpose()?))

@@ -21,11 +21,11 @@ pub struct Stamp {
     pub source_commit: String,
     /// The pins and patch files that were applied, in order.
     pub patches: Vec<String>,
-    /// Stands in for the clock everywhere, so that builds are reproducible.
+    /// Used in place of the current time, so that builds are reproducible.
     pub source_date: Timestamp,
 }
 
-/// The bundle's own account of itself, in its top folder.
+/// What a bundle is and holds. It is stored in the bundle's top folder.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct BundleRecord {
     pub schema: u32,
@@ -99,7 +99,7 @@ impl Receipt {
 /// Written beside an asset by `probe --record`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct ProbeRecord {
-    /// Of the asset that was probed, so that the record cannot vouch for another.
+    /// Of the asset that was probed, so that the record is not applied to another.
     pub sha256: String,
     pub passed: bool,
     /// The device that computed the picture.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use reqwest::StatusCode;
 use serde::Deserialize;
 
-use super::requests::route;
+use super::requests::{if_found, route};
 use super::{GitHub, Refusal};
 use crate::model::Repository;
 
@@ -23,8 +23,11 @@ impl GitHub {
     }
 
     pub fn delete_artifact(&self, repository: &Repository, artifact: &Artifact) -> Result<()> {
-        let route = route(repository, format!("actions/artifacts/{}", artifact.id));
-        self.delete(&format!("delete the artifact {}", artifact.name), &route).map_err(|error| {
+        let (Repository { owner, name }, actions) = (repository, self.octocrab.actions());
+        let delete =
+            || self.send_metadata(actions.delete_artifact(owner, name, artifact.id.into()));
+        let outcome = self.retry(format!("delete the artifact {}", artifact.name), delete);
+        if_found(outcome).map(drop).map_err(|error| {
             match Refusal::among(&error, &[StatusCode::FORBIDDEN]) {
                 Some(_) => anyhow::anyhow!("{error:#}; the token needs `actions: write`"),
                 None => error,

@@ -1,4 +1,4 @@
-//! Tells failures that pass from refusals that will stand.
+//! Tells temporary failures, which are retried, from refusals, which are not.
 
 use std::fmt;
 use std::time::Duration;
@@ -32,10 +32,10 @@ impl Refusal {
         error.downcast_ref::<Self>().filter(|refusal| statuses.contains(&refusal.status))
     }
 
-    /// Whether an upload was turned down for arriving short, or for a name that an earlier try
-    /// still holds. Both can be mended.
-    pub fn is_upload_mishap(&self) -> bool {
-        self.status == StatusCode::BAD_REQUEST || self.message.contains("already_exists")
+    /// Whether another try can succeed: 400 means that an upload arrived short, and 422 that an
+    /// earlier try still holds its name.
+    pub fn is_mendable_upload(&self) -> bool {
+        [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&self.status)
     }
 }
 
@@ -71,15 +71,16 @@ impl GitHub {
     fn classify(&self, status: StatusCode, headers: &HeaderMap, message: &str) -> anyhow::Error {
         let refusal = Refusal { status, message: self.printable(message) };
         let wait = requested_wait(headers);
-        let is_passing = status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT;
+        let is_temporary = status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT;
         let is_rate_limit = match status {
             StatusCode::TOO_MANY_REQUESTS => true,
+            // For a secondary rate limit GitHub may send no header, so only its message tells.
             StatusCode::FORBIDDEN => wait.is_some() || message.contains("rate limit"),
-            _ => is_passing && wait.is_some(),
+            _ => is_temporary && wait.is_some(),
         };
         if is_rate_limit {
             Failure::RateLimited { cause: refusal.to_string(), wait }.into()
-        } else if is_passing {
+        } else if is_temporary {
             Failure::Unclear(refusal.to_string()).into()
         } else {
             refusal.into()

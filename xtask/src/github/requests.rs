@@ -5,6 +5,7 @@
 
 use anyhow::Result;
 use octocrab::Page;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 
@@ -37,6 +38,7 @@ impl GitHub {
     }
 
     /// Succeeds if it is gone already, as it is when the reply to an earlier try was lost.
+    /// octocrab's own calls for releases and assets are not used, because they ignore a refusal.
     pub(super) fn delete(&self, action: &str, route: &str) -> Result<()> {
         let request = async || {
             octocrab::map_github_error(self.octocrab._delete(route, NO_PARAMETERS).await?).await
@@ -50,12 +52,9 @@ pub(super) fn route(repository: &Repository, rest: impl std::fmt::Display) -> St
 }
 
 /// Percent-encodes outside text, such as a tag, for use in a route.
-pub(super) fn encoded(text: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'.' | b'_' => char::from(byte).into(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
+pub(super) fn encoded(text: &str) -> impl std::fmt::Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED)
 }
 
 pub(super) fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {

@@ -8,27 +8,28 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use backon::{BlockingRetryable, ExponentialBuilder};
 use indicatif::HumanDuration;
 
 use super::{Failure, GitHub, setting};
 use crate::host::{console, process};
 use crate::usage_error;
 
-const ATTEMPTS: u32 = 8;
+const ATTEMPTS: usize = 8;
 const FIRST_WAIT: (&str, f64) = ("SD_XTASK_RETRY_SECONDS", 0.25);
 const STALL_LIMIT: (&str, f64) = ("SD_XTASK_STALL_SECONDS", 30.0);
-/// In first waits. GitHub asks for a minute after a rate limit that names no time.
+/// As a multiple of the first wait. GitHub asks for a minute after a rate limit that names no time.
 const UNSTATED_RATE_LIMIT: u32 = 240;
-/// In first waits. A new draft can take a moment to be listed.
+/// As a multiple of the first wait. A new draft can take a moment to be listed.
 const LISTING_DELAY: u32 = 8;
-/// Past this, stopping and saying so is kinder than holding a runner.
+/// If GitHub asks for a longer wait, the run stops instead of blocking a runner.
 const LONGEST_WAIT: Duration = Duration::from_secs(20 * 60);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(super) struct RetryPolicy {
     first_wait: Duration,
     stall_limit: Duration,
-    /// A rate limit binds the token, so it holds back every thread.
+    /// A rate limit applies to the token, so every thread waits for it.
     quiet_until: Deadline,
     abandoned: AtomicBool,
 }
@@ -63,13 +64,21 @@ impl RetryPolicy {
         self.sleep_until(&deadline)
     }
 
-    fn wait_after(&self, failure: &Failure, earlier_failures: u32) -> Duration {
-        let growing = self.first_wait * 2_u32.pow(earlier_failures);
-        match failure {
+    /// Waits after a failure. `growing` doubles with each failure.
+    fn back_off(&self, action: &impl Display, failure: &Failure, growing: Duration) {
+        let wait = match failure {
             Failure::Unclear(_) => growing,
             Failure::RateLimited { wait: Some(wait), .. } => growing.max(*wait),
-            Failure::RateLimited { wait: None, .. } => growing * UNSTATED_RATE_LIMIT,
+            Failure::RateLimited { wait: None, .. } => {
+                LONGEST_WAIT.min(growing * UNSTATED_RATE_LIMIT)
+            }
+        };
+        if matches!(failure, Failure::RateLimited { .. }) {
+            self.quiet_until.postpone(wait);
         }
+        console::note(format!("trying again to {action} in {wait:.1?}: {failure}"));
+        // An interruption ends the wait, and the next attempt reports it.
+        let _ = self.sleep(wait);
     }
 }
 
@@ -78,33 +87,35 @@ impl GitHub {
     ///
     /// `action` completes "cannot ...". What this returns is never a `Failure`, so that nested
     /// calls do not multiply their attempts.
-    pub fn retry<T>(
-        &self,
-        action: impl Display,
-        mut attempt: impl FnMut() -> Result<T>,
-    ) -> Result<T> {
-        let mut failures = 0;
-        loop {
-            let failure = match attempt().map_err(anyhow::Error::downcast::<Failure>) {
-                Ok(value) => return Ok(value),
-                Err(Ok(failure)) => failure,
-                Err(Err(error)) => return Err(error).context(format!("cannot {action}")),
-            };
-            let wait = self.policy.wait_after(&failure, failures);
-            failures += 1;
-            if failures == ATTEMPTS {
-                bail!("cannot {action} at {} in {ATTEMPTS} attempts: {failure}", self.api_url);
-            }
-            if wait > LONGEST_WAIT {
-                let remedy = if self.token.is_none() { "set GITHUB_TOKEN or " } else { "" };
-                bail!("cannot {action}: {failure}; {remedy}try again in {}", HumanDuration(wait));
-            }
-            if matches!(failure, Failure::RateLimited { .. }) {
-                self.policy.quiet_until.postpone(wait);
-            }
-            console::note(format!("trying again to {action} in {wait:.1?}: {failure}"));
-            self.policy.sleep(wait)?;
-        }
+    pub fn retry<T>(&self, action: impl Display, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let too_long = |failure: &Failure| match failure {
+            Failure::RateLimited { wait, .. } => wait.filter(|&wait| wait > LONGEST_WAIT),
+            Failure::Unclear(_) => None,
+        };
+        let waits =
+            ExponentialBuilder::new().with_min_delay(self.policy.first_wait).without_max_delay();
+        let outcome = attempt
+            .retry(waits.with_max_times(ATTEMPTS - 1))
+            .when(|error| error.downcast_ref().is_some_and(|failure| too_long(failure).is_none()))
+            // How long to wait depends on the failure, which only `notify` is told.
+            .sleep(drop)
+            .notify(|error, growing| {
+                error
+                    .downcast_ref()
+                    .into_iter()
+                    .for_each(|failure| self.policy.back_off(&action, failure, growing))
+            })
+            .call();
+        let failure = match outcome.map_err(anyhow::Error::downcast::<Failure>) {
+            Ok(value) => return Ok(value),
+            Err(Ok(failure)) => failure,
+            Err(Err(error)) => return Err(error).context(format!("cannot {action}")),
+        };
+        let Some(wait) = too_long(&failure) else {
+            bail!("cannot {action} at {} in {ATTEMPTS} attempts: {failure}", self.api_url);
+        };
+        let remedy = if self.token.is_none() { "set GITHUB_TOKEN or " } else { "" };
+        bail!("cannot {action}: {failure}; {remedy}try again in {}", HumanDuration(wait))
     }
 
     /// Gives something that may just have been created the time to show in listings.
@@ -155,7 +166,7 @@ impl Watchdog {
     }
 }
 
-/// A moment that any holder can move later, and none earlier.
+/// A time that is shared between threads, and can only be postponed.
 #[derive(Clone)]
 struct Deadline(Arc<Mutex<Instant>>);
 

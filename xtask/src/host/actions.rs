@@ -17,7 +17,7 @@ pub fn set_output(name: &str, value: &str) -> Result<()> {
     if !value.contains(['\n', '\r']) {
         return append("GITHUB_OUTPUT", &format!("{name}={value}"));
     }
-    // No text contains its own hash, so the value cannot end itself early.
+    // The value cannot contain its own hash, so this delimiter never occurs in it.
     let delimiter = digest::sha256(value.as_bytes());
     append("GITHUB_OUTPUT", &format!("{name}<<{delimiter}\n{value}\n{delimiter}"))
 }

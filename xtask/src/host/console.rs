@@ -75,7 +75,7 @@ fn write_line(text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
-/// A titled stretch of work, folded in the Actions log until it is dropped.
+/// A titled step. In the Actions log it is a group that ends when this is dropped.
 #[must_use]
 pub struct Step {
     folded: bool,

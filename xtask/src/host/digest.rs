@@ -20,17 +20,15 @@ pub fn sha256_file(path: &Path) -> Result<String> {
 }
 
 /// Hashes and counts bytes on their way to another writer, which saves reading them again.
-///
-/// It uses ring, whose assembly also serves processors that lack SHA instructions.
 pub struct HashingWriter<W> {
     inner: W,
-    context: ring::digest::Context,
+    hasher: Sha256,
     written: u64,
 }
 
 impl<W: Write> HashingWriter<W> {
     pub fn new(inner: W) -> Self {
-        Self { inner, context: ring::digest::Context::new(&ring::digest::SHA256), written: 0 }
+        Self { inner, hasher: Sha256::new(), written: 0 }
     }
 
     pub fn written(&self) -> u64 {
@@ -38,14 +36,14 @@ impl<W: Write> HashingWriter<W> {
     }
 
     pub fn finish(self) -> String {
-        hex::encode(self.context.finish())
+        hex::encode(self.hasher.finalize())
     }
 }
 
 impl<W: Write> Write for HashingWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = self.inner.write(bytes)?;
-        self.context.update(&bytes[..length]);
+        self.hasher.update(&bytes[..length]);
         self.written += length as u64;
         Ok(length)
     }

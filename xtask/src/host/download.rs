@@ -3,10 +3,10 @@
 use std::fs::{self, OpenOptions};
 use std::io::{Read, Write};
 use std::path::Path;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use backon::{BlockingRetryable, ExponentialBuilder};
 use reqwest::StatusCode;
 use reqwest::blocking::Client;
 use reqwest::header::RANGE;
@@ -16,9 +16,9 @@ use super::{digest, files, process};
 
 pub const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
-const ATTEMPTS: u32 = 6;
+const ATTEMPTS: usize = 6;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// For the reply's head and then for each read, so a slow download is fine and a stalled one is not.
+/// The longest silence that is waited out. A slow download may take any time in all.
 const STALL_LIMIT: Duration = Duration::from_secs(60);
 
 /// Must precede building any HTTP client.
@@ -68,19 +68,16 @@ pub fn text(url: &str) -> Result<String> {
 fn retry<T>(url: &str, mut attempt: impl FnMut(&Client) -> Result<T>) -> Result<T> {
     install_tls();
     let client = Client::builder().user_agent(USER_AGENT).timeout(STALL_LIMIT).build()?;
-    for earlier_failures in 0..ATTEMPTS - 1 {
-        match attempt(&client) {
-            Err(error) if is_passing(&error) => {
-                console::note(format!("retrying {url}: {}", error.root_cause()));
-                thread::sleep(FIRST_WAIT * 2_u32.pow(earlier_failures));
-            }
-            settled => return settled.with_context(|| format!("cannot download {url}")),
-        }
-    }
-    attempt(&client).with_context(|| format!("cannot download {url} in {ATTEMPTS} attempts"))
+    let waits = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_max_times(ATTEMPTS - 1);
+    let outcome = (|| attempt(&client))
+        .retry(waits)
+        .when(is_temporary)
+        .notify(|error, _| console::note(format!("retrying {url}: {}", error.root_cause())))
+        .call();
+    outcome.with_context(|| format!("cannot download {url}"))
 }
 
-fn is_passing(error: &anyhow::Error) -> bool {
+fn is_temporary(error: &anyhow::Error) -> bool {
     let status = error.downcast_ref::<reqwest::Error>().and_then(reqwest::Error::status);
     !process::was_interrupted()
         && status

@@ -1,7 +1,7 @@
 //! File operations that stay correct when a run is killed, or another runs beside it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,6 +11,9 @@ use serde::de::DeserializeOwned;
 use tempfile::TempPath;
 
 use super::console;
+
+#[doc(hidden)]
+pub use crate::compat::in_files::*;
 
 /// Held until dropped. The system releases it when the process dies.
 pub struct Lock {
@@ -48,7 +51,7 @@ pub fn fill_once(folder: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()>
     write(&completion_marker(folder), "")
 }
 
-/// Undoes [`fill_once`]. The marker goes first, so that half a folder never passes for a whole.
+/// Undoes [`fill_once`]. The marker goes first, so that a half-deleted folder is never used.
 pub fn discard(folder: &Path) -> Result<()> {
     remove(&completion_marker(folder))?;
     remove(folder)
@@ -120,7 +123,8 @@ pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
+        Err(error) if is_absence(&error) => Ok(()),
+        Err(error) => Err(error),
     }
     .with_context(|| format!("cannot remove {}", path.display()))
 }
@@ -138,16 +142,24 @@ pub fn create_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), create_folder)
 }
 
-/// A folder's entries by name. A missing folder has none.
-pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let listing = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut entries: Vec<PathBuf> = listing.map(|entry| entry.path()).collect();
+/// A folder's entries, sorted by name. A folder that does not exist has none.
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = match listing {
+        Err(error) if is_absence(&error) => Vec::new(),
+        listing => listing.with_context(|| format!("cannot list {}", folder.display()))?,
+    };
     entries.sort();
-    entries
+    Ok(entries)
 }
 
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// For searching one folder after another, so one that cannot be listed does not have it.
 pub fn entry_ignoring_case(folder: &Path, wanted: &str) -> Option<PathBuf> {
-    entries(folder).into_iter().find(|entry| name(entry).eq_ignore_ascii_case(wanted))
+    list(folder).ok()?.into_iter().find(|entry| name(entry).eq_ignore_ascii_case(wanted))
 }
 
 /// Every file below `folder`, relative to it and in order, following symlinks.
@@ -170,11 +182,16 @@ pub(crate) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let fixed = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{'])).count();
     let depth = if pattern.contains("**") { usize::MAX } else { parts.len() - fixed };
     let walk = walkdir::WalkDir::new(root.join(parts[..fixed].join("/"))).max_depth(depth);
-    let paths = walk.sort_by_file_name().into_iter().flatten().map(walkdir::DirEntry::into_path);
-    let relative = paths
-        .filter(|path| path.is_file())
-        .filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
-    Ok(relative.filter(|path| matcher.is_match(path)).collect())
+    let mut matches = Vec::new();
+    for entry in walk.sort_by_file_name() {
+        let path = match entry {
+            Err(error) if error.io_error().is_some_and(is_absence) => continue,
+            entry => entry?.into_path(),
+        };
+        let relative = path.strip_prefix(root)?;
+        matches.extend((matcher.is_match(relative) && path.is_file()).then(|| relative.to_owned()));
+    }
+    Ok(matches)
 }
 
 /// The first file that matches a glob in any of the folders, as a full path.

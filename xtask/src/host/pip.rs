@@ -33,5 +33,5 @@ pub fn download(
          {options...} --requirement {requirements} --dest {folder}"
     ))
     .with_context(|| format!("pip cannot download {requirement}"))?;
-    files::entries(folder).pop().with_context(|| format!("pip saved no file for {requirement}"))
+    files::list(folder)?.pop().with_context(|| format!("pip saved no file for {requirement}"))
 }

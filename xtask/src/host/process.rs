@@ -62,7 +62,7 @@ pub fn read(command: impl Into<Command>) -> Result<String> {
 
 /// Runs a command that may fail, crash or hang. `Err` means that it did not start.
 pub fn capture(command: impl Into<Command>, limit: Option<Duration>) -> Result<Outcome> {
-    // Files, not pipes: a grandchild that outlives the limit cannot hold the reader up.
+    // With pipes, a grandchild that outlives the limit would keep this waiting.
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let mut command = command.into();
     command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);

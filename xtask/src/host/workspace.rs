@@ -10,3 +10,10 @@ pub struct Workspace {
     /// Downloads, toolchains and the compiler cache. Checkouts may share it.
     pub cache: PathBuf,
 }
+
+impl Workspace {
+    /// Holds a leg's copy of the source, its build tree and its log.
+    pub(crate) fn folder_of(&self, leg_id: &str) -> PathBuf {
+        self.work.join("legs").join(leg_id)
+    }
+}

@@ -35,7 +35,7 @@ pub const ASSET_LIMIT: u64 = 2 << 30;
 pub struct Leg {
     pub id: String,
     pub label: String,
-    /// A release cannot go out without it.
+    /// Nothing is published if this leg fails.
     pub required: bool,
     /// Part of the default release.
     pub release: bool,
@@ -165,4 +165,11 @@ pub struct Download {
     /// Its name in `[downloads]`.
     #[serde(skip)]
     pub name: String,
+}
+
+impl Download {
+    /// False if the leg turns its option off.
+    pub(crate) fn is_wanted_by(&self, leg: &Leg) -> bool {
+        leg.defines.get(&self.option).is_none_or(|value| is_on(value))
+    }
 }

@@ -1,4 +1,4 @@
-//! What a bundle promises its user, which is what the gate holds it to.
+//! What a bundle promises its user, and therefore what the gate checks.
 
 use std::fmt;
 

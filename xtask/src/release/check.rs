@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::matrix;
-use super::workflow::{self, Interface, Verdict};
+use super::workflow::{self, Interface, WorkflowReport};
 use crate::build::plan::Conditions;
 use crate::build::source;
 use crate::config::Config;
@@ -12,7 +12,7 @@ use crate::model::{Invocation, Leg, Tag};
 use crate::studio;
 
 /// `cli` is this tool's command line, against which the workflows are checked.
-pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<Verdict> {
+pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<WorkflowReport> {
     let outputs = [("matrix", matrix::OUTPUTS), ("source", source::OUTPUTS)];
     let mut verdict = workflow::check(config, &Interface::new(cli, &outputs))?;
     verdict.faults.extend(overlay_faults(config, tag));

@@ -1,4 +1,4 @@
-//! A bundle as the rules see it: its promise, and every program and plugin loaded on paper.
+//! A bundle as the rules see it: its promise, and what each program and plugin would load.
 
 use std::collections::{BTreeMap, BTreeSet};
 

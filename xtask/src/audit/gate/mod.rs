@@ -1,6 +1,7 @@
-//! Proves a bundle from its bytes: for any system, from any host, and without running it.
+//! Checks a bundle by reading it: for any system, from any host, and without running it.
 //!
-//! [`contents`] reads a zip or folder, [`bundle`] loads it on paper, and [`rules`] judge it.
+//! [`contents`] reads an archive or folder, [`bundle`] works out what a loader would load from it,
+//! and [`rules`] judge the result.
 
 mod bundle;
 mod contents;
@@ -18,7 +19,7 @@ pub use self::report::{Finding, Report, Rule};
 use crate::model::{Gfx, Leg, Promise};
 use crate::usage_error;
 
-/// What the caller holds the bundle to.
+/// What the caller expects the bundle to be.
 #[derive(Clone, Debug, Default)]
 pub struct Expected {
     /// `None` takes the bundle's record, or else works it out from the name and contents.
@@ -66,7 +67,7 @@ fn choose_promise(
     expected: &Expected,
     legs: &[Leg],
 ) -> Option<(Promise, Source)> {
-    // Studio picks by name, so a record cannot vouch for a bundle that is named as something else.
+    // Users choose a download by its name, so a record that contradicts the name is ignored.
     let recorded = (contents.record.as_ref().map(|record| &record.promise))
         .filter(|promise| !infer::name_contradicts(&contents.name, promise));
     let stated = (expected.promise.as_ref())

@@ -20,7 +20,7 @@ pub struct Report {
     pub features: Vec<Feature>,
     /// Work that is known to run on the CPU although the bundle is for a GPU.
     pub cpu_fallbacks: Vec<String>,
-    /// What the bundle was held to. `None` if it held nothing to go by.
+    /// What the bundle was checked against. `None` if it has no binary to infer that from.
     pub promise: Option<Promise>,
     pub record: Option<BundleRecord>,
 }

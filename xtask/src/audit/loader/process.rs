@@ -1,4 +1,4 @@
-//! Loads a program and its libraries on paper: breadth first, and each name once.
+//! Works out what a loader would load for a program: breadth first, and each name once.
 //!
 //! The host is a clean one. It has no `LD_LIBRARY_PATH`, and nothing but what [`provider`] lists.
 

@@ -82,7 +82,11 @@ fn host_libraries(variable: &str, runtime: Runtime) -> Vec<PathBuf> {
     let search_path = env::var_os(variable).unwrap_or_default();
     // The toolkit's `stubs/libcuda.so` is for linking, and finds no device.
     let folders = env::split_paths(&search_path).filter(|folder| !folder.ends_with("stubs"));
-    folders.flat_map(|folder| files::entries(&folder)).filter(is_supplied).collect()
+    // The loader passes over a folder that it cannot read, too.
+    folders
+        .flat_map(|folder| files::list(&folder).unwrap_or_default())
+        .filter(is_supplied)
+        .collect()
 }
 
 /// Whether the bundle may expect `name` of a machine that has the GPU, and only of such a one.

@@ -20,7 +20,7 @@ use crate::host::table::Table;
 use crate::host::usage::suggest;
 use crate::model::{Backend, Product};
 
-/// In steps of 255. Rounding gives about 0.1, though single samples can be far off.
+/// On a scale of 0 to 255. Rounding alone gives about 0.1, though single samples can be far off.
 const LARGEST_MEAN_DIFFERENCE: f64 = 2.0;
 
 #[derive(Serialize)]
@@ -72,7 +72,7 @@ impl Probe {
 
     fn ask_library(&mut self, session: &Session, library: &Member) -> Result<()> {
         self.report.not_checked.push("the picture, as a library has no sd-cli".to_owned());
-        // Starting it has reported a library that cannot be asked.
+        // The start-up check has already reported a library that cannot list its devices.
         let Ok(Some(devices)) = session.devices_of(library)? else {
             return Ok(());
         };

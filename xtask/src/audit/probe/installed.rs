@@ -39,7 +39,7 @@ impl Installed {
                 ArchiveFormat::TarGz | ArchiveFormat::TarXz => unpack::archive(path, &root)?,
             }
         }
-        if let [only] = &files::entries(&root)[..]
+        if let [only] = &files::list(&root)?[..]
             && only.is_dir()
         {
             root.clone_from(only);
@@ -93,7 +93,12 @@ impl Installed {
         let (prefix, suffix) = if cfg!(windows) { ("ggml-", ".dll") } else { ("libggml-", ".so") };
         let linked: Vec<String> =
             self.closure(entry).iter().map(|member| library_stem(&member.name)).collect();
-        let mut plugins = files::entries(entry.folder());
+        let mut plugins: Vec<PathBuf> = self
+            .members
+            .iter()
+            .filter(|it| it.folder() == entry.folder())
+            .map(|it| it.path.clone())
+            .collect();
         plugins.retain(|path| {
             let name = files::name(path);
             name.starts_with(prefix)

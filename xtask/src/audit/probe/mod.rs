@@ -60,7 +60,7 @@ pub fn on_hardware(
     let mut probe = Probe::new(report);
     match startup::check(&session, &mut probe.report)? {
         Some(entry) => probe.examine(&session, entry)?,
-        // Without a driver, not starting is no finding of the gate's. Here it must be one.
+        // The gate excuses a program that cannot start without a driver. A probe does not.
         None => probe.report.findings.push(Finding::error(
             Rule::Probe,
             files::name(path),
@@ -77,7 +77,7 @@ fn session(path: &Path, report: &Report, variables: &[(String, String)]) -> Resu
 
 /// Why the bundle cannot even be tried here.
 fn obstacle(report: &Report) -> Option<String> {
-    // Unpacking would meet the same damage, or the bomb that the audit refused to inflate.
+    // Unpacking would meet the same damage, or exceed the same limits, as the gate did.
     let is_unsafe = report.promise.is_none() || report.has_error(Rule::Archive);
     let is_binding =
         report.promise.as_ref().is_some_and(|it| it.products().iter().any(String::is_empty));

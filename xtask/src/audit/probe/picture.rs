@@ -14,7 +14,7 @@ pub struct Picture {
     samples: Vec<u8>,
 }
 
-/// In steps of 255.
+/// On a scale of 0 to 255.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Difference {
     pub mean: f64,

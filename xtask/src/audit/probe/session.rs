@@ -20,7 +20,7 @@ use crate::host::files;
 use crate::host::process::{self, Outcome};
 use crate::model::{Os, Promise};
 
-/// ROCm's libraries are over a gigabyte, and a driver can take a while to wake.
+/// ROCm's libraries are over a gigabyte, and a driver can be slow to start.
 pub const LOAD_LIMIT: Duration = Duration::from_secs(120);
 const LINES_QUOTED: usize = 4;
 
@@ -83,7 +83,7 @@ impl Session {
         Ok(Err(format!("{fate}{}", self.last_words(&outcome))))
     }
 
-    /// The end of a program's output, as the tail of a sentence.
+    /// The last lines of a program's output, ready to be appended to a message.
     pub fn last_words(&self, outcome: &Outcome) -> String {
         let output =
             if outcome.stderr.trim().is_empty() { &outcome.stdout } else { &outcome.stderr };

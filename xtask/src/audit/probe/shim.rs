@@ -5,6 +5,8 @@
 //! DT_RPATH follows the program's rule for all that it needs, so the child process opens one that
 //! has the program's search path and needs the files in question.
 
+use object::elf::{self, DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRSZ, DT_STRTAB, DT_SYMTAB};
+
 use crate::model::Arch;
 
 const HEADER_SIZE: u16 = 64;
@@ -15,21 +17,6 @@ const DYNAMIC_ENTRY_SIZE: u64 = 16;
 /// The largest page of either processor.
 const PAGE_SIZE: u64 = 0x10000;
 
-const DT_NULL: i64 = 0;
-const DT_NEEDED: i64 = 1;
-const DT_STRTAB: i64 = 5;
-const DT_SYMTAB: i64 = 6;
-const DT_STRSZ: i64 = 10;
-const DT_RPATH: i64 = 15;
-const DT_RUNPATH: i64 = 29;
-const PT_LOAD: u32 = 1;
-const PT_DYNAMIC: u32 = 2;
-const PT_GNU_STACK: u32 = 0x6474_e551;
-const READ_AND_WRITE: u32 = 6;
-const ET_DYN: u16 = 3;
-const EM_X86_64: u16 = 62;
-const EM_AARCH64: u16 = 183;
-
 pub enum SearchPath {
     Rpath(Vec<String>),
     Runpath(Vec<String>),
@@ -38,7 +25,7 @@ pub enum SearchPath {
 /// The file's parts, in order: headers, one null symbol, the dynamic section, its strings.
 pub fn library(needs: &[String], search_path: &SearchPath) -> Vec<u8> {
     let mut strings = vec![0];
-    let mut text_entry = |tag: i64, text: &str| {
+    let mut text_entry = |tag: elf::DynamicTag, text: &str| {
         let offset = strings.len() as u64;
         strings.extend(text.bytes().chain([0]));
         (tag, offset)
@@ -65,13 +52,13 @@ pub fn library(needs: &[String], search_path: &SearchPath) -> Vec<u8> {
     entries.extend(tables(strings_at));
 
     let mut file = header();
-    file.extend(segment(PT_LOAD, 0, strings_at + strings.len() as u64, PAGE_SIZE));
-    file.extend(segment(PT_DYNAMIC, dynamic_at, dynamic_size, 8));
+    file.extend(segment(elf::PT_LOAD, 0, strings_at + strings.len() as u64, PAGE_SIZE));
+    file.extend(segment(elf::PT_DYNAMIC, dynamic_at, dynamic_size, 8));
     // Without it, glibc takes the library to need an executable stack.
-    file.extend(segment(PT_GNU_STACK, 0, 0, 16));
+    file.extend(segment(elf::PT_GNU_STACK, 0, 0, 16));
     file.extend([0; SYMBOL_SIZE as usize]);
     file.extend(
-        entries.iter().flat_map(|(tag, value)| [tag.to_le_bytes(), value.to_le_bytes()].concat()),
+        entries.iter().flat_map(|(tag, value)| [tag.0.to_le_bytes(), value.to_le_bytes()].concat()),
     );
     file.extend(strings);
     file
@@ -79,13 +66,13 @@ pub fn library(needs: &[String], search_path: &SearchPath) -> Vec<u8> {
 
 fn header() -> Vec<u8> {
     let machine = match Arch::HOST {
-        Arch::X64 => EM_X86_64,
-        Arch::Arm64 => EM_AARCH64,
+        Arch::X64 => elf::EM_X86_64,
+        Arch::Arm64 => elf::EM_AARCH64,
     };
     let (version, entry_point, flags, no_sections) = (1_u32, 0_u64, 0_u32, 0_u64);
     // 64 bits, little-endian, version 1.
     let mut header = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    header.extend([ET_DYN, machine].map(u16::to_le_bytes).concat());
+    header.extend([elf::ET_DYN.0, machine.0].map(u16::to_le_bytes).concat());
     header.extend(version.to_le_bytes());
     header.extend([entry_point, HEADER_SIZE.into(), no_sections].map(u64::to_le_bytes).concat());
     header.extend(flags.to_le_bytes());
@@ -96,8 +83,8 @@ fn header() -> Vec<u8> {
 }
 
 /// A segment whose address is its offset in the file.
-fn segment(kind: u32, start: u64, size: u64, alignment: u64) -> Vec<u8> {
-    let mut segment = [kind, READ_AND_WRITE].map(u32::to_le_bytes).concat();
+fn segment(kind: elf::ProgramType, start: u64, size: u64, alignment: u64) -> Vec<u8> {
+    let mut segment = [kind.0, (elf::PF_R | elf::PF_W).0].map(u32::to_le_bytes).concat();
     segment.extend([start, start, start, size, size, alignment].map(u64::to_le_bytes).concat());
     segment
 }

@@ -17,7 +17,7 @@ use crate::host::files;
 const SIDE: u32 = 64;
 /// A Vulkan driver compiles every shader first.
 const COMPUTE_LIMIT: Duration = Duration::from_secs(600);
-/// Below this, in steps of 255, two pictures would agree whatever had been computed.
+/// On a scale of 0 to 255. Below this, two pictures would agree whatever had been computed.
 const LEAST_CONTRAST: f64 = 4.0;
 
 const MODEL: &str = "upscaler.safetensors";
@@ -59,7 +59,7 @@ impl<'a> Upscaler<'a> {
         Ok(listing.map(|outcome| log::listed_devices(&outcome.stdout)))
     }
 
-    /// No device is asked for, because the question is what a user gets.
+    /// No device is named, so the program chooses as it would for a user.
     pub fn on_default_device(&self) -> Result<Verdict<Upscaled>> {
         self.run(self.command())
     }

@@ -98,7 +98,7 @@ fn archives(
 fn overlay(component: &str, archive: &Path, root: &Path) -> Result<()> {
     let scratch = tempfile::tempdir_in(root)?;
     unpack::archive(archive, scratch.path())?;
-    let top = files::entries(scratch.path()).pop();
+    let top = files::list(scratch.path())?.pop();
     let top = top.with_context(|| format!("{} is empty", archive.display()))?;
     let entries: Vec<_> = walkdir::WalkDir::new(&top).into_iter().collect::<Result<_, _>>()?;
     for entry in entries.iter().filter(|entry| !entry.file_type().is_dir()) {

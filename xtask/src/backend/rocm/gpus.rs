@@ -35,5 +35,6 @@ pub fn gpus_in_topology(topology: &Path) -> Vec<FoundGpu> {
         let name = format!("gfx{}{:x}{:x}", number / 10000, number / 100 % 100, number % 100);
         Some(FoundGpu { name: "AMD GPU".to_owned(), gfx: name.parse().ok()? })
     };
-    files::entries(topology).iter().filter_map(|node| read(node)).collect()
+    // Without the driver, or without the right to ask it, no GPU can be used.
+    files::list(topology).unwrap_or_default().iter().filter_map(|node| read(node)).collect()
 }

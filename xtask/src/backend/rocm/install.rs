@@ -60,7 +60,10 @@ fn fetch(workspace: &Workspace, leg: &Leg, pin: &SdkPin) -> Result<Vec<PathBuf>>
         let sha256 =
             link.fragment().and_then(|hash| hash.strip_prefix("sha256=")).map(str::to_owned);
         link.set_fragment(None);
-        let wheel = download_path(workspace, &link.path().replace("%2B", "+"));
+        let wheel = download_path(
+            workspace,
+            &percent_encoding::percent_decode_str(link.path()).decode_utf8_lossy(),
+        );
         match sha256 {
             Some(sha256) => download::file(link.as_str(), &sha256, &wheel)?,
             None => {
@@ -90,8 +93,10 @@ fn find_link(pin: &SdkPin, package: &str, platform: &str) -> Result<Url> {
             rest == ".tar.gz" || is_wheel_for(platform) || is_wheel_for("any")
         })
     };
-    let targets = page.split("href=").skip(1).filter_map(|rest| rest.split(['"', '\'']).nth(1));
-    let link = targets.filter_map(|target| page_url.join(target).ok()).find(is_wanted);
+    let page = tl::parse(&page, tl::ParserOptions::default())?;
+    let targets = page.nodes().iter().filter_map(|node| node.as_tag()?.attributes().get("href")?);
+    let link =
+        targets.filter_map(|target| page_url.join(&target.as_utf8_str()).ok()).find(is_wanted);
     link.context("check the version, and that AMD builds this target for this OS")
 }
 

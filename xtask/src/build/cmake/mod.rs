@@ -45,13 +45,10 @@ impl<'a> BuildTree<'a> {
         let offline = Offline::enforce(&mut environment)?;
         forget_configuration(folder)?;
         reply::request(folder)?;
-        let (cmake, ninja) = (&tools.build.cmake, files::slashed(&tools.build.ninja));
-        let definitions = invocation.definitions();
+        let (cmake, definitions) = (&tools.build.cmake, invocation.definitions());
         let shell = Shell::new()?;
-        let command = environment.apply(cmd!(
-            shell,
-            "{cmake} -S {source} -B {folder} -G Ninja -DCMAKE_MAKE_PROGRAM={ninja} {definitions...}"
-        ));
+        let command = environment
+            .apply(cmd!(shell, "{cmake} -S {source} -B {folder} -G Ninja {definitions...}"));
         let mut output = Vec::new();
         let configured = log.run("configuring", command, |line| output.push(line.to_owned()));
         offline.require_no_download().and(configured)?;
@@ -137,7 +134,7 @@ impl<'a> BuildTree<'a> {
 fn forget_configuration(folder: &Path) -> Result<()> {
     files::remove(&folder.join("CMakeCache.txt"))?;
     let is_compiler_record = |entry: &PathBuf| entry.join("CMakeSystem.cmake").exists();
-    let entries = files::entries(&folder.join("CMakeFiles"));
+    let entries = files::list(&folder.join("CMakeFiles"))?;
     entries.into_iter().filter(is_compiler_record).try_for_each(|entry| files::remove(&entry))
 }
 

@@ -24,7 +24,7 @@ pub struct Target {
     #[serde(rename = "type")]
     kind: String,
     #[serde(default)]
-    artifacts: Vec<Artifact>,
+    artifacts: Vec<OutputFile>,
     #[serde(default)]
     compile_groups: Vec<CompileGroup>,
 }
@@ -48,18 +48,18 @@ impl Target {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct Artifact {
+struct OutputFile {
     path: PathBuf,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 struct CompileGroup {
     #[serde(default)]
-    defines: Vec<Define>,
+    defines: Vec<CompileDefinition>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct Define {
+struct CompileDefinition {
     define: String,
 }
 
@@ -107,9 +107,8 @@ pub fn request(build: &Path) -> Result<()> {
 impl Reply {
     pub fn read(build: &Path) -> Result<Self> {
         let folder = build.join(API).join("reply");
-        let index = files::entries(&folder)
-            .into_iter()
-            .rfind(|path| files::name(path).starts_with("index-"));
+        let index =
+            files::list(&folder)?.into_iter().rfind(|path| files::name(path).starts_with("index-"));
         let index: Index = files::read_json(&index.context("CMake wrote no file API reply")?)?;
         let path_of = |kind: &str| {
             let reference =

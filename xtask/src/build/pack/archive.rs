@@ -8,7 +8,7 @@ use std::io::{BufWriter, Write};
 use anyhow::{Context, Result, ensure};
 
 use super::chunk::Chunk;
-use super::input::{Input, Kind};
+use super::input::{Input, InputKind};
 use crate::host::digest::HashingWriter;
 
 const LOCAL_HEADER: u32 = 0x0403_4b50;
@@ -41,13 +41,13 @@ pub enum Method {
     Deflated,
 }
 
-pub struct Archive<W: Write> {
+pub struct ZipWriter<W: Write> {
     out: HashingWriter<BufWriter<W>>,
     central_directory: Record,
     member_count: u64,
 }
 
-impl<W: Write> Archive<W> {
+impl<W: Write> ZipWriter<W> {
     pub fn new(out: W) -> Self {
         let out = HashingWriter::new(BufWriter::with_capacity(1 << 18, out));
         Self { out, central_directory: Record::default(), member_count: 0 }
@@ -143,9 +143,9 @@ impl Entry<'_> {
 
     fn central_header(&self, contents: Contents) -> Record {
         let mode = match self.input.kind {
-            Kind::File => 0o100_644,
-            Kind::Executable => 0o100_755,
-            Kind::EmptyFolder => 0o040_755,
+            InputKind::File => 0o100_644,
+            InputKind::Executable => 0o100_755,
+            InputKind::EmptyFolder => 0o040_755,
         };
         let (comment_length, disk, internal_attributes) = (0, 0, 0);
         let extra = self.extra_field(&[contents.size, contents.packed_size, self.offset]);

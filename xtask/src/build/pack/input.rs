@@ -16,11 +16,11 @@ pub struct Input {
     /// In the zip, so with the top folder. An empty folder's ends in a slash.
     pub name: String,
     pub size: u64,
-    pub kind: Kind,
+    pub kind: InputKind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum InputKind {
     File,
     Executable,
     /// Other folders need no member, since the names of their files imply them.
@@ -56,15 +56,16 @@ impl Input {
         }
         let name = files::slashed(name);
         if metadata.is_file() {
-            let kind = if is_executable(&metadata) { Kind::Executable } else { Kind::File };
+            let kind =
+                if is_executable(&metadata) { InputKind::Executable } else { InputKind::File };
             Ok(Some(Self { location, name, size: metadata.len(), kind }))
         } else if metadata.is_dir() {
-            let is_empty = files::entries(&location).is_empty();
+            let is_empty = files::list(&location)?.is_empty();
             Ok(is_empty.then(|| Self {
                 location,
                 name: name + "/",
                 size: 0,
-                kind: Kind::EmptyFolder,
+                kind: InputKind::EmptyFolder,
             }))
         } else {
             bail!("{} is a device, pipe or socket; remove it", location.display())
@@ -73,7 +74,7 @@ impl Input {
 
     pub fn file_below_top(&self) -> Option<&str> {
         let (_top, path) = self.name.split_once('/')?;
-        (self.kind != Kind::EmptyFolder).then_some(path)
+        (self.kind != InputKind::EmptyFolder).then_some(path)
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {

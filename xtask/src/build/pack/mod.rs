@@ -15,7 +15,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use self::archive::{Archive, Method};
+use self::archive::{Method, ZipWriter};
 use self::chunk::Chunk;
 use self::input::Input;
 use crate::host::console::{Progress, Unit};
@@ -61,7 +61,7 @@ fn write_zip(threads: NonZeroUsize, inputs: &[Input], out: impl Write) -> Result
     let progress = Progress::new("packing", inputs.iter().map(|it| it.size).sum(), Unit::Bytes);
 
     parallel::map(threads, jobs, encode, |chunks| {
-        let mut archive = Archive::new(out);
+        let mut archive = ZipWriter::new(out);
         let mut members = Vec::new();
         for (input, &method) in inputs.iter().zip(&methods) {
             let own_chunks = chunks.take(chunk::ranges(input).count());

@@ -8,7 +8,7 @@ use flate2::{Compression, GzBuilder};
 use lzma_rust2::{XzOptions, XzWriter};
 use tar::{Builder, EntryType, Header};
 
-use super::input::{Input, Kind};
+use super::input::{Input, InputKind};
 use super::{Member, Packed};
 use crate::host::digest::HashingWriter;
 use crate::host::process;
@@ -37,11 +37,11 @@ fn write_tar<W: Write>(inputs: &[Input], out: W) -> Result<W> {
         ensure!(!process::was_interrupted(), "interrupted");
         let mut header = Header::new_gnu();
         header.set_size(input.size);
-        header.set_mode(if input.kind == Kind::File { 0o644 } else { 0o755 });
+        header.set_mode(if input.kind == InputKind::File { 0o644 } else { 0o755 });
         header.set_uid(0);
         header.set_gid(0);
         header.set_mtime(tar::DETERMINISTIC_TIMESTAMP);
-        if input.kind == Kind::EmptyFolder {
+        if input.kind == InputKind::EmptyFolder {
             header.set_entry_type(EntryType::Directory);
             tar.append_data(&mut header, &input.name, io::empty())?;
         } else {

@@ -1,11 +1,13 @@
 //! What a leg's build would run, as plain values. Nothing here touches the machine.
 
+mod machine;
 pub mod script;
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+pub use self::machine::{Compilers, MachineFacts};
 use crate::backend::SdkPaths;
 use crate::config::Presets;
 use crate::model::{Arch, Cache, CpuBaseline, Invocation, Leg, Os, Product, Project, Tag};
@@ -33,7 +35,30 @@ impl<'a> Conditions<'a> {
     }
 }
 
+/// Everything that CMake is given. `build-leg` runs this, and `plan` prints it.
+pub fn complete(
+    presets: &Presets,
+    leg: &Leg,
+    conditions: &Conditions<'_>,
+    machine: &MachineFacts<'_>,
+) -> Result<Invocation> {
+    let mut invocation = Invocation::new(presets, leg, conditions)?;
+    ensure!(
+        conditions.source_has_plugins || !invocation.has_plugins(),
+        "the leg defines GGML_BACKEND_DL, but this source is too old for plugins"
+    );
+    machine.add_to(&mut invocation, leg)?;
+    Ok(invocation)
+}
+
+/// [`complete`] for a current source, with placeholders for what only the machine knows.
+pub fn with_placeholders(presets: &Presets, leg: &Leg, tag: &Tag) -> Result<Invocation> {
+    let conditions = Conditions { commit: Some(script::COMMIT), ..Conditions::usual(leg, tag) };
+    complete(presets, leg, &conditions, &MachineFacts::placeholder(leg))
+}
+
 impl Invocation {
+    /// The part that is the same on every machine.
     pub fn new(presets: &Presets, leg: &Leg, conditions: &Conditions<'_>) -> Result<Self> {
         let cache = static_flags(presets, leg, conditions)?;
         let mut invocation = Self { cache, environment: BTreeMap::new() };

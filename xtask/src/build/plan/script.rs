@@ -2,8 +2,27 @@
 
 use crate::model::{Backend, Download, Invocation, Leg, Os, Tag};
 
-/// Stands for the SDK's root. Both shells read it as a variable.
+// Both shells read these placeholders as variables.
 pub const SDK: &str = "${SDK}";
+pub(super) const WORK: &str = "${WORK}";
+pub(super) const CACHE: &str = "${CACHE}";
+pub(super) const NINJA: &str = "${NINJA}";
+pub(super) const CCACHE: &str = "${CCACHE}";
+pub(super) const COMMIT: &str = "${COMMIT}";
+pub(super) const DATE: &str = "${DATE}";
+
+/// Each placeholder but the SDK, and a value that suits a build by hand, in sh and in PowerShell.
+const EXAMPLES: [(&str, [&str; 2]); 6] = [
+    (WORK, [r#""$PWD/build""#, r#""$PWD/build".Replace("\", "/")"#]),
+    (CACHE, [r#""$WORK/cache""#; 2]),
+    (NINJA, [r#""$(command -v ninja)""#, r#""ninja""#]),
+    (
+        CCACHE,
+        [r#""$(command -v ccache || true)""#, "(Get-Command ccache -ErrorAction Ignore).Name"],
+    ),
+    (COMMIT, ["0000000", r#""0000000""#]),
+    (DATE, ["315532800"; 2]),
+];
 
 /// `program` is how the reader calls this tool.
 pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> String {
@@ -13,12 +32,34 @@ pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> S
         format!("# {id}: {}", leg.asset(tag)),
         format!("# For {}, in the source folder.", shell.name()),
     ];
+    let values = || invocation.cache.values().chain(invocation.environment.values());
+    let used =
+        EXAMPLES.iter().filter(|(placeholder, _)| values().any(|it| it.contains(placeholder)));
+    lines.extend(
+        used.map(|(placeholder, examples)| shell.assign(placeholder, examples[shell as usize])),
+    );
+    if values().any(|value| value.contains(WORK)) {
+        lines.insert(
+            2,
+            "# build-leg sets these variables itself. Their values here are examples.".into(),
+        );
+        lines.push(shell.create_folder(&format!("{WORK}/legs/{id}")));
+    }
+    let mut install = format!("{program} toolchain {id}");
+    if !leg.downloads.is_empty() {
+        install += &format!(" --with-downloads --work-dir {}", shell.quote(WORK));
+    }
     if leg.toolchain.pin().is_some() {
-        lines.push(shell.capture_sdk(&format!("{program} toolchain {id}")));
+        lines.push(shell.capture_sdk(&install));
+    } else if !leg.downloads.is_empty() {
+        lines.push(install);
+    }
+    if leg.has_sdk() && leg.toolchain.pin().is_none() {
+        lines.push(format!("# Set SDK to the folder of your {} SDK.", leg.promise.backend));
     }
     lines.extend(invocation.environment.iter().map(|(name, value)| shell.export(name, value)));
     lines.extend(leg.downloads.iter().map(|Download { option, define, url, .. }| {
-        format!("# Where the source has {option}, build-leg turns it on, with {define} from {url}")
+        format!("# Leave out {option} and {define} for a source without that option. It gets {url}")
     }));
     let mut configure = vec![format!("cmake -S . -B {build} -G Ninja")];
     configure.extend(invocation.definitions().map(|definition| shell.quote(&definition)));
@@ -53,6 +94,21 @@ impl Shell {
         }
     }
 
+    fn assign(self, placeholder: &str, value: &str) -> String {
+        let name = placeholder.trim_matches(['$', '{', '}']);
+        match self {
+            Self::Posix => format!("{name}={value}"),
+            Self::PowerShell => format!("${name} = {value}"),
+        }
+    }
+
+    fn create_folder(self, path: &str) -> String {
+        match self {
+            Self::Posix => format!("mkdir -p {}", self.quote(path)),
+            Self::PowerShell => format!("$null = mkdir -Force {}", self.quote(path)),
+        }
+    }
+
     fn capture_sdk(self, command: &str) -> String {
         match self {
             Self::Posix => format!("SDK=\"$({command})\""),
@@ -75,10 +131,12 @@ impl Shell {
             Self::Posix => ('\\', "\\\"$`"),
             Self::PowerShell => ('`', "`\"$"),
         };
-        let escaped = word.split(SDK).map(|literal| {
+        let escape = |text: &str| -> String {
             let prefix = |letter| special.contains(letter).then_some(escape);
-            literal.chars().flat_map(|letter| prefix(letter).into_iter().chain([letter])).collect()
-        });
-        format!("\"{}\"", escaped.collect::<Vec<String>>().join(SDK))
+            text.chars().flat_map(|letter| prefix(letter).into_iter().chain([letter])).collect()
+        };
+        // The placeholders alone are left for the shell to expand.
+        let placeholders = EXAMPLES.iter().map(|(placeholder, _)| *placeholder).chain([SDK]);
+        format!("\"{}\"", placeholders.fold(escape(word), |text, it| text.replace(&escape(it), it)))
     }
 }

@@ -1,4 +1,4 @@
-//! Lets an upstream release age, so that one which is withdrawn at once is never mirrored.
+//! Requires an upstream release to be some hours old, in case upstream withdraws it.
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};

@@ -1,4 +1,4 @@
-//! Writes the source archive that all legs share, and reads ours or anyone's.
+//! Writes the source archive that all legs share, and reads any source archive.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};

@@ -1,18 +1,17 @@
 //! A bare repository in the cache, so that a later run fetches only what is new.
 
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use backon::{BlockingRetryable, ExponentialBuilder};
 
 use super::git::Git;
 use super::remote::Remote;
-use crate::host::Workspace;
 use crate::host::files::{self, Lock};
-use crate::host::{console, digest, process};
+use crate::host::{Workspace, console, digest, process};
 
-const FETCH_RETRIES: u32 = 2;
+const FETCH_RETRIES: usize = 2;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 
 /// No other run uses the repository while this value lives.
@@ -47,16 +46,12 @@ impl CachedClone {
         let git = self.git().with_user_settings();
         let fixed = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         let arguments = [&fixed, options, &["--", &remote.url, refspec]].concat();
-        let mut outcome = git.read(&arguments);
-        for retry in 0..FETCH_RETRIES {
-            let Err(error) = &outcome else { break };
-            if process::was_interrupted() {
-                break;
-            }
-            console::detail(format!("retrying: {error}"));
-            thread::sleep(FIRST_WAIT * 4_u32.pow(retry));
-            outcome = git.read(&arguments);
-        }
+        let waits = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_factor(4.0);
+        let outcome = (|| git.read(&arguments))
+            .retry(waits.with_max_times(FETCH_RETRIES))
+            .when(|_| !process::was_interrupted())
+            .notify(|error, _| console::detail(format!("retrying: {error}")))
+            .call();
         outcome.map(drop).with_context(|| format!("cannot fetch from {}", remote.public_name()))
     }
 

@@ -3,12 +3,27 @@
 use anyhow::{Result, ensure};
 
 use super::{Source, search};
+use crate::config::Config;
 use crate::model::{Fix, Leg};
 
 /// Fewer digits could match some other commit.
 const SHORTEST_HASH: usize = 7;
 
 impl Source {
+    /// Fails if a required leg could not be built from it. Returns warnings about the others.
+    pub(crate) fn check_for_release(&self, config: &Config) -> Result<Vec<String>> {
+        let mut warnings =
+            Vec::from_iter(self.local_only().iter().map(|it| format!("local only: {it}")));
+        for leg in config.release_legs() {
+            match self.require_fixes(leg) {
+                // The leg's own build fails for it, and the release goes on without that leg.
+                Err(error) if !leg.required => warnings.push(format!("{error:#}")),
+                verdict => verdict?,
+            }
+        }
+        Ok(warnings)
+    }
+
     pub fn require_fixes(&self, leg: &Leg) -> Result<()> {
         let mut missing = Vec::new();
         for fix in &leg.fixes {

@@ -63,7 +63,7 @@ impl Git {
         Self { location, reads_user_settings: false }
     }
 
-    /// For a repository of our own, in which no setting of the user's has a say.
+    /// For a repository of our own, where the user's settings are ignored.
     pub fn in_bare_repository(folder: &Path) -> Self {
         Self { location: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
     }

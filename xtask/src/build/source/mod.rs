@@ -76,9 +76,11 @@ pub fn obtain(
     let spec = spec.unwrap_or(&config.release.source);
     let path = Path::new(spec);
     let mut source = match config.sources.get(spec) {
-        Some(settings @ SourceSettings { git: Some(address), .. }) => {
-            repository::obtain(config, workspace, &repository::Request { address, settings, tag })?
-        }
+        Some(settings @ SourceSettings { git: Some(address), .. }) => repository::obtain(
+            config,
+            workspace,
+            &repository::GitSource { address, settings, tag },
+        )?,
         Some(settings) => package::obtain(config, workspace, settings)?,
         None if path.is_dir() => folder::obtain(config, workspace, path)?,
         None if path.is_file() => archive::obtain(config, workspace, path)?,
@@ -107,7 +109,7 @@ impl TreeFacts {
         }
     }
 
-    /// Records what was laid over the head, and derives the tag again. `earlier` is what came
+    /// Records the changes that were made to the head, and derives the tag again. `earlier` is what came
     /// before the patches: pins, or uncommitted work.
     fn add_changes(&mut self, earlier: Vec<Change>, patched: Patched) {
         let (stamp, series_start) = (&mut self.stamp, earlier.len());

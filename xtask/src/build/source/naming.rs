@@ -13,7 +13,7 @@ const ID_DIGITS: usize = 7;
 /// 1980-01-01, the earliest date that a zip can hold.
 const UNKNOWN_DATE: Timestamp = Timestamp::constant(315_532_800, 0);
 
-/// Something laid over the head: a pin, a patch or uncommitted work.
+/// A change to the head: a pin, a patch or uncommitted work.
 pub struct Change {
     /// For people. It may be reworded without changing the tag.
     pub name: String,

@@ -51,6 +51,6 @@ fn download(workspace: &Workspace, requirement: &str, sha256: &str) -> Result<Pa
         let name = requirement.split("==").next().unwrap_or(requirement).trim();
         pip::download(requirement, &[sha256.to_owned()], &["--no-binary", name], &folder).map(drop)
     })?;
-    (files::entries(&folder).pop())
+    (files::list(&folder)?.pop())
         .with_context(|| format!("{} is empty; remove it and run again", folder.display()))
 }

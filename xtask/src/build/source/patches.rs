@@ -164,7 +164,7 @@ impl Patched {
 }
 
 fn read_series(root: &Path, series: &PatchSeries) -> Result<Vec<PatchFile>> {
-    let paths = files::entries(&root.join(&series.folder)).into_iter();
+    let paths = files::list(&root.join(&series.folder))?.into_iter();
     let patches = paths.filter(|path| path.extension().is_some_and(|it| it == "patch"));
     patches.map(|path| PatchFile::read(&path, &series.target)).collect()
 }

@@ -8,12 +8,12 @@ use crate::model::Repository;
 
 #[derive(Deserialize)]
 struct PinsFile {
-    prs: Vec<Entry>,
+    prs: Vec<PinEntry>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a URL, or an object with `url` and `required`")]
-enum Entry {
+enum PinEntry {
     Url(String),
     Object { url: String, required: Option<bool> },
 }
@@ -24,8 +24,8 @@ pub fn parse(name: &str, text: &str, own: Option<&Repository>) -> Result<Vec<Pin
         .with_context(|| format!("cannot understand the source's {name}"))?;
     let pins = file.prs.into_iter().map(|entry| {
         let (url, required) = match entry {
-            Entry::Url(url) => (url, true),
-            Entry::Object { url, required } => (url, required.unwrap_or(true)),
+            PinEntry::Url(url) => (url, true),
+            PinEntry::Object { url, required } => (url, required.unwrap_or(true)),
         };
         let (repository, pr, commit) = split(&url).with_context(|| {
             format!("{name} has {url:?}; a pin ends in OWNER/NAME/pull/NUMBER/commits/FULL-HASH")

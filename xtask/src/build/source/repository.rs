@@ -18,14 +18,14 @@ use crate::usage_error;
 
 const HEAD_REFERENCE: &str = "refs/source/head";
 
-pub struct Request<'a> {
+pub struct GitSource<'a> {
     pub address: &'a str,
     pub settings: &'a SourceSettings,
     /// Makes up for a history without release tags.
     pub tag: Option<&'a Tag>,
 }
 
-pub fn obtain(config: &Config, workspace: &Workspace, request: &Request) -> Result<Source> {
+pub fn obtain(config: &Config, workspace: &Workspace, request: &GitSource) -> Result<Source> {
     let settings = request.settings;
     let patches = Patches::read(config, Some(settings))?;
     let submodules = Submodules(config);

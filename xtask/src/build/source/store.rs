@@ -52,7 +52,7 @@ fn lease(entry: &Path) -> Result<Lease> {
 
 /// Lease files stay, since removing one would let two runs lock different files of one name.
 fn evict_oldest(store: &Path) -> Result<()> {
-    let mut leases = files::entries(store);
+    let mut leases = files::list(store)?;
     leases.retain(|path| path.extension().is_some_and(|extension| extension == LEASE_EXTENSION));
     leases.retain(|path| path.with_extension("").exists());
     leases.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|it| it.modified()).ok()));

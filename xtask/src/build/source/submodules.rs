@@ -78,8 +78,7 @@ impl Submodules<'_> {
 
     /// How the submodules of a folder that we did not fetch differ from what fetching would give.
     pub fn differences(&self, root: &Path) -> Result<Vec<String>> {
-        let differences = declared(root)?.into_iter().filter_map(|path| {
-            let is_empty = files::entries(&root.join(&path)).is_empty();
+        let differences = with_emptiness(root)?.into_iter().filter_map(|(path, is_empty)| {
             let shown = files::slashed(&path);
             match self.rule(&path) {
                 _ if !self.reaches(&path) => None,
@@ -97,11 +96,9 @@ impl Submodules<'_> {
 
     /// Names the empty submodules of such a folder where `targets.toml` has no table for them.
     pub fn warnings(&self, root: &Path) -> Result<Vec<String>> {
-        let mut paths = declared(root)?;
-        paths.retain(|path| {
-            self.0.submodules.is_none() && files::entries(&root.join(path)).is_empty()
-        });
-        Ok(paths.iter().map(|path| unknown_submodule(path)).collect())
+        let mut paths = with_emptiness(root)?;
+        paths.retain(|&(_, is_empty)| is_empty && self.0.submodules.is_none());
+        Ok(paths.iter().map(|(path, _)| unknown_submodule(path)).collect())
     }
 
     /// Nothing builds without ggml, so it is fetched even if the table leaves it out.
@@ -198,4 +195,12 @@ fn read_gitmodules(git: &Git, [flag, file]: [&str; 2]) -> Result<Vec<(PathBuf, S
         Some((path.map_or(name, |(_, path)| path).into(), (*url).to_owned()))
     });
     Ok(modules.collect())
+}
+
+/// Each declared submodule, and whether its folder is empty.
+fn with_emptiness(root: &Path) -> Result<Vec<(PathBuf, bool)>> {
+    let declared = declared(root)?.into_iter();
+    declared
+        .map(|path| files::list(&root.join(&path)).map(|entries| (path, entries.is_empty())))
+        .collect()
 }

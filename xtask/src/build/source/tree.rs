@@ -25,7 +25,7 @@ pub fn extract(archive: &Path, folder: Option<&Path>, tree: &Path) -> Result<()>
     let unpacked = tree.with_file_name("unpacked");
     unpack::archive(archive, &unpacked)?;
     let start = match folder {
-        Some(folder) => without_wrappers(&unpacked).join(folder),
+        Some(folder) => without_wrappers(&unpacked)?.join(folder),
         None => unpacked.clone(),
     };
     let root = find_root(&start).with_context(|| format!("cannot use {}", archive.display()))?;
@@ -42,8 +42,8 @@ pub fn find_root(folder: &Path) -> Result<PathBuf> {
             .filter(|folder| is_project(folder) && folder.join(GGML_FOLDER).is_dir())
             .collect();
         match roots[..] {
-            [] => level = level.iter().flat_map(|folder| subfolders(folder)).collect(),
-            [root] if files::entries(&root.join(GGML_FOLDER)).is_empty() => {
+            [] => level = subfolders(&level)?,
+            [root] if files::list(&root.join(GGML_FOLDER))?.is_empty() => {
                 return Err(usage_error!(
                     "its ggml folder is empty; in a checkout, run `git submodule update --init ggml`"
                 ));
@@ -58,21 +58,23 @@ pub fn find_root(folder: &Path) -> Result<PathBuf> {
             }
         }
     }
-    Some(without_wrappers(folder))
+    Some(without_wrappers(folder)?)
         .filter(|root| is_project(root))
         .ok_or_else(|| usage_error!("it has no CMakeLists.txt"))
 }
 
-fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    let is_searched = |path: &PathBuf| path.is_dir() && !path.is_symlink() && !is_generated(path);
-    files::entries(folder).into_iter().filter(is_searched).collect()
+fn subfolders(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut entries =
+        folders.iter().map(|it| files::list(it)).collect::<Result<Vec<_>>>()?.concat();
+    entries.retain(|path| path.is_dir() && !path.is_symlink() && !is_generated(path));
+    Ok(entries)
 }
 
 /// Descends through folders that hold nothing but another folder.
-fn without_wrappers(folder: &Path) -> PathBuf {
-    match &files::entries(folder)[..] {
+fn without_wrappers(folder: &Path) -> Result<PathBuf> {
+    match &files::list(folder)?[..] {
         [only] if only.is_dir() && !only.is_symlink() => without_wrappers(only),
-        _ => folder.to_owned(),
+        _ => Ok(folder.to_owned()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Built, Contents, Planned};
+use super::{Built, Planned, StagedFiles};
 use crate::audit::loader::{self, Provider};
 use crate::binary::Binary;
 use crate::host::files;
@@ -12,7 +12,7 @@ use crate::model::{Os, Runtime};
 /// Adds a binary under the name that the loader asks for, which is why a bundle needs no symlinks.
 pub(super) fn add(
     built: &Built<'_>,
-    contents: &mut Contents,
+    contents: &mut StagedFiles,
     name: &str,
     planned: Planned,
 ) -> Result<()> {
@@ -38,7 +38,7 @@ pub(super) fn add(
                 let found = find(built, file_name, provider)?.with_context(|| {
                     format!("{name} needs {need}, which neither the build nor its toolchain has")
                 })?;
-                // On Windows the file's own spelling keeps two spellings from colliding.
+                // Windows ignores case, so the file's own name is used however an import spells it.
                 let spelling =
                     if os == Os::Windows { files::name(&found.from) } else { file_name.to_owned() };
                 add(built, contents, &spelling, found)?;

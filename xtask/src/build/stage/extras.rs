@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Built, Contents, Planned, closure};
+use super::{Built, Planned, StagedFiles, closure};
 use crate::binary::Binary;
 use crate::host::files;
 
 /// A library joins the others, with its own closure. Anything else keeps its path from the SDK.
-pub(super) fn add(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
+pub(super) fn add(built: &Built<'_>, contents: &mut StagedFiles) -> Result<()> {
     for pattern in &built.leg.extras {
         let sdk = built.tools.sdk.as_ref();
         let sdk = sdk.with_context(|| format!("the extra `{pattern}` has no SDK to come from"))?;

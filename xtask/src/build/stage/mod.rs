@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use self::origin::Origin;
-pub use self::provenance::write_account;
+pub use self::provenance::write_record;
 use crate::build::cmake::BuildTree;
 use crate::build::source::Source;
 use crate::build::toolchain::{Headers, Tools};
@@ -36,7 +36,7 @@ pub struct Built<'a> {
 
 /// What goes into the bundle.
 #[derive(Default)]
-struct Contents {
+struct StagedFiles {
     /// By path in the bundle.
     files: BTreeMap<String, Planned>,
     host_supplies: BTreeSet<String>,
@@ -48,10 +48,10 @@ struct Planned {
     vendor_library: Option<PathBuf>,
 }
 
-/// Fills `folder` with everything but the bundle's account of itself, and returns that account.
+/// Fills `folder` with everything but the bundle's record, which it returns.
 pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
     let leg = built.leg;
-    let mut contents = Contents::default();
+    let mut contents = StagedFiles::default();
     for target in &built.cmake.roots {
         let file =
             target.file().with_context(|| format!("the target {} has no file", target.name))?;
@@ -84,7 +84,7 @@ pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
     })
 }
 
-/// The gate never sees the source, so the record tells it which features to expect.
+/// The gate never sees the source, so the record says which features the source had.
 fn search_source(built: &Built<'_>) -> Result<Vec<SourceSearch>> {
     let conditions = built.leg.promise.strings.iter().filter_map(|rule| rule.when.clone());
     conditions
@@ -94,7 +94,7 @@ fn search_source(built: &Built<'_>) -> Result<Vec<SourceSearch>> {
 
 fn copy_components(
     built: &Built<'_>,
-    contents: &Contents,
+    contents: &StagedFiles,
     folder: &Path,
 ) -> Result<Vec<Component>> {
     let mut by_library: BTreeMap<Option<&Path>, Vec<BundledFile>> = BTreeMap::new();

@@ -8,7 +8,7 @@ use crate::config::ReleaseSettings;
 use crate::formats::BundleRecord;
 use crate::host::files;
 
-pub fn write_account(
+pub fn write_record(
     settings: &ReleaseSettings,
     record: &BundleRecord,
     folder: &Path,

@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Built, Contents, Planned, closure};
+use super::{Built, Planned, StagedFiles, closure};
 use crate::host::{console, files};
 use crate::model::Runtime;
 
-pub(super) fn add_files_opened_by_name(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
+pub(super) fn add_files_opened_by_name(
+    built: &Built<'_>,
+    contents: &mut StagedFiles,
+) -> Result<()> {
     let (leg, libraries) = (built.leg, &built.leg.promise.backend.description().libraries);
     let Some(sdk) = built.tools.sdk.as_ref().filter(|_| leg.promise.runtime == Runtime::Bundled)
     else {

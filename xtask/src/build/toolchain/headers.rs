@@ -1,12 +1,13 @@
 //! The pinned headers that a source needs besides the SDK, so that CMake has nothing to download.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::host::Workspace;
-use crate::host::{console, download, files, unpack};
-use crate::model::Download;
+use crate::build::sync;
+use crate::host::{Workspace, console, download, files, unpack};
+use crate::model::{Download, Leg};
 
 /// One entry of `[downloads]`, unpacked in the cache.
 pub struct Headers {
@@ -18,7 +19,21 @@ pub struct Headers {
 }
 
 impl Headers {
-    pub fn fetch(workspace: &Workspace, pin: &Download) -> Result<Self> {
+    /// Fetches them, and copies them into the leg's folder, whose path the compiler cache ignores.
+    pub fn provide(workspace: &Workspace, leg: &Leg, downloads: &[&Download]) -> Result<Vec<Self>> {
+        let all = downloads.iter().map(|download| Self::fetch(workspace, download));
+        let (all, mut wanted) = (all.collect::<Result<Vec<Self>>>()?, BTreeMap::new());
+        for headers in &all {
+            let folder = Path::new(&headers.download.define);
+            wanted.extend(
+                headers.files()?.into_iter().map(|(path, original)| (folder.join(path), original)),
+            );
+        }
+        sync::update(&wanted, &workspace.folder_of(&leg.id).join("headers"))?;
+        Ok(all)
+    }
+
+    fn fetch(workspace: &Workspace, pin: &Download) -> Result<Self> {
         let Download { name, url, sha256, folder, .. } = pin;
         let key = sha256[..16].to_lowercase();
         let unpacked = workspace.cache.join("headers").join(&key);
@@ -31,7 +46,7 @@ impl Headers {
             download::file(url, sha256, &archive)?;
             unpack::archive(&archive, &unpacked)
         })?;
-        let root = match &files::entries(&unpacked)[..] {
+        let root = match &files::list(&unpacked)?[..] {
             [only] if only.is_dir() => only.clone(),
             _ => unpacked.clone(),
         };
@@ -43,7 +58,7 @@ impl Headers {
     }
 
     /// Each file's path as the build sees it, and its path in the cache.
-    pub fn files(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+    fn files(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
         let mut listed = Vec::new();
         for file in files::matching(&self.folder, "**")? {
             let (name, original) = (files::name(&file), self.folder.join(&file));

@@ -93,6 +93,7 @@ pub fn downloads(config: &Config, workspace: &Workspace, leg: &Leg) -> Result<Ve
     if let Some((installer, pin)) = installer_of(leg) {
         downloads.extend((installer.downloads)(leg, pin)?);
     }
+
     Ok(downloads)
 }
 

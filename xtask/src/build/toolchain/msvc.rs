@@ -46,11 +46,11 @@ impl VisualStudio {
     /// The newest redistributable copy, which serves every older toolset. Never System32's, and
     /// never one from `debug_nonredist`.
     pub fn redistributable(&self, name: &str) -> Option<PathBuf> {
-        let releases = files::entries(&self.root.join("VC/Redist/MSVC")).into_iter();
+        let releases = files::list(&self.root.join("VC/Redist/MSVC")).ok()?.into_iter();
         let numbered = releases
             .filter_map(|folder| Some((files::name(&folder).parse::<Version>().ok()?, folder)));
         let (_, newest) = numbered.max()?;
-        let mut runtimes = files::entries(&newest.join(self.arch.to_string())).into_iter();
+        let mut runtimes = files::list(&newest.join(self.arch.to_string())).ok()?.into_iter();
         runtimes.find_map(|runtime| files::entry_ignoring_case(&runtime, name))
     }
 }

@@ -1,4 +1,4 @@
-//! Decides what may enter a release: one source for all, and each asset proven again.
+//! Decides what may enter a release: one source for all, and each asset checked again.
 
 use std::path::Path;
 
@@ -17,14 +17,13 @@ pub struct Admitted {
 }
 
 /// `Err` says what is wrong with a leg. A failure of this machine travels in an outer `Result`.
-type Verdict<T> = Result<T, String>;
+type LegVerdict<T> = Result<T, String>;
 
 /// The source of every leg in `dist`. A mix, or a local-only build, means that the folder is not
 /// the output of one release run, so these refuse it whole, even in an optional leg.
 pub fn shared_stamp(config: &Config, dist: &Path) -> Result<Stamp> {
-    let paths = files::entries(dist)
-        .into_iter()
-        .filter(|path| files::name(path).ends_with(Receipt::SUFFIX));
+    let paths =
+        files::list(dist)?.into_iter().filter(|path| files::name(path).ends_with(Receipt::SUFFIX));
     // An unreadable receipt is reported with its leg.
     let mut receipts: Vec<Receipt> =
         paths.filter_map(|path| files::read_json(&path).ok()).collect();
@@ -64,12 +63,12 @@ pub fn shared_stamp(config: &Config, dist: &Path) -> Result<Stamp> {
     Ok(first.bundle.stamp.clone())
 }
 
-pub fn admit(leg: &Leg, path: &Path) -> Result<Verdict<Admitted>> {
+pub fn admit(leg: &Leg, path: &Path) -> Result<LegVerdict<Admitted>> {
     let (receipt, probe) = match unchanged(path).and_then(|it| Ok((probe_record(path, &it)?, it))) {
         Ok((probe, receipt)) => (receipt, probe),
         Err(reason) => return Ok(Err(reason)),
     };
-    // Held to today's leg, and not to whatever the bundle says of itself.
+    // The bundle must match the leg as it is configured now, whatever its own record says.
     let report = gate::audit(path, &Expected { promise: Some(leg.promise.clone()), gfx: None })?;
     if let Some(error) = report.findings.iter().find(|it| it.severity == Severity::Error) {
         console::note(&report);
@@ -81,7 +80,7 @@ pub fn admit(leg: &Leg, path: &Path) -> Result<Verdict<Admitted>> {
     Ok(Ok(describe(leg, receipt, report, probe)))
 }
 
-fn unchanged(path: &Path) -> Verdict<Receipt> {
+fn unchanged(path: &Path) -> LegVerdict<Receipt> {
     if !path.is_file() {
         return Err("it was not built".to_owned());
     }
@@ -97,7 +96,7 @@ fn unchanged(path: &Path) -> Verdict<Receipt> {
     Ok(receipt)
 }
 
-fn probe_record(path: &Path, receipt: &Receipt) -> Verdict<Option<ProbeRecord>> {
+fn probe_record(path: &Path, receipt: &Receipt) -> LegVerdict<Option<ProbeRecord>> {
     let path = ProbeRecord::path_beside(path);
     if !path.exists() {
         return Ok(None);

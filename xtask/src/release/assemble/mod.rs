@@ -21,7 +21,7 @@ use crate::model::{Leg, Repository};
 use crate::studio;
 use crate::usage_error;
 
-/// Writes the metadata and seals `dist`. No asset is moved or deleted, not even a dropped one.
+/// Writes the metadata, and marks `dist` as ready to publish. No asset is moved or deleted, not even a dropped one.
 pub fn assemble(
     config: &Config,
     dist: &Path,
@@ -34,7 +34,7 @@ pub fn assemble(
             dist.display()
         ));
     }
-    // An earlier success must not vouch for what this run refuses.
+    // If this run refuses the folder, an earlier success must not let it be published.
     files::remove(&dist.join(assembled::FILE_NAME))?;
     let stamp = admission::shared_stamp(config, dist)?;
     let (admitted, absent) = admit_all(config, dist, &stamp)?;

@@ -6,7 +6,7 @@ use crate::model::{Gfx, Promise};
 pub fn between(previous: &Manifest, next: &Manifest) -> Vec<String> {
     let mut losses = Vec::new();
     for old in &previous.assets {
-        // A label holds the SDK's version, so the leg's id is the better witness where there is one.
+        // A label holds the SDK's version, so it can change. The leg's id does not.
         let is_successor =
             |new: &&Asset| new.label == old.label || (old.leg.is_some() && new.leg == old.leg);
         match next.assets.iter().find(is_successor) {

@@ -6,18 +6,18 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail, ensure};
 
-use super::comparison::{Comparison, Difference};
-use super::{Destination, Dist, LocalFile};
+use super::comparison::{AssetDifference, Comparison};
+use super::{Dist, LocalFile, Publisher};
 use crate::github::{Asset, Failure, Refusal, Release};
 use crate::host::console::{self, Progress, Unit};
 use crate::host::parallel;
 
 const UPLOADS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
-/// One round mends everything, unless something else is changing the draft too.
+/// One round fixes every difference, unless something else is changing the draft too.
 const MOST_ROUNDS: u32 = 3;
 
 /// Succeeds only on a fresh listing that equals the folder, whatever the uploads were answered.
-pub fn make_match(destination: Destination, dist: &Dist, draft: &Release) -> Result<()> {
+pub fn make_match(destination: Publisher, dist: &Dist, draft: &Release) -> Result<()> {
     let _step = console::step(format!("Uploading to the draft of {}", draft.tag));
     let comparison = Comparison::new(destination.github);
     let uploader = Uploader { destination, draft, comparison };
@@ -37,7 +37,7 @@ pub fn make_match(destination: Destination, dist: &Dist, draft: &Release) -> Res
 }
 
 struct Uploader<'a> {
-    destination: Destination<'a>,
+    destination: Publisher<'a>,
     draft: &'a Release,
     comparison: Comparison<'a>,
 }
@@ -45,7 +45,7 @@ struct Uploader<'a> {
 impl Uploader<'_> {
     /// Every change follows from this listing, so a release that has gone public is left alone.
     fn assets(&self) -> Result<Vec<Asset>> {
-        let Destination { github, repository } = self.destination;
+        let Publisher { github, repository } = self.destination;
         ensure!(
             github.reread(repository, self.draft)?.draft,
             "{} was published meanwhile by someone else; run again to compare it with this folder",
@@ -54,15 +54,16 @@ impl Uploader<'_> {
         github.assets(repository, self.draft)
     }
 
-    fn mend(&self, differences: &[Difference]) -> Result<()> {
+    fn mend(&self, differences: &[AssetDifference]) -> Result<()> {
         differences.iter().try_for_each(|difference| self.clear(difference))?;
-        let mut files: Vec<_> = differences.iter().filter_map(Difference::file_to_upload).collect();
+        let mut files: Vec<_> =
+            differences.iter().filter_map(AssetDifference::file_to_upload).collect();
         // The largest takes longest, so it must not start last.
         files.sort_by_key(|file| Reverse(file.size));
         self.upload_all(&files)
     }
 
-    fn clear(&self, difference: &Difference) -> Result<()> {
+    fn clear(&self, difference: &AssetDifference) -> Result<()> {
         let Some(asset) = difference.asset_to_delete() else { return Ok(()) };
         console::note(format!("{difference}; deleting it from the draft"));
         self.destination.github.delete_asset(self.destination.repository, asset)
@@ -87,7 +88,7 @@ impl Uploader<'_> {
     fn upload(&self, file: &LocalFile, progress: &Arc<Progress>) -> Result<()> {
         let mut has_tried = false;
         self.destination.github.retry(format!("upload {}", file.name), || {
-            // The last try may have succeeded unheard, or left debris under the name.
+            // The last try may have succeeded although its reply was lost, or left a partial file.
             if has_tried {
                 match self.comparison.difference(file, &self.assets()?)? {
                     Some(difference) => self.clear(&difference)?,
@@ -101,7 +102,7 @@ impl Uploader<'_> {
 
     fn send(&self, file: &LocalFile, progress: &Arc<Progress>) -> Result<()> {
         let asset = match self.destination.github.upload(self.draft, &file.path, progress) {
-            Err(error) if error.downcast_ref().is_some_and(Refusal::is_upload_mishap) => {
+            Err(error) if error.downcast_ref().is_some_and(Refusal::is_mendable_upload) => {
                 return Err(Failure::Unclear(error.to_string()).into());
             }
             outcome => outcome?,

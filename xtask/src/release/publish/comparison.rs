@@ -1,4 +1,4 @@
-//! Holds a release's assets against the local files, by name, size and SHA-256.
+//! Compares a release's assets with the local files, by name, size and SHA-256.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,7 +10,7 @@ use super::{Dist, LocalFile};
 use crate::github::{Asset, GitHub};
 use crate::host::console;
 
-pub enum Difference<'a> {
+pub enum AssetDifference<'a> {
     Missing(&'a LocalFile),
     Flawed {
         file: &'a LocalFile,
@@ -36,10 +36,10 @@ impl<'a> Comparison<'a> {
         &self,
         dist: &'b Dist,
         assets: &'b [Asset],
-    ) -> Result<Vec<Difference<'b>>> {
+    ) -> Result<Vec<AssetDifference<'b>>> {
         let is_extra = |asset: &&Asset| dist.files.iter().all(|file| file.name != asset.name);
         let mut differences: Vec<_> =
-            assets.iter().filter(is_extra).map(Difference::Extra).collect();
+            assets.iter().filter(is_extra).map(AssetDifference::Extra).collect();
         for file in &dist.files {
             differences.extend(self.difference(file, assets)?);
         }
@@ -50,11 +50,11 @@ impl<'a> Comparison<'a> {
         &self,
         file: &'b LocalFile,
         assets: &'b [Asset],
-    ) -> Result<Option<Difference<'b>>> {
+    ) -> Result<Option<AssetDifference<'b>>> {
         let Some(asset) = assets.iter().find(|asset| asset.name == file.name) else {
-            return Ok(Some(Difference::Missing(file)));
+            return Ok(Some(AssetDifference::Missing(file)));
         };
-        Ok(self.flaw(file, asset)?.map(|flaw| Difference::Flawed { file, asset, flaw }))
+        Ok(self.flaw(file, asset)?.map(|flaw| AssetDifference::Flawed { file, asset, flaw }))
     }
 
     /// What keeps `asset` from being a copy of `file`, if anything.
@@ -84,7 +84,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-impl<'a> Difference<'a> {
+impl<'a> AssetDifference<'a> {
     pub fn file_to_upload(&self) -> Option<&'a LocalFile> {
         match *self {
             Self::Missing(file) | Self::Flawed { file, .. } => Some(file),
@@ -100,7 +100,7 @@ impl<'a> Difference<'a> {
     }
 }
 
-impl fmt::Display for Difference<'_> {
+impl fmt::Display for AssetDifference<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Missing(file) => write!(formatter, "{} on GitHub is missing", file.name),

@@ -55,7 +55,7 @@ impl Dist {
         let files = parallel::map(parallel::cores(), names.iter(), read, |files| {
             files.collect::<Result<Vec<_>>>()
         })?;
-        for name in files::entries(folder).iter().map(|path| files::name(path)) {
+        for name in files::list(folder)?.iter().map(|path| files::name(path)) {
             if name.ends_with(".zip") && !names.contains(&&*name) {
                 console::warning(format!("{name} is not in the manifest, so it is left out"));
             }

@@ -1,19 +1,15 @@
-//! The draft's life: found or created, made public, and any doubles removed.
+//! Finds or creates the draft, makes it public, and deletes any duplicate drafts.
 
 use std::cmp::Reverse;
 
 use anyhow::{Result, anyhow, ensure};
 use reqwest::StatusCode;
 
-use super::{Destination, Dist};
+use super::{Dist, Publisher};
 use crate::github::{Refusal, Release, ReleaseFields};
 use crate::host::console;
 
-pub fn fields(
-    destination: Destination,
-    dist: &Dist,
-    target: Option<&str>,
-) -> Result<ReleaseFields> {
+pub fn fields(destination: Publisher, dist: &Dist, target: Option<&str>) -> Result<ReleaseFields> {
     let target_commitish = match target {
         Some(target) => Some(target.to_owned()),
         None => source_commit_to_tag(destination, dist)?,
@@ -22,9 +18,9 @@ pub fn fields(
     Ok(ReleaseFields { tag_name, name, body: dist.notes.clone(), target_commitish })
 }
 
-fn source_commit_to_tag(destination: Destination, dist: &Dist) -> Result<Option<String>> {
-    let Destination { github, repository } = destination;
-    // An existing tag stays where it is, and naming a commit could only spring the workflows trap.
+fn source_commit_to_tag(destination: Publisher, dist: &Dist) -> Result<Option<String>> {
+    let Publisher { github, repository } = destination;
+    // An existing tag stays where it is, and naming a commit may need the `workflows` permission.
     if github.has_tag(repository, dist.tag())? {
         return Ok(None);
     }
@@ -38,8 +34,8 @@ fn source_commit_to_tag(destination: Destination, dist: &Dist) -> Result<Option<
     Ok(None)
 }
 
-pub fn find_or_create(destination: Destination, fields: &ReleaseFields) -> Result<Release> {
-    let Destination { github, repository } = destination;
+pub fn find_or_create(destination: Publisher, fields: &ReleaseFields) -> Result<Release> {
+    let Publisher { github, repository } = destination;
     let mut may_exist_unlisted = false;
     github.retry(format!("create a draft of {} in {repository}", fields.tag_name), || {
         if may_exist_unlisted {
@@ -56,11 +52,11 @@ pub fn find_or_create(destination: Destination, fields: &ReleaseFields) -> Resul
 }
 
 pub fn make_public(
-    destination: Destination,
+    destination: Publisher,
     draft: &Release,
     fields: &ReleaseFields,
 ) -> Result<Release> {
-    let Destination { github, repository } = destination;
+    let Publisher { github, repository } = destination;
     github.retry(format!("publish the finished draft of {}", draft.tag), || {
         let mut release = github.reread(repository, draft)?;
         if release.draft {
@@ -72,9 +68,9 @@ pub fn make_public(
     })
 }
 
-/// For a tag that is published, so that no draft of it ever could be.
-pub fn delete_leftovers(destination: Destination, tag: &str) -> Result<()> {
-    let Destination { github, repository } = destination;
+/// Once a tag is published, its other drafts can never be, so they are deleted.
+pub fn delete_leftovers(destination: Publisher, tag: &str) -> Result<()> {
+    let Publisher { github, repository } = destination;
     for listed in drafts(destination, tag)? {
         // The listing may be behind, and still show the published release as a draft.
         if github.reread(repository, &listed)?.draft {
@@ -85,17 +81,14 @@ pub fn delete_leftovers(destination: Destination, tag: &str) -> Result<()> {
     Ok(())
 }
 
-fn drafts(Destination { github, repository }: Destination, tag: &str) -> Result<Vec<Release>> {
+fn drafts(Publisher { github, repository }: Publisher, tag: &str) -> Result<Vec<Release>> {
     Ok(github.releases_tagged(repository, tag)?.into_iter().filter(|it| it.draft).collect())
 }
 
 /// GitHub gives the same unhelpful answers for two different missing permissions.
 fn explain_denial(error: anyhow::Error, fields: &ReleaseFields) -> anyhow::Error {
     let denials = [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND];
-    let is_about_permission = |refusal: &&Refusal| {
-        refusal.status == StatusCode::NOT_FOUND || refusal.message.contains("not accessible")
-    };
-    let Some(refusal) = Refusal::among(&error, &denials).filter(is_about_permission) else {
+    let Some(refusal) = Refusal::among(&error, &denials) else {
         return error;
     };
     match &fields.target_commitish {

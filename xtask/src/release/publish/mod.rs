@@ -16,7 +16,7 @@ use crate::github::{GitHub, Release};
 use crate::host::console;
 use crate::model::Repository;
 
-pub enum Outcome {
+pub enum Publication {
     Published(Release),
     /// It was public already, with exactly these files.
     Unchanged(Release),
@@ -28,15 +28,15 @@ pub fn publish(
     repository: &Repository,
     dist: &Dist,
     target: Option<&str>,
-) -> Result<Outcome> {
-    let destination = Destination { github, repository };
+) -> Result<Publication> {
+    let destination = Publisher { github, repository };
     let outcome = match github.published_release(repository, dist.tag())? {
-        Some(release) => Outcome::Unchanged(ensure_identical(destination, dist, release)?),
+        Some(release) => Publication::Unchanged(ensure_identical(destination, dist, release)?),
         None => {
             let fields = draft::fields(destination, dist, target)?;
             let draft = draft::find_or_create(destination, &fields)?;
             assets::make_match(destination, dist, &draft)?;
-            Outcome::Published(draft::make_public(destination, &draft, &fields)?)
+            Publication::Published(draft::make_public(destination, &draft, &fields)?)
         }
     };
     // The release is whole and public, so nothing from here on may fail the run.
@@ -47,13 +47,13 @@ pub fn publish(
 }
 
 #[derive(Clone, Copy)]
-struct Destination<'a> {
+struct Publisher<'a> {
     github: &'a GitHub,
     repository: &'a Repository,
 }
 
-fn ensure_identical(destination: Destination, dist: &Dist, release: Release) -> Result<Release> {
-    let Destination { github, repository } = destination;
+fn ensure_identical(destination: Publisher, dist: &Dist, release: Release) -> Result<Release> {
+    let Publisher { github, repository } = destination;
     let assets = github.assets(repository, &release)?;
     let differences = Comparison::new(github).differences(dist, &assets)?;
     if differences.is_empty() {

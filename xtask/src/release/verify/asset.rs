@@ -1,4 +1,4 @@
-//! One asset: downloaded, held to every hash that is stated for it, gated, and deleted again.
+//! One asset: downloaded, compared with every hash that is stated for it, gated, and deleted again.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Checks a published release as a user meets it: downloads, hashes, the gate and Studio's picks.
+//! Checks a published release as a user would get it: downloads, hashes, the gate and Studio's picks.
 //!
 //! It needs nothing from the publisher, so it also serves for releases that this tool did not make.
 
@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use globset::GlobMatcher;
 
 use self::claims::Claims;
-pub use self::report::{AssetReport, Pick, Report};
+pub use self::report::{AssetReport, Pick, ReleaseReport};
 use crate::github::{Asset, GitHub, Release};
 use crate::model::Repository;
 use crate::usage_error;
@@ -23,7 +23,7 @@ pub fn release(
     repository: &Repository,
     tag: Option<&str>,
     only: Option<&GlobMatcher>,
-) -> Result<Report> {
+) -> Result<ReleaseReport> {
     let release = find(github, repository, tag)?;
     let (chosen, skipped): (Vec<&Asset>, Vec<&Asset>) =
         release.assets.iter().partition(|asset| only.is_none_or(|glob| glob.is_match(&asset.name)));
@@ -46,7 +46,7 @@ pub fn release(
         picks = picks::replay(&release, &assets);
         problems.extend(picks::problems(&picks));
     }
-    Ok(Report {
+    Ok(ReleaseReport {
         repository: repository.clone(),
         skipped: skipped.iter().map(|asset| asset.name.clone()).collect(),
         tag: release.tag,

@@ -1,4 +1,4 @@
-//! Replays Studio's choice for every kind of host, and holds it against what the gate saw.
+//! Replays Studio's choice for every kind of host, and compares it with what the gate found.
 
 use super::{AssetReport, Pick};
 use crate::github::Release;

@@ -10,7 +10,7 @@ use crate::host::table::Table;
 use crate::model::Repository;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct ReleaseReport {
     #[serde(rename = "repo")]
     pub repository: Repository,
     pub tag: String,
@@ -44,7 +44,7 @@ pub struct Pick {
     pub suits: Option<bool>,
 }
 
-impl Report {
+impl ReleaseReport {
     pub fn passed(&self) -> bool {
         self.problems.is_empty() && self.assets.iter().all(AssetReport::passed)
     }
@@ -84,7 +84,7 @@ impl AssetReport {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for ReleaseReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         for asset in &self.assets {
             let remarks = asset.remarks().join("\n");

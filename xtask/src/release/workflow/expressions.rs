@@ -2,7 +2,7 @@
 
 use serde_yaml::Value;
 
-use super::{Interface, Step, calls};
+use super::{Interface, WorkflowStep, calls};
 use crate::host::usage::suggest;
 use crate::release::matrix::Job;
 
@@ -10,7 +10,7 @@ pub(super) fn faults(
     interface: &Interface<'_>,
     workflow: &Value,
     job: &Value,
-    steps: &[Step],
+    steps: &[WorkflowStep],
 ) -> Vec<String> {
     let text = serde_yaml::to_string(job).unwrap_or_default();
     let is_in_a_name = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
@@ -39,7 +39,11 @@ pub(super) fn faults(
 }
 
 /// `None` for a step that does not call this tool, whose outputs are unknown here.
-fn step_outputs(interface: &Interface<'_>, steps: &[Step], id: &str) -> Option<Vec<String>> {
+fn step_outputs(
+    interface: &Interface<'_>,
+    steps: &[WorkflowStep],
+    id: &str,
+) -> Option<Vec<String>> {
     let Some(step) = steps.iter().find(|step| step.id.as_deref() == Some(id)) else {
         return Some(Vec::new());
     };

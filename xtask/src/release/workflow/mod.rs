@@ -16,21 +16,21 @@ use crate::host::files;
 use crate::release::matrix;
 
 #[derive(Default)]
-pub struct Verdict {
+pub struct WorkflowReport {
     pub files: usize,
     pub faults: Vec<String>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Step {
+struct WorkflowStep {
     id: Option<String>,
     #[serde(default)]
     run: String,
 }
 
-pub fn check(config: &Config, interface: &Interface<'_>) -> Result<Verdict> {
-    let mut verdict = Verdict::default();
+pub fn check(config: &Config, interface: &Interface<'_>) -> Result<WorkflowReport> {
+    let mut verdict = WorkflowReport::default();
     for path in workflow_files(&config.root)? {
         verdict.files += 1;
         let name = files::slashed(path.strip_prefix(&config.root).unwrap_or(&path));
@@ -74,11 +74,12 @@ fn job_faults(
     job: &Value,
 ) -> Vec<String> {
     let steps = job["steps"].as_sequence().into_iter().flatten();
-    let steps: Vec<Step> = steps.filter_map(|step| Step::deserialize(step).ok()).collect();
+    let steps: Vec<WorkflowStep> =
+        steps.filter_map(|step| WorkflowStep::deserialize(step).ok()).collect();
     let calls: Vec<_> = steps.iter().flat_map(|step| calls::in_script(&step.run)).collect();
     let mut faults: Vec<String> =
         calls.iter().filter_map(|call| interface.fault(config, call)).collect();
-    // A fork's own jobs are not this tool's to judge.
+    // Jobs that never call this tool are not checked.
     if !calls.is_empty() {
         faults.extend(expressions::faults(interface, workflow, job, &steps));
     }

@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::{Member, is_worth_keeping};
+use super::{ArchiveEntry, is_worth_keeping};
 use crate::binary::Mapped;
 use crate::host::files;
 use crate::model::tree::Node;
 
-pub(super) fn members(folder: &Path) -> Result<Vec<Member>> {
+pub(super) fn members(folder: &Path) -> Result<Vec<ArchiveEntry>> {
     let mut members = Vec::new();
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
         let entry = entry?;
@@ -29,7 +29,7 @@ pub(super) fn members(folder: &Path) -> Result<Vec<Member>> {
             // Opening a pipe would wait for ever.
             _ => (Node::File { size: 0 }, Err("is a pipe, socket or device; remove it".to_owned())),
         };
-        members.push(Member { name, node, bytes });
+        members.push(ArchiveEntry { name, node, bytes });
     }
     Ok(members)
 }

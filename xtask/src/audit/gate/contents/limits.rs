@@ -48,13 +48,13 @@ impl Limits {
     }
 }
 
-pub enum Failure {
+pub enum ReadFailure {
     Damage(Damage),
     /// The fault is this machine's, and says nothing about the bundle.
     Disk(io::Error),
 }
 
-impl Failure {
+impl ReadFailure {
     pub fn damaged(error: impl std::fmt::Display) -> Self {
         Self::Damage(format!(
             "is damaged, or has a bad CRC ({error}); pack or download the archive again"
@@ -81,25 +81,25 @@ pub fn unpack(
     stated_size: u64,
     member: impl Read,
     buffer: &mut [u8],
-) -> Result<Option<Mapped>, Failure> {
+) -> Result<Option<Mapped>, ReadFailure> {
     // Reading one byte more than is stated shows a false size, and limits what it can cost.
     let (mut reader, mut start) = (member.take(stated_size + 1), Vec::new());
-    reader.by_ref().take(SNIFFED_SIZE).read_to_end(&mut start).map_err(Failure::damaged)?;
+    reader.by_ref().take(SNIFFED_SIZE).read_to_end(&mut start).map_err(ReadFailure::damaged)?;
     let mut copy = is_worth_keeping(name, &start)
         .then(tempfile::tempfile)
         .transpose()
-        .map_err(Failure::Disk)?;
+        .map_err(ReadFailure::Disk)?;
     let (mut chunk, mut size) = (&start[..], 0);
     while !chunk.is_empty() {
         size += chunk.len() as u64;
-        copy.as_mut().map_or(Ok(()), |copy| copy.write_all(chunk)).map_err(Failure::Disk)?;
-        let length = reader.read(buffer).map_err(Failure::damaged)?;
+        copy.as_mut().map_or(Ok(()), |copy| copy.write_all(chunk)).map_err(ReadFailure::Disk)?;
+        let length = reader.read(buffer).map_err(ReadFailure::damaged)?;
         chunk = &buffer[..length];
     }
     if size != stated_size {
-        return Err(Failure::damaged(format!(
+        return Err(ReadFailure::damaged(format!(
             "it does not inflate to its stated {stated_size} bytes"
         )));
     }
-    copy.as_ref().map(Mapped::of).transpose().map_err(Failure::Disk)
+    copy.as_ref().map(Mapped::of).transpose().map_err(ReadFailure::Disk)
 }

@@ -41,7 +41,7 @@ pub struct Contents {
 }
 
 /// A file, folder or symlink, under its name in the zip or folder.
-struct Member {
+struct ArchiveEntry {
     name: String,
     node: Node,
     /// Present if it is worth keeping, and an error if it is damaged.
@@ -91,7 +91,7 @@ impl Contents {
         ShippedFile { path, binary, image: self.image(path, binary) }
     }
 
-    /// One record a file: of a universal Mach-O, the slice that `arch` would load.
+    /// Each binary by its path. Of a universal Mach-O, this is the slice that `arch` would load.
     pub fn binaries_for(&self, arch: Arch) -> BTreeMap<&str, &Binary> {
         let is_foreign = |binary: &&Binary| binary.machine != Machine::Supported(arch);
         (self.slices.iter())
@@ -102,7 +102,7 @@ impl Contents {
     fn of(
         name: String,
         archive_size: Option<u64>,
-        members: Vec<Member>,
+        members: Vec<ArchiveEntry>,
         findings: &mut Vec<Finding>,
     ) -> Self {
         let shared_folder = shared_folder(&members);
@@ -118,7 +118,7 @@ impl Contents {
             slices: BTreeMap::new(),
             bytes: BTreeMap::new(),
         };
-        for Member { name, node, bytes } in members {
+        for ArchiveEntry { name, node, bytes } in members {
             let Some(path) = tidy(&name).strip_prefix(&prefix).map(str::to_owned) else { continue };
             if path.is_empty() || contents.bytes.contains_key(&path) {
                 continue;
@@ -158,7 +158,7 @@ impl Contents {
         Some(Finding::error(
             rule,
             path,
-            format!("is damaged: {error:#}; replace it with a sound copy"),
+            format!("is damaged: {error:#}; replace it with an undamaged copy"),
         ))
     }
 }
@@ -177,7 +177,7 @@ fn tidy(name: &str) -> String {
 }
 
 /// The one folder that holds every member, unless that is already the bundle's `bin`.
-fn shared_folder(members: &[Member]) -> Option<String> {
+fn shared_folder(members: &[ArchiveEntry]) -> Option<String> {
     let mut first_steps = members
         .iter()
         .filter(|member| member.node != Node::Folder)

@@ -7,29 +7,32 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tar::EntryType;
 
-use super::Member;
-use super::limits::{self, BUFFER_SIZE, Damage, Failure, Limits};
+use super::ArchiveEntry;
+use super::limits::{self, BUFFER_SIZE, Damage, Limits, ReadFailure};
 use crate::host::unpack;
 use crate::model::ArchiveFormat;
 use crate::model::tree::Node;
 
-pub(super) fn members(path: &Path, format: ArchiveFormat) -> Result<Result<Vec<Member>, Damage>> {
+pub(super) fn members(
+    path: &Path,
+    format: ArchiveFormat,
+) -> Result<Result<Vec<ArchiveEntry>, Damage>> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let limits = Limits::for_archive(file.metadata()?.len());
     let stream =
         unpack::decompress(format.extension(), BufReader::with_capacity(BUFFER_SIZE, file))?;
     // Headers and padding are not counted as members, so the stream has a limit of its own.
-    Failure::split(read(stream.take(2 * limits.most_inflated), limits))
+    ReadFailure::split(read(stream.take(2 * limits.most_inflated), limits))
 }
 
-fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<Member>, Failure> {
+fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, ReadFailure> {
     let (mut archive, mut buffer, mut members) =
         (tar::Archive::new(stream), vec![0; BUFFER_SIZE], Vec::new());
-    for entry in archive.entries().map_err(Failure::damaged)? {
-        let entry = entry.map_err(Failure::damaged)?;
+    for entry in archive.entries().map_err(ReadFailure::damaged)? {
+        let entry = entry.map_err(ReadFailure::damaged)?;
         let (name, size) =
             (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
-        limits.admit(&name, size).map_err(Failure::Damage)?;
+        limits.admit(&name, size).map_err(ReadFailure::Damage)?;
         let target =
             String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         let (node, bytes) = match entry.header().entry_type() {
@@ -43,9 +46,9 @@ fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<Member>, Failure> {
             }
             _ => (Node::File { size }, Err("is a pipe or device; remove it".to_owned())),
         };
-        members.push(Member { name, node, bytes });
+        members.push(ArchiveEntry { name, node, bytes });
     }
-    io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(Failure::damaged)?;
+    io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(ReadFailure::damaged)?;
     Ok(members)
 }
 

@@ -11,8 +11,8 @@ use anyhow::Result;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use zip::{CompressionMethod, ZipArchive};
 
-use super::limits::{self, BUFFER_SIZE, Damage, Failure, LONGEST_NAME, Limits};
-use super::{Finding, Member, Rule};
+use super::limits::{self, BUFFER_SIZE, Damage, LONGEST_NAME, Limits, ReadFailure};
+use super::{ArchiveEntry, Finding, Rule};
 use crate::binary::Mapped;
 use crate::host::files;
 use crate::model::tree::Node;
@@ -22,7 +22,7 @@ type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 pub(super) fn members(
     path: &Path,
     findings: &mut Vec<Finding>,
-) -> Result<Result<Vec<Member>, Damage>> {
+) -> Result<Result<Vec<ArchiveEntry>, Damage>> {
     let bytes = Mapped::open(path)?;
     let listed = ZipArchive::new(Cursor::new(&*bytes))
         .map_err(|error| format!("is not a readable zip ({error}); pack or download it again"))
@@ -41,7 +41,7 @@ pub(super) fn members(
 }
 
 /// The members as the directory states them, provided that it is safe to inflate so much.
-fn list(archive: &Archive<'_>, archive_size: u64) -> Result<Vec<Member>, Damage> {
+fn list(archive: &Archive<'_>, archive_size: u64) -> Result<Vec<ArchiveEntry>, Damage> {
     let (mut members, mut limits) = (Vec::new(), Limits::for_archive(archive_size));
     for index in 0..archive.len() {
         let damage = |error| format!("has a damaged directory ({error}); pack it again");
@@ -50,13 +50,13 @@ fn list(archive: &Archive<'_>, archive_size: u64) -> Result<Vec<Member>, Damage>
         limits.admit(&name, entry.size())?;
         let node = if entry.is_dir() { Node::Folder } else { Node::File { size: entry.size() } };
 
-        members.push(Member { name, node, bytes: Ok(None) });
+        members.push(ArchiveEntry { name, node, bytes: Ok(None) });
     }
     Ok(members)
 }
 
-fn inflate_all(archive: &Archive<'_>, members: &mut [Member]) -> Result<()> {
-    let mut queue: Vec<(usize, &mut Member)> = members.iter_mut().enumerate().collect();
+fn inflate_all(archive: &Archive<'_>, members: &mut [ArchiveEntry]) -> Result<()> {
+    let mut queue: Vec<(usize, &mut ArchiveEntry)> = members.iter_mut().enumerate().collect();
     // The largest takes longest, so it starts first.
     queue.sort_by_key(|(_, member)| match member.node {
         Node::File { size } => Reverse(size),
@@ -64,7 +64,7 @@ fn inflate_all(archive: &Archive<'_>, members: &mut [Member]) -> Result<()> {
     });
     let start = || (archive.clone(), vec![0; BUFFER_SIZE]);
     queue.into_iter().par_bridge().try_for_each_init(start, |(archive, buffer), (index, member)| {
-        member.bytes = Failure::split(inflate(archive, index, member, buffer))?;
+        member.bytes = ReadFailure::split(inflate(archive, index, member, buffer))?;
         Ok(())
     })
 }
@@ -73,25 +73,29 @@ fn inflate_all(archive: &Archive<'_>, members: &mut [Member]) -> Result<()> {
 fn inflate(
     archive: &mut Archive<'_>,
     index: usize,
-    member: &mut Member,
+    member: &mut ArchiveEntry,
     buffer: &mut [u8],
-) -> Result<Option<Mapped>, Failure> {
-    let entry = archive.by_index_data(index).map_err(Failure::damaged)?;
+) -> Result<Option<Mapped>, ReadFailure> {
+    let entry = archive.by_index_data(index).map_err(ReadFailure::damaged)?;
     let (stated_size, is_symlink, method) = (entry.size(), entry.is_symlink(), entry.compression());
     if entry.encrypted() {
-        return Err(Failure::Damage("is encrypted; pack it without a password".to_owned()));
+        return Err(ReadFailure::Damage("is encrypted; pack it without a password".to_owned()));
     }
     if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&method) {
-        return Err(Failure::Damage(format!(
+        return Err(ReadFailure::Damage(format!(
             "uses the compression method {method}, which not every unzip or Python can read; store or deflate it"
         )));
     }
-    let mut reader = archive.by_index(index).map_err(Failure::damaged)?;
+    let mut reader = archive.by_index(index).map_err(ReadFailure::damaged)?;
     if !is_symlink {
         return limits::unpack(&member.name, stated_size, reader, buffer);
     }
     let mut target = Vec::new();
-    reader.by_ref().take(LONGEST_NAME as u64).read_to_end(&mut target).map_err(Failure::damaged)?;
+    reader
+        .by_ref()
+        .take(LONGEST_NAME as u64)
+        .read_to_end(&mut target)
+        .map_err(ReadFailure::damaged)?;
     member.node = Node::Symlink { target: String::from_utf8_lossy(&target).into_owned() };
     Ok(None)
 }

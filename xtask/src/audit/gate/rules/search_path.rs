@@ -1,4 +1,4 @@
-//! A search path that leaves the bundle, where the loader would take a stranger's library.
+//! A search path that leaves the bundle, where the loader could load some other library.
 //!
 //! In our own files that is an error, because relinking cures it. A vendor's file ships byte for
 //! byte, and the resolve rule shows that the bundle works without such entries. So there an entry

@@ -16,7 +16,7 @@ fn apply(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {
     };
     let applies = applies(bundle, rule);
     let breaches = match breaches(bundle, rule) {
-        // What the bytes show is there, whatever was expected of the source.
+        // A feature that the bytes show is listed, even if the source was not expected to have it.
         Ok(breaches) if breaches.is_empty() => return describe_feature(bundle, rule),
         _ if applies == Some(false) => return Vec::new(),
         Err(why) => return not_checked(why),
@@ -43,7 +43,7 @@ fn applies(bundle: &Bundle<'_>, rule: &StringRule) -> Option<bool> {
     searches.iter().find(|search| search.wanted == *condition).map(|search| search.found)
 }
 
-/// The files that break the rule, or why there is nothing to go by.
+/// The files that break the rule, or the reason that it cannot be checked.
 fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, &'static str> {
     let mut paths: Vec<&str> = match rule.scope {
         Scope::Programs => bundle.products.clone(),

@@ -144,7 +144,7 @@ impl Ggml {
     }
 
     /// ggml does not export its number of types, and aborts or reads past its table when given
-    /// an unknown one. Only its model reader refuses politely.
+    /// an unknown one. Only its model reader returns an error for one.
     fn known_types(&self) -> Result<Vec<c_int>> {
         let scratch = tempfile::tempdir()?;
         let model = scratch.path().join("model.gguf");

@@ -70,7 +70,7 @@ mod platform {
 
 #[cfg(windows)]
 mod platform {
-    use std::ffi::{OsString, c_void};
+    use std::ffi::OsString;
     use std::os::windows::ffi::{OsStrExt, OsStringExt};
     use std::path::{Path, PathBuf};
     use std::{io, ptr};
@@ -78,29 +78,17 @@ mod platform {
     use anyhow::{Result, anyhow, ensure};
     use libloading::Library;
     use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library as WindowsLibrary};
+    use windows_sys::Win32::System::Diagnostics::Debug::{
+        SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
+    };
+    use windows_sys::Win32::System::LibraryLoader::{GetModuleFileNameW, SetDllDirectoryW};
+    use windows_sys::Win32::System::ProcessStatus::K32EnumProcessModules;
+    use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
     use super::Visibility;
 
-    type Handle = *mut c_void;
-
     const MOST_MODULES: usize = 4096;
     const LONGEST_PATH: usize = 32768;
-    /// `SEM_FAILCRITICALERRORS`, `SEM_NOGPFAULTERRORBOX` and `SEM_NOOPENFILEERRORBOX`.
-    const NO_DIALOGS: u32 = 0x0001 | 0x0002 | 0x8000;
-
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        safe fn GetCurrentProcess() -> Handle;
-        safe fn SetErrorMode(mode: u32) -> u32;
-        fn SetDllDirectoryW(folder: *const u16) -> i32;
-        fn GetModuleFileNameW(module: Handle, name: *mut u16, capacity: u32) -> u32;
-        fn K32EnumProcessModules(
-            process: Handle,
-            list: *mut Handle,
-            size: u32,
-            used: *mut u32,
-        ) -> i32;
-    }
 
     pub fn open(path: &Path, _visibility: Visibility) -> Result<Library> {
         // As .NET and Python do, this finds the imports of a library beside it.
@@ -121,7 +109,10 @@ mod platform {
 
     /// A missing DLL or a crash would otherwise wait for a click. Child processes inherit this.
     pub fn suppress_error_dialogs() {
-        SetErrorMode(NO_DIALOGS);
+        // SAFETY: the call takes only flags.
+        unsafe {
+            SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX)
+        };
     }
 
     pub fn loaded_files() -> Result<Vec<PathBuf>> {
@@ -132,7 +123,7 @@ mod platform {
             K32EnumProcessModules(GetCurrentProcess(), modules.as_mut_ptr(), size, &raw mut used)
         };
         ensure!(listed != 0, io::Error::last_os_error());
-        modules.truncate(used as usize / size_of::<Handle>());
+        modules.truncate(used as usize / size_of_val(&modules[0]));
         let mut name = vec![0; LONGEST_PATH];
         let path = |module| {
             // SAFETY: the capacity is that of the buffer, in characters.

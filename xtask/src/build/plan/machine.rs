@@ -1,0 +1,113 @@
+//! The part of a plan that depends on the machine. `plan` prints placeholders in its place.
+
+use anyhow::Result;
+
+use super::script;
+use crate::model::{Download, Invocation, Leg, Os};
+
+/// All paths have forward slashes.
+pub struct MachineFacts<'a> {
+    pub work: String,
+    pub cache: String,
+    pub ninja: String,
+    pub ccache: Option<String>,
+    /// The source's date, in seconds since 1970.
+    pub source_date: String,
+    /// The leg's downloads that this source has an option for.
+    pub downloads: Vec<&'a Download>,
+    pub compilers: Compilers,
+    /// The URL of the folder through which shards hand on their objects.
+    pub objects: Option<String>,
+    pub is_shard: bool,
+}
+
+pub enum Compilers {
+    /// Those that the leg names, or else CMake's default.
+    OfLeg,
+    /// The user chose them with `CC` and `CXX`.
+    FromEnvironment,
+    Mingw {
+        cc: String,
+        cxx: String,
+    },
+}
+
+impl<'a> MachineFacts<'a> {
+    pub fn placeholder(leg: &'a Leg) -> Self {
+        Self {
+            work: script::WORK.to_owned(),
+            cache: script::CACHE.to_owned(),
+            ninja: script::NINJA.to_owned(),
+            ccache: Some(script::CCACHE.to_owned()),
+            source_date: script::DATE.to_owned(),
+            downloads: leg.downloads.iter().filter(|it| it.is_wanted_by(leg)).collect(),
+            compilers: Compilers::OfLeg,
+            objects: None,
+            is_shard: false,
+        }
+    }
+
+    pub fn add_to(&self, invocation: &mut Invocation, leg: &Leg) -> Result<()> {
+        let folder = format!("{}/legs/{}", self.work, leg.id);
+        invocation.define("CMAKE_MAKE_PROGRAM", &self.ninja);
+        invocation.export("SOURCE_DATE_EPOCH", &self.source_date);
+        for Download { option, define, .. } in &self.downloads {
+            invocation.define(option, "ON");
+            invocation.define(define, format!("{folder}/headers/{define}"));
+        }
+        match &self.compilers {
+            Compilers::OfLeg => {}
+            Compilers::FromEnvironment => {
+                invocation.cache.retain(|name, _| {
+                    !["CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"].contains(&&**name)
+                });
+            }
+            Compilers::Mingw { cc, cxx } => {
+                invocation.define("CMAKE_C_COMPILER", cc);
+                invocation.define("CMAKE_CXX_COMPILER", cxx);
+            }
+        }
+        // This makes `__FILE__` read `../src/...` wherever the build runs, and ccache leaves the
+        // path out of its hash. MSVC has no such flag, and behind nvcc ccache would hash it.
+        if leg.promise.os != Os::Windows || matches!(self.compilers, Compilers::Mingw { .. }) {
+            let flag = format!("-ffile-prefix-map={folder}=..");
+            for name in ["CFLAGS", "CXXFLAGS", "HIPFLAGS", "OBJCFLAGS"] {
+                invocation.export(name, shlex::try_quote(&flag)?);
+            }
+        }
+        if let Some(ccache) = &self.ccache {
+            self.use_ccache(invocation, leg, ccache, &folder);
+        }
+        Ok(())
+    }
+
+    fn use_ccache(&self, invocation: &mut Invocation, leg: &Leg, program: &str, folder: &str) {
+        let targets = leg.promise.backend.targets();
+        for language in
+            ["C", "CXX"].into_iter().chain(targets.and_then(|it| (it.language)(leg.promise.os)))
+        {
+            invocation.define(&format!("CMAKE_{language}_COMPILER_LAUNCHER"), program);
+        }
+        invocation.export("CCACHE_DIR", format!("{}/ccache/{}", self.cache, leg.id));
+        // With these limits, the caches of all shipped legs fit into GitHub's 10 GB.
+        invocation.export("CCACHE_MAXSIZE", if targets.is_some() { "1200M" } else { "350M" });
+        // Paths below this are hashed as relative ones, so a checkout can move.
+        invocation.export("CCACHE_BASEDIR", &self.work);
+        invocation.export("CCACHE_NOHASHDIR", "1");
+        // A reinstalled SDK has new file times and the same bytes.
+        invocation.export("CCACHE_COMPILERCHECK", "content");
+        invocation.export("CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime");
+        // A miss would otherwise run the preprocessor once more for every GPU target.
+        invocation.export("CCACHE_DEPEND", "1");
+        invocation.export("CCACHE_STATSLOG", format!("{folder}/{}", crate::build::ccache::LOG));
+        if let Some(objects) = &self.objects {
+            invocation.export("CCACHE_REMOTE_STORAGE", objects);
+            // This is the same setting's name before ccache 4.7. Ubuntu 22.04 has 4.5.
+            invocation.export("CCACHE_SECONDARY_STORAGE", objects);
+        }
+        if self.is_shard {
+            // A shard must also hand on the objects that its own cache had already.
+            invocation.export("CCACHE_RESHARE", "1");
+        }
+    }
+}
