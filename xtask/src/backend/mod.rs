@@ -10,6 +10,7 @@ mod metal;
 mod rocm;
 mod sdk;
 mod shipped;
+mod sycl;
 mod targets;
 mod vulkan;
 
@@ -28,6 +29,7 @@ pub const ALL: &[&Description] = &[
     &cuda::DESCRIPTION,
     &rocm::DESCRIPTION,
     &metal::DESCRIPTION,
+    &sycl::DESCRIPTION,
 ];
 
 /// Every backend but the CPU.

@@ -62,6 +62,7 @@ pub enum Backend {
     Cuda,
     Rocm,
     Metal,
+    Sycl,
 }
 
 /// Shows each value as it is written in `targets.toml`.
