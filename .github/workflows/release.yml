@@ -12,7 +12,7 @@ on:
         type: string
         default: ""
       legs: &legs
-        description: Globs of the legs to build. Anything less than all needs `rehearse`.
+        description: The legs to build, as globs. A partial set cannot be published, so it needs `rehearse`.
         type: string
         default: "*"
       rehearse: &rehearse

@@ -167,7 +167,7 @@ impl Binary {
         Ok(binary)
     }
 
-    fn blank(os: Os, machine: Machine, extent: Range<usize>) -> Self {
+    pub(crate) fn blank(os: Os, machine: Machine, extent: Range<usize>) -> Self {
         Self {
             os,
             machine,

@@ -8,6 +8,7 @@ mod fake_github;
 mod harness;
 #[cfg(feature = "lab")]
 mod lab;
+mod layers;
 mod pack;
 mod publish;
 mod source;

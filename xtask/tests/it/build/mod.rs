@@ -5,4 +5,5 @@ mod downloads;
 mod failures;
 mod library;
 mod licences;
+mod projects;
 mod readback;

@@ -67,3 +67,12 @@ fn amd_gpus_are_read_from_the_kernels_topology() {
     let found = doctor::amd_gpus(&project.path("")).into_iter().map(|gpu| gpu.gfx.to_string());
     assert_eq!(Vec::from_iter(found), ["gfx90a", "gfx1151"]);
 }
+
+#[test]
+fn which_counts_ptx_and_offers_an_arm_board_no_x86_build() {
+    let project = Project::new();
+    project.run(&["which", "sm_121"]).exits(0).says("from PTX").says("cuda13.zip");
+    for board in ["sm_87", "DGX Spark"] {
+        project.run(&["which", board]).exits(1).says("arm64").never_says("x86_64");
+    }
+}

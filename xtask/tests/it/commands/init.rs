@@ -13,7 +13,7 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
         .into_iter()
         .map(|it| format!("cmake-presets/{it}"));
     for path in presets.chain(["targets.schema.json".to_owned()]) {
-        assert_eq!(project.read(&path), ours(&path), "{path}: see docs/contributing.md");
+        assert_eq!(project.read(&path), ours(&path), "{path} is out of date");
     }
     let legs = |text: String| text.split_once("[sources.upstream]").unwrap().1.to_owned();
     // A fork bundles the CUDA runtime, which the mirror leaves to Studio.
@@ -43,4 +43,24 @@ fn nothing_is_overwritten_unasked() {
     assert_eq!((listing(&project.path("")).len(), &*project.read("targets.toml")), (1, "mine"));
     project.run(&["init", "--force"]).exits(0);
     project.run(&["init"]).exits(0).never_says("wrote");
+}
+
+#[test]
+fn another_project_gets_every_backend_and_none_of_stable_diffusions_options() {
+    for (name, asset) in [("llama.cpp", "llama-b0-bin-"), ("whisper.cpp", "whisper-v0.0.0-bin-")] {
+        let project = Project::empty();
+        project.run(&["init", "--project", name]).exits(0);
+        project.run(&["check"]).exits(0).never_says("Studio");
+        let plan = project.run(&["plan"]).exits(0).never_says("SD_").never_says("SDCPP");
+        let plan = plan
+            .says(&format!("{asset}Darwin-macOS-arm64.tar.gz"))
+            .says(&format!("{asset}win-cpu-x64.zip"));
+        ["CUDA", "HIP", "VULKAN", "METAL"]
+            .iter()
+            .fold(plan, |plan, it| plan.says(&format!("-DGGML_{it}=ON")));
+    }
+    Project::empty()
+        .run(&["init", "--project", "lama.cpp"])
+        .exits(2)
+        .says("did you mean `llama.cpp`?");
 }

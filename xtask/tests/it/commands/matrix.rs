@@ -13,7 +13,7 @@ fn ids(run: Run) -> Vec<Value> {
 
 #[test]
 fn the_default_release_fills_twenty_runners_and_finishes_every_leg() {
-    let project = Project::new();
+    let project = Project::shipped();
     assert_eq!(rows(project.run(&["matrix", "--publish"]), "compile").len(), 20);
     let builds = rows(project.run(&["matrix"]), "build");
     assert_eq!(builds.len(), 14);

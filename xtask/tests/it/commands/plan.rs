@@ -9,7 +9,7 @@ use crate::harness::{Project, repository};
 /// The only check that the MSVC, Xcode and TheRock invocations get away from their own machines.
 #[test]
 fn every_leg_has_the_reviewed_plan() {
-    let project = Project::new();
+    let project = Project::shipped();
     let mut command = project.command(&["plan", "--tag", "TAG"]);
     let plan = crate::harness::Run::of(command.env_remove("CARGO_PKG_NAME")).exits(0).stdout;
     let reviewed = files::read_text(&repository().join("xtask/tests/plans.txt")).unwrap();
@@ -56,7 +56,7 @@ fn a_plan_can_be_pasted_into_a_shell() {
 
 #[test]
 fn a_distributions_rocm_keeps_its_device_libraries_and_lends_comgr_a_search_path() {
-    let config = Config::load(&repository().join("targets.toml")).unwrap();
+    let config = Config::load(&repository().join("xtask/tests/targets.toml")).unwrap();
     let (mut leg, tag) = (config.leg("linux-x64-rocm").unwrap().clone(), Tag::placeholder());
     leg.promise.product = Product::Library;
     let clang_folder = Some("/usr/lib/llvm-21/bin".to_owned());
@@ -64,4 +64,38 @@ fn a_distributions_rocm_keeps_its_device_libraries_and_lends_comgr_a_search_path
     let invocation = Invocation::new(&config.presets, &leg, &circumstances).unwrap();
     assert!(!invocation.environment.contains_key("ROCM_PATH"));
     assert!(invocation.cache["CMAKE_HIP_STANDARD_LIBRARIES"].ends_with("-l:libamd_comgr.so.3"));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_build_runs_the_plan_with_its_placeholders_filled_in() {
+    use crate::harness::fixture::{TAG, host_leg};
+
+    let (project, leg) = (Project::with_source(), host_leg());
+    let plan = project.run(&["plan", &leg, "--tag", TAG, "--json"]).exits(0).json();
+    project.build(&[]).exits(0);
+    let log = project.read(&format!("target/sd/legs/{leg}/build.log"));
+    let words = log.lines().next().unwrap().split(" -D").skip(1);
+    let run: Vec<(&str, &str)> = words.map(|word| word.split_once('=').unwrap()).collect();
+    let planned = plan["legs"][0]["cmake"]["complete"]["cache"].as_object().unwrap();
+    for (name, value) in &run {
+        let planned = planned[*name].as_str().unwrap();
+        assert!(planned == *value || planned.starts_with("${"), "{name}: {planned} ran as {value}");
+    }
+    // A machine without ccache has no launchers.
+    let not_run = planned.iter().filter(|(name, _)| run.iter().all(|(other, _)| other != name));
+    not_run.for_each(|(name, value)| assert_eq!(value, "${CCACHE}", "{name}"));
+}
+
+#[test]
+fn a_sycl_leg_is_planned_with_an_sdk_of_the_users() {
+    let project = Project::new();
+    let keys = "os = 'linux'\narch = 'x64'\nbackend = 'sycl'\nfloor = 'ubuntu-24'\nrunner = 'r'";
+    project.append(
+        "targets.toml",
+        &format!("[[leg]]\nid = 'intel'\nlabel = 'Linux-x64-sycl'\n{keys}"),
+    );
+    project.run(&["check"]).exits(0);
+    let plan = project.run(&["plan", "intel"]).exits(0).says("-DSD_SYCL=ON").says("-DGGML_SYCL=ON");
+    plan.says("${SDK}/bin/icpx").says("Set SDK to");
 }

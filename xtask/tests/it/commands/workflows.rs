@@ -5,7 +5,7 @@ use xtask::host::files;
 use crate::harness::{Project, copy_folder, repository};
 
 fn project() -> Project {
-    let project = Project::new();
+    let project = Project::shipped();
     copy_folder(&repository().join(".github"), &project.path(".github"));
     project
 }

@@ -39,20 +39,20 @@ fn gpu_targets_are_never_left_to_the_build_machine() {
     refused("gfx = [\"radeon\"]", "gfx = [\"native\"]", "name the targets");
     refused("gfx = [\"radeon\"]", "gfx = []", "empty gfx list");
     refused("gfx = [\"nvidia\"]", "gfx = []", "gfx = [\"sm_89\"]");
-    refused("gfx = []", "gfx = [\"gfx1100\"]", "leave gfx empty");
+    refused_in_leg("linux-x64-cpu", "gfx = [\"gfx1100\"]", "leave gfx empty");
 }
 
 #[test]
 fn a_leg_is_possible_and_unique() {
-    refused("backend = \"cpu\"", "backend = \"metal\"", "Metal is for macOS");
+    refused("backend = \"cpu\"", "backend = \"metal\"", "choose from: cpu, vulkan");
     refused("id = \"linux-arm64-cpu\"", "id = \"linux-x64-cpu\"", "two legs have the id");
-    refused("\"win-vulkan-x64\"", "\"WIN-cpu-x64\"", "its own name");
+    refused("\"win-vulkan-x64\"", "\"WIN-cpu-x64\"", "its own label");
     refused("shards = 2", "shards = 0", "give 1 to 64");
 }
 
 #[test]
 fn a_define_cannot_contradict_its_leg() {
-    refused_in_leg("linux-x64-rocm", "defines.SD_HIPBLAS = false", "both SD_HIPBLAS and GGML_HIP");
+    refused_in_leg("linux-x64-rocm", "defines.SD_HIPBLAS = false", "SD_HIPBLAS and GGML_HIP");
     refused_in_leg("linux-x64-cpu", "defines.GGML_HIP = \"ON\"", "use backend = \"rocm\"");
     refused_in_leg("linux-x64-cpu", "defines.GGML_NATIVE = 1", "build machine's processor");
     refused_in_leg("linux-x64-rocm", "defines.GPU_TARGETS = \"gfx1100\"", "the leg's `gfx`");
@@ -63,7 +63,7 @@ fn a_define_cannot_contradict_its_leg() {
 fn a_preset_cannot_turn_on_ggml_hip_alone() {
     let project = Project::new();
     project.edit("cmake-presets/backends.json", "\"SD_HIPBLAS\": \"ON\",", "");
-    project.run(&["plan"]).exits(2).says("needs both SD_HIPBLAS and GGML_HIP on");
+    project.run(&["plan"]).exits(2).says("needs SD_HIPBLAS and GGML_HIP on");
 }
 
 #[test]
@@ -82,34 +82,49 @@ fn a_name_that_goes_wrong_only_without_an_optional_leg_fails_the_check() {
     project.run(&["check"]).exits(2).says("linux x64 rocm picks").says("linux-x64-rocm fail");
 }
 
+const ENTRIES: &str = r#"
+[sources.fork]
+git = "a/b"
+patch_series = [{ folder = "scripts/patches" }]
+[fixes.memory]
+reason = "no model loads"
+commit = "1234567"
+[strings.int8]
+feature = "INT8"
+text = "i8"
+in = "programs"
+present = true
+gfx = ["gfx11??"]
+reason = "it is slow"
+[downloads.headers]
+url = "http://127.0.0.1:9/headers.zip"
+sha256 = "1111111122222222333333334444444455555555666666667777777788888888"
+version = "1"
+option = "WITH_HEADERS"
+define = "HEADERS"
+"#;
+
 #[test]
 fn an_entry_that_no_leg_names_fails_the_check() {
     let project = Project::new();
-    let unused = project
-        .read("targets.toml")
-        .replace("fixes = [\"apu-memory\"]", "")
-        .replace(", \"cudnn\"]", "]");
-    project.write("targets.toml", unused);
+    project.append("targets.toml", ENTRIES);
     project.run(&["list"]).exits(0);
-    project
-        .run(&["check"])
-        .exits(2)
-        .says("no leg names [fixes.apu-memory]")
-        .says("[strings.cudnn]");
+    project.run(&["check"]).exits(2).says("no leg names [fixes.memory]").says("[strings.int8]");
 }
 
 #[test]
 fn a_shared_entry_that_could_not_work_is_refused() {
     let cases = [
         ("ggml = \"fetch\"", "ggml = \"fetsh\"", "did you mean `fetch`?"),
-        ("[\"include\", ", "[\"../include\", ", "without `..`"),
+        ("ggml = \"fetch\"", "ggml = { keep = [\"../src\"] }", "without `..`"),
         ("\"gfx11??\"", "\"gfx11\"", "`gfx11` matches no GPU target"),
-        ("\"68243ab0", "\"", "64 hex digits"),
+        ("\"11111111", "\"", "64 hex digits"),
         ("folder = \"scripts", "folder = \"../scripts", "must lie inside the source"),
-        ("feature = \"INT8 on AMD GPUs\"", "", "add `feature`"),
+        ("feature = \"INT8\"", "", "add `feature`"),
     ];
     for (old, new, remedy) in cases {
         let project = Project::new();
+        project.append("targets.toml", ENTRIES);
         project.edit("targets.toml", old, new);
         project.run(&["list"]).exits(2).says("targets.toml:").says(remedy);
     }

@@ -31,7 +31,11 @@ pub static BUILD_TOOLS: LazyLock<BuildTools> = LazyLock::new(|| {
 impl Project {
     /// Has the tiny source in `source/`, and floors that any machine meets.
     pub fn with_source() -> Self {
-        let project = Self::new();
+        Self::new().and_source()
+    }
+
+    pub fn and_source(self) -> Self {
+        let project = self;
         copy_folder(
             &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixture"),
             &project.path("source"),
@@ -103,7 +107,7 @@ impl Project {
 
 /// The leg that `build-leg` chooses on this machine.
 pub fn host_leg() -> String {
-    let config = Config::load(&repository().join("targets.toml")).unwrap();
+    let config = Config::load(&repository().join("xtask/tests/targets.toml")).unwrap();
     config.leg_or_baseline(None).unwrap().id.clone()
 }
 

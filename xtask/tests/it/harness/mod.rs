@@ -16,7 +16,7 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// A folder, with a space in its path, that starts with this repository's configuration.
+/// A scratch folder with a space in its path.
 pub struct Project {
     folder: TempDir,
 }
@@ -26,9 +26,19 @@ impl Project {
         Self { folder: tempfile::Builder::new().prefix("sd xtask ").tempdir().unwrap() }
     }
 
+    /// Starts from the tests' own small configuration.
     pub fn new() -> Self {
+        Self::configured_by("xtask/tests/targets.toml")
+    }
+
+    /// For tests of what the shipped configuration itself says.
+    pub fn shipped() -> Self {
+        Self::configured_by("targets.toml")
+    }
+
+    fn configured_by(file: &str) -> Self {
         let project = Self::empty();
-        files::copy(&repository().join("targets.toml"), &project.path("targets.toml")).unwrap();
+        files::copy(&repository().join(file), &project.path("targets.toml")).unwrap();
         copy_folder(&repository().join("cmake-presets"), &project.path("cmake-presets"));
         project
     }

@@ -6,8 +6,9 @@ use serde_json::Value;
 use xtask::host::files;
 
 use super::fixture::PATH;
+use super::repository;
 use super::repository::Repository;
-use super::{Project, Run, copy_folder, repository};
+use super::{Project, Run, copy_folder};
 
 pub const MIRROR: &str = "unslothai/stable-diffusion.cpp";
 pub const SERIES: &str = "scripts/unsloth/ggml-patches";
@@ -28,7 +29,7 @@ pub struct Today {
 
 impl Today {
     pub fn new() -> Self {
-        let project = Project::with_source();
+        let project = Project::shipped().and_source();
         project.bring_source_up_to_date();
         project.edit(
             "targets.toml",

@@ -8,7 +8,7 @@ use crate::harness::{Project, Run, repository};
 
 #[test]
 fn the_snapshot_is_built_probed_published_and_installed() {
-    let (project, github) = (Project::with_source(), FakeGitHub::start());
+    let (project, github) = (Project::shipped().and_source(), FakeGitHub::start());
     project.keep_legs(&["linux-x64-cpu"]);
     let run = |arguments: &[&str]| {
         // The README's build has left its objects there.

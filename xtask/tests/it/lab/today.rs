@@ -35,7 +35,7 @@ fn the_mirror_goes_from_its_repository_to_studio() {
 
 #[test]
 fn a_bundle_without_the_patches_that_its_source_carries_fails() {
-    let project = Project::with_source();
+    let project = Project::shipped().and_source();
     project.bring_source_up_to_date();
     project.edit("targets.toml", "patch_series =", "# patch_series =");
     project.build(&[]).exits(1).says("nothing applies").says("lacks \"ggml_rope_pe_permute\"");
@@ -78,7 +78,7 @@ fn serve_headers(bench: &Workbench) -> Mirror {
 
 #[test]
 fn cuda_gets_its_headers_starts_against_the_stub_and_needs_ggmls_backend() {
-    let bench = Workbench(Project::with_source());
+    let bench = Workbench(Project::shipped().and_source());
     bench.bring_source_up_to_date();
     let _mirror = serve_headers(&bench);
     let sdk = toolkit();

@@ -9,7 +9,7 @@ use crate::harness::Project;
 const BUG: &str = "if (total_bytes > 0 && free_bytes > total_bytes) {";
 
 fn with_model_manager(code: &str) -> Project {
-    let project = Project::new();
+    let project = Project::shipped();
     write_tree(&project.path("sd"));
     project.write("sd/src/model_manager.cpp", code);
     project

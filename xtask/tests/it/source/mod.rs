@@ -84,7 +84,11 @@ fn write_tar(folder: &Path, top: &str, archive: &Path) {
 
 /// Makes the Linux ROCm leg required, and has it need a fix that has these keys.
 fn require_fix(project: &Project, keys: &str) {
-    project.edit("targets.toml", "fixes = [", "required = true\nfixes = [\"trial\", ");
+    project.edit(
+        "targets.toml",
+        "gfx = [\"radeon\"]",
+        "gfx = [\"radeon\"]\nrequired = true\nfixes = [\"trial\"]",
+    );
     project
         .append("targets.toml", &format!("\n[fixes.trial]\nreason = \"renders abort\"\n{keys}\n"));
 }

@@ -97,7 +97,7 @@ fn a_pinned_hash_overrules_the_vendors_manifest() {
 fn the_vulkan_sdk_is_held_to_the_hash_that_lunarg_publishes() {
     let (project, mirror) = (Project::new(), Mirror::start());
     mirror.serve_toolchain(&project, "vulkan");
-    project.edit("targets.toml", "sha256.linux", "sha256.macos");
+
     project.write("1.4.328.1/x86_64/bin/glslc", "compiler");
     let python = "import tarfile\nwith tarfile.open('sdk', 'w:xz') as tar: tar.add('1.4.328.1')";
     let mut pack = std::process::Command::new(xtask::host::pip::python().unwrap());

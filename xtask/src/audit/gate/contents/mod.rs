@@ -22,6 +22,7 @@ use crate::usage_error;
 /// How much of a file [`is_worth_keeping`] needs to see.
 const SNIFFED_SIZE: u64 = 64;
 
+#[derive(Default)]
 pub struct Contents {
     /// Of the zip or folder.
     pub name: String,

@@ -12,6 +12,8 @@ mod resolve;
 mod search_path;
 mod strings;
 mod studio;
+#[cfg(test)]
+mod tests;
 mod wrong_copy;
 
 pub use self::gpu_target::targets_built;

@@ -143,7 +143,7 @@ fn a_leg_can_require_or_forbid_a_string() {
         "targets.toml",
         "[strings.qwen]\ntext = 'qwen_image'\nin = 'programs'\npresent = true\nreason = 'no Qwen'",
     );
-    bench.edit("targets.toml", "[\"ggml-patches\"]", "['qwen']");
+    bench.add_to_leg(LEG, "strings = ['qwen']");
     bench.programs(ELF, MAIN, "");
     bench.gate(LEG).fails(Rule::Strings, "lacks \"qwen_image\": no Qwen");
     bench.programs(ELF, &format!("char model[] = \"qwen_image\"; {MAIN}"), "");
