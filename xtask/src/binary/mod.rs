@@ -142,6 +142,11 @@ impl Binary {
         self.symbols.as_ref().is_some_and(|symbols| symbols.defines(symbol, None))
     }
 
+    /// Like [`Self::exports`], by the function's name in C. Mach-O puts an underscore before that.
+    pub(crate) fn exports_function(&self, name: &str) -> bool {
+        self.exports(&format!("{}{name}", if self.os == Os::Macos { "_" } else { "" }))
+    }
+
     fn parse_image(os: Os, bytes: &[u8], extent: Range<usize>) -> Result<Self> {
         let image = &bytes[extent.clone()];
         let file = object::File::parse(image)?;

@@ -58,7 +58,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     let packed = pack::folder(&folder, &candidate)?;
     drop(step);
 
-    let report = judge(build, &candidate)?;
+    let (report, not_checked) = judge(build, &candidate)?;
     ensure!(
         report.passed(),
         "the bundle failed the gate:\n{report}\nits files are in {}",
@@ -69,6 +69,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
         size: packed.size,
         sha256: packed.sha256,
         bundle: record,
+        not_checked,
     };
     files::write_json(&Receipt::path_beside(asset), &receipt)?;
     files::move_file(&candidate, asset)?;
@@ -89,13 +90,16 @@ fn expected(build: &Build<'_>) -> Expected {
     Expected { promise: Some(build.request.leg.promise.clone()), ..Expected::default() }
 }
 
-fn judge(build: &Build<'_>, candidate: &Path) -> Result<Report> {
+/// Also returns the part of the report's `not_checked` that is about running the bundle.
+fn judge(build: &Build<'_>, candidate: &Path) -> Result<(Report, Vec<String>)> {
     let _step = console::step("Gating");
     let mut report = gate::audit(candidate, &expected(build))?;
     if !build.request.for_release {
         // The record says so, and `assemble` refuses the bundle for it.
         report.forgive_floor();
     }
+    let earlier = report.not_checked.len();
     probe::start(candidate, build.tools.sdk.as_ref(), &mut report)?;
-    Ok(report)
+    let not_run = report.not_checked[earlier..].to_vec();
+    Ok((report, not_run))
 }

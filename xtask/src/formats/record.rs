@@ -86,6 +86,9 @@ pub struct Receipt {
     pub size: u64,
     pub sha256: String,
     pub bundle: BundleRecord,
+    /// What the build machine could not try when it ran the bundle. No later step can know that.
+    #[serde(default)]
+    pub not_checked: Vec<String>,
 }
 
 impl Receipt {

@@ -24,6 +24,8 @@ pub enum Failure {
 pub struct Refusal {
     pub status: StatusCode,
     pub message: String,
+    /// The `code` of each detail, such as `already_exists`.
+    pub codes: Vec<String>,
 }
 
 impl Refusal {
@@ -32,18 +34,22 @@ impl Refusal {
         error.downcast_ref::<Self>().filter(|refusal| statuses.contains(&refusal.status))
     }
 
-    /// Whether another try can succeed: 400 means that an upload arrived short, and 422 that an
-    /// earlier try still holds its name.
+    /// Whether another try can succeed: the upload arrived short, or an earlier try holds its name.
     pub fn is_mendable_upload(&self) -> bool {
-        [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&self.status)
+        self.status == StatusCode::BAD_REQUEST || self.codes.iter().any(|it| it == "already_exists")
     }
 }
 
 impl GitHub {
     pub(super) fn classify_octocrab(&self, error: octocrab::Error) -> anyhow::Error {
         let octocrab::Error::GitHub { source, .. } = error else { return self.unclear(error) };
-        let message = with_details(&source.message, source.errors.as_deref().unwrap_or_default());
-        self.classify(source.status_code, &source.headers.unwrap_or_default(), &message)
+        let details = source.errors.as_deref().unwrap_or_default();
+        self.classify(
+            source.status_code,
+            &source.headers.unwrap_or_default(),
+            &source.message,
+            details,
+        )
     }
 
     /// Passes a successful response through.
@@ -59,8 +65,7 @@ impl GitHub {
         let text = response.text().await.unwrap_or_default();
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
         let details = json["errors"].as_array().map(Vec::as_slice).unwrap_or_default();
-        let message = with_details(json["message"].as_str().unwrap_or(&text), details);
-        Err(self.classify(status, &headers, &message))
+        Err(self.classify(status, &headers, json["message"].as_str().unwrap_or(&text), details))
     }
 
     /// A broken connection, or a reply that was cut short.
@@ -68,8 +73,17 @@ impl GitHub {
         Failure::Unclear(self.printable(&error.into().root_cause().to_string())).into()
     }
 
-    fn classify(&self, status: StatusCode, headers: &HeaderMap, message: &str) -> anyhow::Error {
-        let refusal = Refusal { status, message: self.printable(message) };
+    fn classify(
+        &self,
+        status: StatusCode,
+        headers: &HeaderMap,
+        message: &str,
+        details: &[Value],
+    ) -> anyhow::Error {
+        let codes =
+            details.iter().filter_map(|it| it["code"].as_str().map(str::to_owned)).collect();
+        let refusal =
+            Refusal { status, message: self.printable(&with_details(message, details)), codes };
         let wait = requested_wait(headers);
         let is_temporary = status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT;
         let is_rate_limit = match status {

@@ -115,6 +115,10 @@ fn named<T: Copy>(label: &str, words: &[(&str, T)]) -> Option<T> {
     words.iter().find(|(word, _)| has(word)).map(|&(_, meaning)| meaning)
 }
 
+pub fn named_arch(name: &str) -> Option<Arch> {
+    named(&label_in(name).unwrap_or_else(|| name.to_lowercase()), ARCH_WORDS)
+}
+
 fn named_backend(label: &str) -> Option<Backend> {
     // A name with two backends is taken for the later one, which is the more specific.
     let words = backend::ALL

@@ -15,8 +15,9 @@ use anyhow::Result;
 
 use self::bundle::{Bundle, Source};
 use self::contents::Contents;
+use self::report::Remark;
 pub use self::report::{Finding, Report, Rule};
-use crate::model::{Gfx, Leg, Promise};
+use crate::model::{Arch, Gfx, Leg, Promise, Version};
 use crate::usage_error;
 
 /// What the caller expects the bundle to be.
@@ -41,6 +42,7 @@ pub fn audit_among(path: &Path, expected: &Expected, legs: &[Leg]) -> Result<Rep
     report.record = contents.record.clone();
     let Some((mut promise, source)) = choose_promise(&contents, expected, legs) else {
         report.extend(rules::without_promise(&contents));
+        report.merge_repeats();
         return Ok(report);
     };
     if let Some(gfx) = &expected.gfx {
@@ -54,12 +56,35 @@ pub fn audit_among(path: &Path, expected: &Expected, legs: &[Leg]) -> Result<Rep
     if bundle.source == Source::Inferred && expected.gfx.is_none() {
         bundle.promise.gfx = rules::targets_built(&bundle);
     }
-    report.extend(rules::check(&bundle));
+    let mut remarks = rules::check(&bundle);
+    if source == Source::Inferred {
+        remarks.extend(other_slices(&bundle));
+    }
+    report.extend(remarks);
+    report.merge_repeats();
     if let unknown @ [_, ..] = &bundle.promise.not_understood[..] {
         report.not_checked.push(format!("what a newer version promised as {}", unknown.join(", ")));
     }
     report.promise = Some(bundle.promise);
     Ok(report)
+}
+
+/// A universal bundle whose name gives no processor promises to run on both.
+fn other_slices(bundle: &Bundle<'_>) -> Vec<Remark> {
+    let is_universal = bundle.products.iter().any(|path| bundle.contents.slices[*path].len() > 1);
+    let other = Arch::ALL.into_iter().find(|&arch| arch != bundle.promise.arch);
+    let Some(arch) =
+        other.filter(|_| is_universal && infer::named_arch(&bundle.contents.name).is_none())
+    else {
+        return Vec::new();
+    };
+    let (mut promise, binaries) =
+        (Promise { arch, ..bundle.promise.clone() }, bundle.contents.binaries_for(arch));
+    // No Mac with Apple silicon has an older system, whatever the name says.
+    if arch == Arch::Arm64 {
+        promise.floor.macos = promise.floor.macos.map(|floor| floor.max(Version::new(&[11, 0])));
+    }
+    rules::check(&Bundle::load(bundle.contents, &binaries, promise, bundle.source))
 }
 
 fn choose_promise(

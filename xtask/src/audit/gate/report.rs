@@ -1,5 +1,6 @@
 //! What the gate found, for people and for scripts.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::ser::SerializeStruct;
@@ -102,6 +103,35 @@ impl Report {
                 _ => {}
             }
         }
+    }
+
+    /// Makes one finding of a fault that three or more files share.
+    pub(crate) fn merge_repeats(&mut self) {
+        const LISTED: usize = 40;
+        let mut groups: BTreeMap<_, Vec<(usize, Finding)>> = BTreeMap::new();
+        for (index, finding) in self.findings.drain(..).enumerate() {
+            groups
+                .entry((finding.rule, finding.severity, finding.message.clone()))
+                .or_default()
+                .push((index, finding));
+        }
+        let mut merged = Vec::new();
+        for mut group in groups.into_values() {
+            if group.len() > 2 {
+                let others: Vec<String> =
+                    group.drain(1..).map(|(_, finding)| finding.file).collect();
+                let (listed, rest) = others.split_at(others.len().min(LISTED));
+                let more = if rest.is_empty() {
+                    String::new()
+                } else {
+                    format!(" and {} more", rest.len())
+                };
+                group[0].1.message += &format!(". The same goes for {}{more}", listed.join(", "));
+            }
+            merged.extend(group);
+        }
+        merged.sort_by_key(|(index, _)| *index);
+        self.findings = merged.into_iter().map(|(_, finding)| finding).collect();
     }
 }
 

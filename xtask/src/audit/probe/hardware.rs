@@ -89,7 +89,8 @@ impl Probe {
 
     fn ask_ggml(&mut self, session: &Session, entry: &Member) -> Result<()> {
         let is_ggml = |member: &&Member| {
-            member.binary.kind == Kind::Library && member.binary.exports("ggml_backend_dev_count")
+            member.binary.kind == Kind::Library
+                && member.binary.exports_function("ggml_backend_dev_count")
         };
         if !session.bundle.closure(entry).iter().any(is_ggml) {
             let reason = format!("weight types, as ggml is linked into {}", entry.name);

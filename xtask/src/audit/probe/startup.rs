@@ -1,5 +1,6 @@
 //! Whether the bundle starts: its programs, its plugins, and where their libraries came from.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -22,7 +23,7 @@ const SYSTEM_VERSIONS: [&str; 4] =
 /// Returns the first program, or the library, if it started.
 pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a Member>> {
     let stamp = report.record.as_ref().map(|record| record.stamp.clone());
-    let mut startup = Startup { session, report };
+    let mut startup = Startup { session, report, not_loaded: BTreeMap::new() };
     let mut started = Vec::new();
     for target in session.promise.products() {
         started.push(match session.bundle.entry(target) {
@@ -41,17 +42,27 @@ pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a
                 startup.load_plugin(entry, &plugin)?;
             }
         }
-        (None, Product::Programs) => {
-            report.not_checked.push("loading any plugins, as nothing started to load them".into())
-        }
-        (None, Product::Library) => {}
+        (None, _) => {}
     }
+    let plugins = if first.is_none() && session.promise.product == Product::Programs {
+        " and any plugins"
+    } else {
+        ""
+    };
+    for (lack, names) in startup.not_loaded {
+        report
+            .not_checked
+            .push(format!("loading {}{plugins}, as this machine {lack}", names.join(", ")));
+    }
+    report.merge_repeats();
     Ok(first)
 }
 
 struct Startup<'a> {
     session: &'a Session,
     report: &'a mut Report,
+    /// The files that this machine could not load, by what it lacks.
+    not_loaded: BTreeMap<String, Vec<String>>,
 }
 
 impl<'a> Startup<'a> {
@@ -176,7 +187,7 @@ impl<'a> Startup<'a> {
                 return Ok(());
             }
         };
-        self.report.not_checked.push(format!("loading {name}, as this machine {lack}"));
+        self.not_loaded.entry(lack).or_default().push(name.to_owned());
         Ok(())
     }
 

@@ -111,7 +111,9 @@ fn probe_record(path: &Path, receipt: &Receipt) -> LegVerdict<Option<ProbeRecord
 }
 
 fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeRecord>) -> Admitted {
-    let Receipt { asset: name, size, sha256, bundle } = receipt;
+    let Receipt { asset: name, size, sha256, bundle, not_checked: not_run } = receipt;
+    // A probe has run what the build machine could not.
+    let not_run = not_run.into_iter().filter(|_| probe.is_none());
     let types = probe.iter().filter(|it| !it.cpu_fallbacks.is_empty());
     let types = types.map(|it| format!("{} weights run on the CPU", it.cpu_fallbacks.join(", ")));
     let types = types.filter(|_| leg.promise.backend != Backend::Cpu);
@@ -127,7 +129,7 @@ fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeReco
         features: report.features,
         cpu_fallbacks: report.cpu_fallbacks.into_iter().chain(types).collect(),
         warnings: report.findings.iter().map(|it| format!("{}: {}", it.file, it.message)).collect(),
-        not_checked: report.not_checked,
+        not_checked: report.not_checked.into_iter().chain(not_run).collect(),
         ran_on: probe.map(|it| it.device).filter(|device| !device.is_empty()),
     };
     Admitted { asset, components: bundle.components }

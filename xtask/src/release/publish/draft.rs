@@ -88,7 +88,11 @@ fn drafts(Publisher { github, repository }: Publisher, tag: &str) -> Result<Vec<
 /// GitHub gives the same unhelpful answers for two different missing permissions.
 fn explain_denial(error: anyhow::Error, fields: &ReleaseFields) -> anyhow::Error {
     let denials = [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND];
-    let Some(refusal) = Refusal::among(&error, &denials) else {
+    // This only chooses the advice to print. An archived repository is refused with 403 too.
+    let is_about_permission = |refusal: &&Refusal| {
+        refusal.status == StatusCode::NOT_FOUND || refusal.message.contains("not accessible")
+    };
+    let Some(refusal) = Refusal::among(&error, &denials).filter(is_about_permission) else {
         return error;
     };
     match &fields.target_commitish {

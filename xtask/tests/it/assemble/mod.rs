@@ -187,3 +187,12 @@ fn losses_against_the_previous_release_are_reported() {
     let mut which = scene.project.command(&["which", "RX 6800", "--repo", "me/sd"]);
     Run::of(github.connect(&mut which)).exits(0).says(&files::name(&scene.required));
 }
+
+#[test]
+fn what_the_build_could_not_run_reaches_the_manifest_and_the_notes() {
+    let scene = Scene::new();
+    let line = "loading the plugin, as this machine has no driver";
+    edit_json(&Receipt::path_beside(&scene.required), |it| it["not_checked"] = json!([line]));
+    scene.assemble().exits(0);
+    assert!(scene.text(MANIFEST_FILE).contains(line) && scene.text(NOTES_FILE).contains(line));
+}

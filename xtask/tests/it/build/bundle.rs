@@ -28,7 +28,7 @@ fn the_zip_runs_shows_its_tag_and_accounts_for_itself() {
 
     let receipt: Receipt = files::read_json(&Receipt::path_beside(&asset)).unwrap();
     assert_eq!(receipt.sha256, digest::sha256_file(&asset).unwrap());
-    run.says(&receipt.sha256).says("in the zip");
+    run.says(&receipt.sha256).says("packed");
     for file in receipt.bundle.components.iter().flat_map(|component| &component.files) {
         assert_eq!(digest::sha256_file(&folder.join(&file.path)).unwrap(), file.sha256);
     }

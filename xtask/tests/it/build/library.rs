@@ -30,7 +30,7 @@ fn python_loads_it_from_another_folder_and_it_finds_the_cpu() {
 }
 
 #[test]
-fn with_plugins_it_fails_both_on_paper_and_when_it_is_loaded() {
+fn with_plugins_it_fails_both_in_the_gate_and_when_it_is_loaded() {
     let project = Project::with_source();
     let plugins = "defines.GGML_BACKEND_DL = true\ndefines.BUILD_SHARED_LIBS = true";
     project.add_to_leg(&host_leg(), plugins);

@@ -54,7 +54,7 @@ fn a_shader_compiler_that_lacks_a_required_extension() {
         "GL_EXT_bfloat16 not supported by glslc",
         "GL_KHR_cooperative_matrix supported by glslc",
     ];
-    let project = Project::with_source();
+    let project = Project::shipped().and_source();
     project.edit("targets.toml", "toolchain = \"vulkan\"\n", "");
     project.append("source/ggml/CMakeLists.txt", "add_backend(ggml-vulkan)\n");
     for probe in probes {

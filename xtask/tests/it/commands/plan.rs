@@ -56,7 +56,7 @@ fn a_plan_can_be_pasted_into_a_shell() {
 
 #[test]
 fn a_distributions_rocm_keeps_its_device_libraries_and_lends_comgr_a_search_path() {
-    let config = Config::load(&repository().join("xtask/tests/targets.toml")).unwrap();
+    let config = Config::load(&Project::new().path("targets.toml")).unwrap();
     let (mut leg, tag) = (config.leg("linux-x64-rocm").unwrap().clone(), Tag::placeholder());
     leg.promise.product = Product::Library;
     let clang_folder = Some("/usr/lib/llvm-21/bin".to_owned());

@@ -15,6 +15,7 @@ use super::{Operation, State};
 #[derive(Clone, Debug)]
 pub enum Fault {
     /// This status and message, and no effect.
+    NameTaken,
     Status(u16, &'static str),
     /// This status with a `Retry-After` of so many seconds.
     RetryAfter(u16, u64),
@@ -88,6 +89,7 @@ fn respond_badly(
 ) -> Option<Response> {
     let is_upload = route.operation == Operation::Upload;
     match *fault {
+        Fault::NameTaken => return Some(Response::invalid("name", "already_exists")),
         Fault::Status(status, message) => return Some(Response::error(status, message)),
         Fault::RetryAfter(status, seconds) => {
             return Some(Response::error(status, "Slow down").header("Retry-After", seconds));

@@ -107,7 +107,7 @@ impl Project {
 
 /// The leg that `build-leg` chooses on this machine.
 pub fn host_leg() -> String {
-    let config = Config::load(&repository().join("xtask/tests/targets.toml")).unwrap();
+    let config = Config::load(&Project::new().path("targets.toml")).unwrap();
     config.leg_or_baseline(None).unwrap().id.clone()
 }
 

@@ -28,7 +28,13 @@ impl Project {
 
     /// Starts from the tests' own small configuration.
     pub fn new() -> Self {
-        Self::configured_by("xtask/tests/targets.toml")
+        let project = Self::configured_by("xtask/tests/targets.toml");
+        // The pins of CMake and Ninja exist once, in the shipped file.
+        let mut shipped: toml::Table =
+            files::read_text(&repository().join("targets.toml")).unwrap().parse().unwrap();
+        shipped.retain(|table, _| table == "tools");
+        project.edit("targets.toml", "[gfx]", &format!("{shipped}\n[gfx]"));
+        project
     }
 
     /// For tests of what the shipped configuration itself says.

@@ -13,11 +13,7 @@ fn with_plugin(code: &str, flags: &str) -> Workbench {
     let bench = Workbench::new();
     bench.programs(ELF, GREETS, ORIGIN);
     bench.library("sdk/libcuda.so.0", &defining("cuInit"), "");
-    bench.library(
-        "bundle/libggml-cpu-x64.so",
-        &format!("{} {code}", defining("ggml_backend_init")),
-        flags,
-    );
+    bench.library("bundle/libggml-cpu-x64.so", &format!("{PLUGIN_EXPORTS} {code}"), flags);
     bench
 }
 
@@ -34,7 +30,7 @@ fn a_crash_is_a_finding_and_nothing_runs_unasked() {
 fn a_program_must_greet_studio_in_time() {
     let bench = Workbench::new();
     bench.programs(ELF, MAIN, "");
-    bench.gate(RUN).fails(Rule::Run, "so Studio rejects it");
+    bench.gate(RUN).fails(Rule::Run, "not with `stable-diffusion.cpp`");
     bench.programs(ELF, GREETS, "");
     bench.compile("bundle/sd-cli", &calling("pause"), "");
     bench.gate(RUN).fails(Rule::Run, "did not finish within 10 seconds");
@@ -54,7 +50,7 @@ fn a_library_of_the_build_machine_is_hidden_or_found_out() {
     bench.gate(RUN).has(Severity::Error, Rule::Run, "loads only because this machine has");
 
     bench.library("sdk/libtoolkit.so", "", "");
-    bench.library("bundle/libggml-cpu-x64.so", &defining("ggml_backend_init"), "sdk/libtoolkit.so");
+    bench.library("bundle/libggml-cpu-x64.so", "", "sdk/libtoolkit.so");
     let mut command = bench.command(&["gate", "bundle", "--run", "--json"]);
     let verdict = Verdict::of(Run::of(command.env("LD_LIBRARY_PATH", bench.path("sdk"))));
     verdict.has(Severity::Error, Rule::Run, "libtoolkit.so: cannot open");

@@ -150,7 +150,7 @@ fn a_sharded_leg_is_released_installed_by_studio_and_then_skipped() {
     let project = Project::with_source();
     project.keep_legs(&["linux-x64-cpu"]);
     project.add_to_leg("linux-x64-cpu", "shards = 2");
-    project.edit("targets.toml", "source = \"mirror\"", "source = \"fork\"");
+    project.edit("targets.toml", "source = \"upstream\"", "source = \"fork\"");
     files::copy(&project.path("targets.toml"), &project.path("checkout/targets.toml")).unwrap();
     copy_folder(&project.path("cmake-presets"), &project.path("checkout/cmake-presets"));
     copy_folder(&project.path("source"), &project.path("checkout/fork"));

@@ -34,7 +34,7 @@ pub struct TheRock {
 impl TheRock {
     pub fn serve(os: Os) -> Self {
         let therock =
-            Self { bench: Workbench(Project::with_source()), mirror: Mirror::start(), os };
+            Self { bench: Workbench(Project::shipped().and_source()), mirror: Mirror::start(), os };
         let bench = &therock.bench;
         therock.mirror.serve_toolchain(bench, "rocm");
         let (before, rest) = bench

@@ -110,7 +110,9 @@ fn cuda_gets_its_headers_starts_against_the_stub_and_needs_ggmls_backend() {
     std::fs::rename(bench.unpacked(), bench.path("bundle")).unwrap();
     bench.judge("gate bundle --run").passes_clean().leaves_unchecked("loading sd-cli");
     bench.edit("bundle/sd-bundle.json", "\"tag\": \"trial-1\"", "\"tag\": \"other\"");
-    bench.judge(&format!("gate bundle --run --sdk {sdk}")).fails(Rule::Run, "gives its version as");
+    bench
+        .judge(&format!("gate bundle --run --sdk {sdk}"))
+        .fails(Rule::Run, "answers --version with");
     bench.remove("bundle/libggml-cuda.so");
     bench.remove("bundle/sd-bundle.json");
     bench.gate("linux-x64-cuda13 --gfx sm_89").fails(Rule::Backend, "has no cuda backend");

@@ -15,6 +15,9 @@ pub const MACHO: &str = "--target=arm64-apple-macos14 -nostdlib";
 pub const ARM: &str = "--target=aarch64-linux-gnu -nostdlib";
 pub const ORIGIN: &str = "-Wl,--disable-new-dtags,-rpath,$ORIGIN:$ORIGIN/lib";
 
+pub const PLUGIN_EXPORTS: &str =
+    "API int ggml_backend_init(void) { return 0; } API int ggml_backend_score(void) { return 1; }";
+
 /// The bundle under test is the folder `bundle`. What is only linked against goes in `sdk`.
 pub struct Workbench(pub Project);
 
@@ -29,6 +32,11 @@ impl Deref for Workbench {
 impl Workbench {
     pub fn new() -> Self {
         Self(Project::new())
+    }
+
+    /// For tests of the shipped legs and their `[strings]` entries.
+    pub fn shipped() -> Self {
+        Self(Project::shipped())
     }
 
     /// Runs a command line, which is split at spaces.
@@ -47,7 +55,8 @@ impl Workbench {
         self.tool(&format!("clang -w -fuse-ld=lld -o {out} unit.c {flags}"));
     }
 
-    /// The format follows from the extension. The library is known by its file name.
+    /// The format follows from the extension. The library is known by its file name. One with a
+    /// plugin's name gets ggml's entry points, unless its code has any.
     #[track_caller]
     pub fn library(&self, out: &str, code: &str, flags: &str) {
         let name = out.rsplit('/').next().unwrap();
@@ -57,6 +66,10 @@ impl Workbench {
             _ => format!("{ELF} -Wl,-soname,{name}"),
         };
         let export = if name.ends_with(".dll") { "__declspec(dllexport)" } else { "" };
+        let is_plugin = name.contains("ggml-") && !name.contains("ggml-base");
+        let entry_points =
+            if is_plugin && !code.contains("ggml_backend_") { PLUGIN_EXPORTS } else { "" };
+        let code = format!("{code}\n{entry_points}");
         self.compile(out, &code.replace("API", export), &format!("-shared {format} {flags}"));
     }
 
@@ -164,6 +177,12 @@ impl Verdict {
             (it.severity, it.rule) == (severity, rule) && it.to_string().contains(text)
         };
         assert!(self.findings.iter().any(is_it), "no {rule} with {text:?} in {:#?}", self.findings);
+        self
+    }
+
+    #[track_caller]
+    pub fn notes(self, text: &str) -> Self {
+        assert!(self.json["notes"].to_string().contains(text), "{:#}", self.json);
         self
     }
 

@@ -43,7 +43,7 @@ fn an_upload_that_worked_unheard_is_not_sent_again() {
 #[test]
 fn an_upload_that_is_turned_down_for_now_is_sent_again() {
     let faults = [
-        Fault::Status(422, "Validation Failed: already_exists"),
+        Fault::NameTaken,
         Fault::Status(400, "Bad Content-Length"),
         Fault::Status(500, "Server Error"),
         Fault::Status(403, "You have exceeded a secondary rate limit"),

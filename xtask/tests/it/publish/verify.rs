@@ -105,7 +105,7 @@ fn a_manifest_that_disagrees_with_the_listing_fails() {
     ]);
     (verify(&github, &[]).exits(1).says("lists absent.zip, which is missing"))
         .says("belongs to another-tag")
-        .says("yet Studio could pick it")
+        .says("yet an installer could pick it")
         .says(&format!("cannot understand {HASHES_FILE}"));
 }
 

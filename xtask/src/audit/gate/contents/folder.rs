@@ -4,11 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
+use rayon::iter::{IntoParallelRefMutIterator, ParallelIterator};
 use walkdir::WalkDir;
 
 use super::{ArchiveEntry, is_worth_keeping};
 use crate::binary::Mapped;
-use crate::host::files;
+use crate::host::{digest, files};
 use crate::model::tree::Node;
 
 pub(super) fn members(folder: &Path) -> Result<Vec<ArchiveEntry>> {
@@ -29,7 +30,18 @@ pub(super) fn members(folder: &Path) -> Result<Vec<ArchiveEntry>> {
             // Opening a pipe would wait for ever.
             _ => (Node::File { size: 0 }, Err("is a pipe, socket or device; remove it".to_owned())),
         };
-        members.push(ArchiveEntry { name, node, bytes });
+        #[cfg(unix)]
+        let mode = Some(std::os::unix::fs::MetadataExt::mode(&fs::symlink_metadata(entry.path())?));
+        #[cfg(not(unix))]
+        let mode = None;
+        members.push(ArchiveEntry { bytes, ..ArchiveEntry::new(name, node, mode) });
+    }
+    if members.iter().any(ArchiveEntry::is_record) {
+        let is_file =
+            |it: &&mut ArchiveEntry| matches!(it.node, Node::File { .. }) && it.bytes.is_ok();
+        members.par_iter_mut().filter(is_file).try_for_each(|member| {
+            digest::sha256_file(&folder.join(&member.name)).map(|hash| member.sha256 = Some(hash))
+        })?;
     }
     Ok(members)
 }

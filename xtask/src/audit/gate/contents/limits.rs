@@ -3,8 +3,9 @@
 use std::io::{self, Read, Write};
 
 use indicatif::HumanBytes;
+use sha2::{Digest, Sha256};
 
-use super::{SNIFFED_SIZE, is_worth_keeping};
+use super::{ArchiveEntry, SNIFFED_SIZE, is_worth_keeping};
 use crate::binary::Mapped;
 
 /// Why an archive or a member is unusable.
@@ -12,6 +13,9 @@ pub type Damage = String;
 
 pub const BUFFER_SIZE: usize = 256 << 10;
 pub const LONGEST_NAME: usize = 4096;
+const DEEPEST_NAME: usize = 32;
+/// Each folder above a member is kept under its whole path, so a name costs its length times its depth.
+const NAME_BUDGET: usize = 32 << 20;
 const MOST_MEMBERS: usize = 50_000;
 const LARGEST_INFLATED_SIZE: u64 = 16 << 30;
 /// An archive may inflate to this many times its size, or to [`ALWAYS_ALLOWED_SIZE`].
@@ -22,6 +26,7 @@ const ALWAYS_ALLOWED_SIZE: u64 = 256 << 20;
 pub struct Limits {
     members: usize,
     inflated: u64,
+    name_cost: usize,
     pub most_inflated: u64,
 }
 
@@ -29,16 +34,27 @@ impl Limits {
     pub fn for_archive(size: u64) -> Self {
         let most_inflated =
             (size * LARGEST_RATIO).clamp(ALWAYS_ALLOWED_SIZE, LARGEST_INFLATED_SIZE);
-        Self { members: 0, inflated: 0, most_inflated }
+        Self { members: 0, inflated: 0, name_cost: 0, most_inflated }
     }
 
     pub fn admit(&mut self, name: &str, size: u64) -> Result<(), Damage> {
         self.members += 1;
         self.inflated = self.inflated.saturating_add(size);
+        let depth = name.split('/').count();
+        self.name_cost += name.len() * depth;
         if self.members > MOST_MEMBERS {
             Err(format!("has more members than the limit of {MOST_MEMBERS}"))
         } else if name.len() > LONGEST_NAME {
             Err(format!("has a name of {} bytes, past the limit of {LONGEST_NAME}", name.len()))
+        } else if depth > DEEPEST_NAME {
+            Err(format!(
+                "has a name that is {depth} folders deep, past the limit of {DEEPEST_NAME}"
+            ))
+        } else if self.name_cost > NAME_BUDGET {
+            Err(format!(
+                "has so many long and deep names that they pass the limit of {}",
+                HumanBytes(NAME_BUDGET as u64)
+            ))
         } else if self.inflated > self.most_inflated {
             let limit = HumanBytes(self.most_inflated);
             Err(format!("inflates past the limit of {limit} for an archive of its size"))
@@ -75,23 +91,26 @@ impl ReadFailure {
     }
 }
 
-/// Reads a member to its end. Returns a copy in an unnamed temporary file, if a rule will read it.
+/// Reads a member to its end. If a rule will read it, it is copied to an unnamed temporary file.
 pub fn unpack(
-    name: &str,
+    entry: &mut ArchiveEntry,
     stated_size: u64,
     member: impl Read,
+    is_hashed: bool,
     buffer: &mut [u8],
-) -> Result<Option<Mapped>, ReadFailure> {
+) -> Result<(), ReadFailure> {
+    let mut hasher = is_hashed.then(Sha256::new);
     // Reading one byte more than is stated shows a false size, and limits what it can cost.
     let (mut reader, mut start) = (member.take(stated_size + 1), Vec::new());
     reader.by_ref().take(SNIFFED_SIZE).read_to_end(&mut start).map_err(ReadFailure::damaged)?;
-    let mut copy = is_worth_keeping(name, &start)
+    let mut copy = is_worth_keeping(&entry.name, &start)
         .then(tempfile::tempfile)
         .transpose()
         .map_err(ReadFailure::Disk)?;
     let (mut chunk, mut size) = (&start[..], 0);
     while !chunk.is_empty() {
         size += chunk.len() as u64;
+        hasher.iter_mut().for_each(|hasher| hasher.update(chunk));
         copy.as_mut().map_or(Ok(()), |copy| copy.write_all(chunk)).map_err(ReadFailure::Disk)?;
         let length = reader.read(buffer).map_err(ReadFailure::damaged)?;
         chunk = &buffer[..length];
@@ -101,5 +120,7 @@ pub fn unpack(
             "it does not inflate to its stated {stated_size} bytes"
         )));
     }
-    copy.as_ref().map(Mapped::of).transpose().map_err(ReadFailure::Disk)
+    entry.sha256 = hasher.map(|hasher| hex::encode(hasher.finalize()));
+    entry.bytes = Ok(copy.as_ref().map(Mapped::of).transpose().map_err(ReadFailure::Disk)?);
+    Ok(())
 }

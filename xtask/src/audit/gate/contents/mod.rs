@@ -4,8 +4,9 @@ mod folder;
 mod limits;
 mod tarball;
 mod zip;
+mod zip_headers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -36,6 +37,10 @@ pub struct Contents {
     pub record: Option<BundleRecord>,
     /// Why the record cannot be used, if it is from a version that knows more than this one.
     pub newer_record: Option<String>,
+    /// The SHA-256 of each file, if the bundle has a record.
+    pub hashes: BTreeMap<String, String>,
+    /// The files whose mode does not let their owner run them.
+    pub not_executable: BTreeSet<String>,
     /// A universal Mach-O has several.
     pub slices: BTreeMap<String, Vec<Binary>>,
     pub bytes: BTreeMap<String, Mapped>,
@@ -47,6 +52,20 @@ struct ArchiveEntry {
     node: Node,
     /// Present if it is worth keeping, and an error if it is damaged.
     bytes: Result<Option<Mapped>, String>,
+    /// Computed only where there may be a record to compare it with.
+    sha256: Option<String>,
+    /// `None` where the archive or the file system has no Unix modes.
+    mode: Option<u32>,
+}
+
+impl ArchiveEntry {
+    fn new(name: String, node: Node, mode: Option<u32>) -> Self {
+        Self { name, node, mode, bytes: Ok(None), sha256: None }
+    }
+
+    fn is_record(&self) -> bool {
+        file_name(&self.name) == BundleRecord::FILE_NAME
+    }
 }
 
 impl Contents {
@@ -112,19 +131,19 @@ impl Contents {
             top_folder: shared_folder.or_else(|| archive_size.is_none().then(|| name.clone())),
             name,
             archive_size,
-            tree: Tree::default(),
             raw_names: members.iter().map(|member| member.name.clone()).collect(),
-            record: None,
-            newer_record: None,
-            slices: BTreeMap::new(),
-            bytes: BTreeMap::new(),
+            ..Self::default()
         };
-        for ArchiveEntry { name, node, bytes } in members {
+        for ArchiveEntry { name, node, bytes, sha256, mode } in members {
             let Some(path) = tidy(&name).strip_prefix(&prefix).map(str::to_owned) else { continue };
             if path.is_empty() || contents.bytes.contains_key(&path) {
                 continue;
             }
             contents.tree.insert(&path, node);
+            contents.hashes.extend(sha256.map(|hash| (path.clone(), hash)));
+            contents
+                .not_executable
+                .extend(mode.filter(|mode| mode & 0o100 == 0).map(|_| path.clone()));
             match bytes {
                 Ok(Some(bytes)) => findings.extend(contents.keep(path, bytes)),
                 Ok(None) => {}

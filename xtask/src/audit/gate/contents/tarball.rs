@@ -35,18 +35,22 @@ fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, Read
         limits.admit(&name, size).map_err(ReadFailure::Damage)?;
         let target =
             String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
-        let (node, bytes) = match entry.header().entry_type() {
+        let mut member = ArchiveEntry::new(name, Node::File { size }, entry.header().mode().ok());
+        match entry.header().entry_type() {
             EntryType::XGlobalHeader => continue,
-            EntryType::Directory => (Node::Folder, Ok(None)),
-            EntryType::Symlink => (Node::Symlink { target }, Ok(None)),
+            EntryType::Directory => member.node = Node::Folder,
+            EntryType::Symlink => member.node = Node::Symlink { target },
             // A hard link names its target from the top of the archive.
-            EntryType::Link => (Node::Symlink { target: relative_to(&name, &target) }, Ok(None)),
-            EntryType::Regular | EntryType::GNUSparse => {
-                (Node::File { size }, Ok(limits::unpack(&name, size, entry, &mut buffer)?))
+            EntryType::Link => {
+                member.node = Node::Symlink { target: relative_to(&member.name, &target) }
             }
-            _ => (Node::File { size }, Err("is a pipe or device; remove it".to_owned())),
-        };
-        members.push(ArchiveEntry { name, node, bytes });
+            // The record may come last, so every file is hashed.
+            EntryType::Regular | EntryType::GNUSparse => {
+                limits::unpack(&mut member, size, entry, true, &mut buffer)?
+            }
+            _ => member.bytes = Err("is a pipe or device; remove it".to_owned()),
+        }
+        members.push(member);
     }
     io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(ReadFailure::damaged)?;
     Ok(members)

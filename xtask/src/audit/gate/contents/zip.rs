@@ -26,7 +26,7 @@ pub(super) fn members(
     let bytes = Mapped::open(path)?;
     let listed = ZipArchive::new(Cursor::new(&*bytes))
         .map_err(|error| format!("is not a readable zip ({error}); pack or download it again"))
-        .and_then(|archive| Ok((list(&archive, bytes.len() as u64)?, archive)));
+        .and_then(|archive| Ok((list(&archive, &bytes)?, archive)));
     let (mut members, archive) = match listed {
         Ok(listed) => listed,
         Err(damage) => return Ok(Err(damage)),
@@ -41,8 +41,9 @@ pub(super) fn members(
 }
 
 /// The members as the directory states them, provided that it is safe to inflate so much.
-fn list(archive: &Archive<'_>, archive_size: u64) -> Result<Vec<ArchiveEntry>, Damage> {
-    let (mut members, mut limits) = (Vec::new(), Limits::for_archive(archive_size));
+fn list(archive: &Archive<'_>, bytes: &[u8]) -> Result<Vec<ArchiveEntry>, Damage> {
+    let (mut members, mut limits) = (Vec::new(), Limits::for_archive(bytes.len() as u64));
+    let mut starts = Vec::new();
     for index in 0..archive.len() {
         let damage = |error| format!("has a damaged directory ({error}); pack it again");
         let entry = archive.by_index_data(index).map_err(damage)?;
@@ -50,12 +51,20 @@ fn list(archive: &Archive<'_>, archive_size: u64) -> Result<Vec<ArchiveEntry>, D
         limits.admit(&name, entry.size())?;
         let node = if entry.is_dir() { Node::Folder } else { Node::File { size: entry.size() } };
 
-        members.push(ArchiveEntry { name, node, bytes: Ok(None) });
+        starts.push((entry.central_header_start(), entry.header_start(), entry.compressed_size()));
+        members.push(ArchiveEntry::new(name, node, entry.unix_mode().filter(|&mode| mode != 0)));
+    }
+    if let Some((index, fault)) = super::zip_headers::first_fault(bytes, &starts) {
+        return Err(format!(
+            "cannot be unpacked by Python's zipfile: {} {fault}; pack it again",
+            members[index].name
+        ));
     }
     Ok(members)
 }
 
 fn inflate_all(archive: &Archive<'_>, members: &mut [ArchiveEntry]) -> Result<()> {
+    let has_record = members.iter().any(ArchiveEntry::is_record);
     let mut queue: Vec<(usize, &mut ArchiveEntry)> = members.iter_mut().enumerate().collect();
     // The largest takes longest, so it starts first.
     queue.sort_by_key(|(_, member)| match member.node {
@@ -64,18 +73,23 @@ fn inflate_all(archive: &Archive<'_>, members: &mut [ArchiveEntry]) -> Result<()
     });
     let start = || (archive.clone(), vec![0; BUFFER_SIZE]);
     queue.into_iter().par_bridge().try_for_each_init(start, |(archive, buffer), (index, member)| {
-        member.bytes = ReadFailure::split(inflate(archive, index, member, buffer))?;
+        if let Err(damage) =
+            ReadFailure::split(inflate(archive, index, member, has_record, buffer))?
+        {
+            member.bytes = Err(damage);
+        }
         Ok(())
     })
 }
 
-/// Returns a copy of the member if it is worth keeping, and notes a symlink's target.
+/// Fills in the member's bytes and hash, or the target of a symlink.
 fn inflate(
     archive: &mut Archive<'_>,
     index: usize,
     member: &mut ArchiveEntry,
+    is_hashed: bool,
     buffer: &mut [u8],
-) -> Result<Option<Mapped>, ReadFailure> {
+) -> Result<(), ReadFailure> {
     let entry = archive.by_index_data(index).map_err(ReadFailure::damaged)?;
     let (stated_size, is_symlink, method) = (entry.size(), entry.is_symlink(), entry.compression());
     if entry.encrypted() {
@@ -88,7 +102,7 @@ fn inflate(
     }
     let mut reader = archive.by_index(index).map_err(ReadFailure::damaged)?;
     if !is_symlink {
-        return limits::unpack(&member.name, stated_size, reader, buffer);
+        return limits::unpack(member, stated_size, reader, is_hashed, buffer);
     }
     let mut target = Vec::new();
     reader
@@ -97,5 +111,5 @@ fn inflate(
         .read_to_end(&mut target)
         .map_err(ReadFailure::damaged)?;
     member.node = Node::Symlink { target: String::from_utf8_lossy(&target).into_owned() };
-    Ok(None)
+    Ok(())
 }

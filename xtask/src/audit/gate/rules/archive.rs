@@ -6,9 +6,12 @@ use indicatif::HumanBytes;
 
 use super::{Bundle, Contents, Remark, Rule};
 use crate::audit::gate::bundle::Source;
+use crate::binary::Kind;
 use crate::model::tree::{Node, file_name, folder_of};
 use crate::model::{ASSET_LIMIT, ArchiveFormat, Os, Product, Severity};
 use crate::studio;
+
+const LONGEST_FILE_NAME: usize = 255;
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = members(bundle.contents);
@@ -18,6 +21,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         remarks.extend(fault.map(|fault| Rule::Archive.error(path, format!("{fault}; rename it"))));
     }
     remarks.extend(symlinks(bundle));
+    remarks.extend(modes(bundle));
     let project = &bundle.promise.project;
     match bundle.promise.product {
         _ if bundle.is_discovered() => {}
@@ -97,6 +101,8 @@ fn name_fault(name: &str) -> Option<&'static str> {
         Some("`..` can lead out of the install folder")
     } else if name.contains('\\') {
         Some("only Windows takes a backslash for a separator")
+    } else if name.split('/').any(|step| step.len() > LONGEST_FILE_NAME) {
+        Some("file systems take no more than 255 bytes for one name")
     } else if name.contains(char::is_control) {
         Some("it has a control character")
     } else {
@@ -152,4 +158,23 @@ fn budget(bundle: &Bundle<'_>) -> Option<Remark> {
         HumanBytes(size)
     );
     Some(Rule::Archive.error(&bundle.contents.name, message))
+}
+
+fn modes(bundle: &Bundle<'_>) -> Vec<Remark> {
+    let programs =
+        bundle.products.iter().filter(|path| bundle.binaries[*path].kind == Kind::Program);
+    let stuck = programs.filter(|it| {
+        bundle.promise.os != Os::Windows && bundle.contents.not_executable.contains(**it)
+    });
+    // Studio sets the mode itself, but a user who unpacks the bundle by hand is still affected.
+    let severity = if bundle.promise.project.studio { Severity::Warning } else { Severity::Error };
+    stuck
+        .map(|path| {
+            Rule::Loadable.at(
+                severity,
+                path,
+                "is not executable; run `chmod +x` on it before packing",
+            )
+        })
+        .collect()
 }

@@ -1,17 +1,14 @@
 //! A bundle that is labelled with a GPU backend and does not hold it.
 
 use super::{Bundle, Remark, Rule};
-use crate::audit::gate::bundle::plugin_name;
 use crate::backend::{Ggml, ShippedFile};
-use crate::host::text::some_of;
-use crate::model::tree::{folder_of, library_stem};
-use crate::model::{Backend, Product};
+use crate::model::Backend;
+use crate::model::tree::library_stem;
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let backend = bundle.promise.backend;
-    let mut remarks = misplaced_plugins(bundle);
     if backend == Backend::Cpu {
-        return remarks;
+        return Vec::new();
     }
     let (files, evidence) = (files(bundle), &backend.description().evidence);
     let has_backend = |product: &&str| {
@@ -34,7 +31,8 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
          on the CPU; build with {switches}, and ship {target}",
         evidence.name
     );
-    remarks.extend(lacking.iter().map(|product| Rule::Backend.error(product, &message)));
+    let mut remarks: Vec<Remark> =
+        lacking.iter().map(|product| Rule::Backend.error(product, &message)).collect();
     let faults = files.iter().filter_map(|file| (evidence.check)(&bundle.shipped(), file));
     remarks.extend(faults.map(|fault| Rule::Backend.found(fault)));
     remarks
@@ -74,27 +72,4 @@ pub fn is_ggml_library(path: &str) -> bool {
 /// ggml's assertions name its source files, which shows the parts of it that were linked in.
 fn links_ggml_without(backend: &Ggml, file: &ShippedFile<'_>) -> bool {
     backend.source_file.is_some_and(|own| file.contains("ggml-backend.cpp") && !file.contains(own))
-}
-
-fn misplaced_plugins(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let loaded = bundle.loaded();
-    let mut unused: Vec<&str> = bundle.native().map(|(path, _)| path).collect();
-    unused.retain(|path| plugin_name(path).is_some() && !loaded.contains_key(path));
-    match (bundle.promise.product, bundle.products.first()) {
-        (Product::Library, Some(library)) if !unused.is_empty() && !bundle.is_discovered() => {
-            let message = format!(
-                "never loads {}: ggml looks for plugins beside the running program, and not \
-                 beside a library; build with GGML_BACKEND_DL=OFF",
-                some_of(&unused)
-            );
-            vec![Rule::Backend.error(library, message)]
-        }
-        (Product::Programs, Some(_)) => {
-            unused.retain(|path| bundle.products.iter().all(|it| folder_of(it) != folder_of(path)));
-            let message =
-                "is never loaded, as ggml looks for plugins only beside the program; move it there";
-            unused.iter().map(|path| Rule::Backend.error(path, message)).collect()
-        }
-        _ => Vec::new(),
-    }
 }

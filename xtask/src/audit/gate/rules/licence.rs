@@ -37,14 +37,18 @@ fn texts(bundle: &Bundle<'_>, component: &Component) -> Vec<Remark> {
 }
 
 fn changed(bundle: &Bundle<'_>, component: &Component, file: &BundledFile) -> Option<Remark> {
-    let fact = match bundle.contents.tree.size(&file.path) {
-        Some(size) if size == file.size => return None,
-        Some(size) => format!("has {size}"),
-        None => "is missing".to_owned(),
+    let (size, sha256) =
+        (bundle.contents.tree.size(&file.path), bundle.contents.hashes.get(&file.path));
+    let fact = match size {
+        None => "is missing",
+        Some(size) if size != file.size => "has another size",
+        // A file has no hash only if it is damaged, which is reported already.
+        Some(_) if sha256.is_some_and(|it| !it.eq_ignore_ascii_case(&file.sha256)) => {
+            "has another SHA-256"
+        }
+        Some(_) => return None,
     };
-    let message = format!(
-        "is recorded as {} bytes of {}, but {fact}; stage the bundle again",
-        file.size, component.name
-    );
+    let message =
+        format!("is recorded as part of {}, but {fact}; stage the bundle again", component.name);
     Some(Rule::Licence.error(&file.path, message))
 }

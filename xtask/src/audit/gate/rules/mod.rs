@@ -8,6 +8,7 @@ mod gpu_target;
 mod kernel_data;
 mod licence;
 mod loadable;
+mod plugins;
 mod resolve;
 mod search_path;
 mod strings;
@@ -30,6 +31,7 @@ const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
     floor::check,
     search_path::check,
     backend::check,
+    plugins::check,
     gpu_target::check,
     kernel_data::check,
     cpu_baseline::check,

@@ -95,9 +95,8 @@ fn supplied_by_host(bundle: &Bundle<'_>) -> Vec<Remark> {
     };
     let driver = from(Provider::Driver).map(|names| format!("the GPU driver must supply {names}"));
     let runtime = from(Provider::GpuRuntime).filter(|_| bundle.promise.runtime == Runtime::Host);
-    let runtime =
-        runtime.map(|names| format!("the GPU runtime, which the host must supply: {names}"));
-    driver.map(Remark::Note).into_iter().chain(runtime.map(Remark::NotChecked)).collect()
+    let runtime = runtime.map(|names| format!("the host must supply the GPU runtime: {names}"));
+    driver.into_iter().chain(runtime).map(Remark::Note).collect()
 }
 
 fn never_loaded(bundle: &Bundle<'_>) -> Option<Remark> {

@@ -1,7 +1,11 @@
 //! Zips that Studio cannot use, written by the same `zipfile` that Studio reads with.
 
-use xtask::gate::Rule;
+use std::process::Command;
 
+use xtask::gate::Rule;
+use xtask::leg::Severity;
+
+use crate::harness::Run;
 use crate::lab::workbench::*;
 
 /// `more` is Python that adds to the open archive `z`, which holds the programs in `folder`.
@@ -93,10 +97,83 @@ fn a_record_is_held_to_its_files_and_licences() {
     bench.build(&[]).exits(0);
     std::fs::rename(bench.unpacked(), bench.path("bundle")).unwrap();
     bench.judge("gate bundle").passes_clean();
+    bench.patch("bundle/sd-cli", b"version %s", b"VERSION %s");
+    bench.run(&["pack", "bundle", "--out", "bundle.zip"]).exits(0);
+    for path in ["bundle", "bundle.zip"] {
+        bench.judge(&format!("gate {path}")).fails(Rule::Licence, "has another SHA-256");
+    }
     bench.remove("bundle/LICENSE");
     bench.remove("bundle/libggml-cpu-haswell.so");
     bench
         .judge("gate bundle")
         .fails(Rule::Licence, "LICENSE: is the licence text")
         .fails(Rule::Licence, "haswell");
+}
+
+#[test]
+fn whatever_pythons_zipfile_refuses_is_an_error() {
+    let bench = zipped("top", "z.writestr('top/abc', 'text')");
+    let whole = bench.bytes("bundle.zip");
+    let central = memchr::memmem::rfind(&whole, b"PK\x01\x02").unwrap();
+    let local_name = memchr::memmem::find(&whole, b"top/abc").unwrap();
+    let cases = [
+        (local_name + 4, b'x', "another name"),
+        (central + 6, 64, "newer version"),
+        (central + 8, 1 << 5, "patched"),
+    ];
+    bench.write("unpack.py", "import zipfile; zipfile.ZipFile('bundle.zip').extractall('out')");
+    for (offset, byte, message) in cases {
+        let mut bytes = whole.clone();
+        bytes[offset] = byte;
+        bench.write("bundle.zip", bytes);
+        Run::of(Command::new("python3").arg("unpack.py").current_dir(bench.path(""))).exits(1);
+        gate(&bench).fails(Rule::Archive, message);
+    }
+    gate(&zipped("top", "z.writestr('top/' + 'n' * 256, '')")).fails(Rule::Archive, "255 bytes");
+    gate(&zipped("top", "z.writestr('top/' + 'd/' * 40 + 'f', '')"))
+        .fails(Rule::Archive, "limit of 32");
+    gate(&zipped(
+        "top",
+        "[z.writestr(f'top/{n}/' + ('d' * 120 + '/') * 29 + 'f', '') for n in range(400)]",
+    ))
+    .fails(Rule::Archive, "long and deep names");
+}
+
+#[test]
+fn a_tarball_may_have_links_but_needs_modes_and_a_whole_stream() {
+    let bench = Workbench::new();
+    bench.library("bundle/libggml.so.0.9", &defining("compute"), "-Wl,-soname,libggml.so.0");
+    bench.compile(
+        "bundle/llama-server",
+        &calling("compute"),
+        &format!("bundle/libggml.so.0.9 {ORIGIN}"),
+    );
+    bench.tool("ln -s libggml.so.0.9 bundle/libggml.so.0");
+    let gate = || {
+        bench.tool("tar -czf bundle.tar.gz bundle");
+        bench.judge("gate bundle.tar.gz --run")
+    };
+    gate().passes_clean();
+    let whole = bench.bytes("bundle.tar.gz");
+    bench.write("bundle.tar.gz", &whole[..whole.len() - 4]);
+    bench.judge("gate bundle.tar.gz").fails(Rule::Archive, "is damaged");
+    bench.tool("chmod -x bundle/llama-server");
+    gate().has(Severity::Error, Rule::Loadable, "is not executable");
+    bench.remove("bundle/libggml.so.0.9");
+    gate().has(Severity::Error, Rule::Archive, "which is not in the bundle");
+}
+
+#[test]
+fn every_slice_of_a_universal_bundle_is_checked() {
+    let bench = Workbench::new();
+    bench.compile("intel", MAIN, "--target=x86_64-apple-macos14 -nostdlib");
+    bench.compile("arm", &format!("char text[] = \"MARK\"; {MAIN}"), MACHO);
+    bench.write("bundle/notes", "");
+    let gate = || {
+        bench.tool("llvm-lipo-14 -create intel arm -output bundle/tool");
+        bench.judge("gate bundle")
+    };
+    gate().passes_clean();
+    bench.patch("arm", b"MARK", b"PARK");
+    gate().fails(Rule::Loadable, "signature");
 }

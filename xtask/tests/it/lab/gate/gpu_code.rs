@@ -39,7 +39,7 @@ pub fn hip_objects(bench: &Workbench, format: &str, units: &[&str]) -> String {
 
 /// A bundle whose HIP runtime is left to the host.
 fn rocm(units: &[&str], code: &str) -> Workbench {
-    let bench = Workbench::new();
+    let bench = Workbench::shipped();
     bench.add_to_leg("linux-x64-rocm", "runtime = 'host'");
     bench.programs(ELF, MAIN, ORIGIN);
     bench.library("bundle/libggml-cpu-x64.so", "", "");
@@ -54,7 +54,7 @@ fn every_hip_unit_has_every_target() {
     rocm(&["gfx1010,gfx1030", "gfx1030,gfx1010:xnack-"], "")
         .gate(ROCM)
         .passes_clean()
-        .leaves_unchecked("libamdhip64.so.7");
+        .notes("libamdhip64.so.7");
     rocm(&["gfx1010"], "")
         .gate(ROCM)
         .fails(Rule::GpuTarget, "no code for gfx1030 (built: gfx1010)");
@@ -189,7 +189,7 @@ fn cuda_targets_need_native_code() {
 
 #[test]
 fn vulkan_needs_its_backend_and_leaves_the_loader_to_the_driver() {
-    let (bench, leg) = (Workbench::new(), "linux-x64-vulkan");
+    let (bench, leg) = (Workbench::shipped(), "linux-x64-vulkan");
     bench.programs(ELF, MAIN, "");
     bench.library("bundle/libggml-cpu-x64.so", "", "");
     bench.gate(leg).fails(Rule::Backend, "has no vulkan backend");
@@ -240,7 +240,7 @@ fn a_cuda_bundle_may_ask_of_the_host_only_what_studio_lends() {
 
 #[test]
 fn a_windows_library_must_import_comgr_since_hip_would_not_find_it() {
-    let bench = Workbench::new();
+    let bench = Workbench::shipped();
     bench.library("bundle/amd_comgr.dll", &defining("amd_comgr_get_version"), "");
     bench.library("bundle/amdhip64_7.dll", &registration(HIP_FUNCTIONS), "");
     let objects = hip_objects(&bench, PE, &["gfx1010"]);

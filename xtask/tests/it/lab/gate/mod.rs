@@ -7,6 +7,8 @@ pub mod gpu_code;
 mod kernel_data;
 mod layouts;
 mod macho;
+mod packages;
 mod pe;
+mod plugins;
 mod processors;
 mod readers;
