@@ -1,7 +1,7 @@
 //! ELF files. Like the loader, this takes needs and search paths from the program headers.
 
 use anyhow::{Context, Result};
-use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader};
+use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{
     Endianness, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
     StringTable, elf,
@@ -24,6 +24,18 @@ pub fn is_loadable(start: &[u8]) -> bool {
     start.starts_with(&elf::ELFMAG) && !is_object && !is_gpu_kernel
 }
 
+/// `objcopy --only-keep-debug` keeps every header, and of what would be loaded only the notes.
+pub fn is_debug_file(bytes: &[u8]) -> bool {
+    let header = elf::FileHeader64::<Endianness>::parse(bytes);
+    let sections = header.and_then(|it| it.section_headers(ENDIAN, bytes)).unwrap_or_default();
+    let mut loaded = (sections.iter())
+        .filter(|it| it.sh_flags(ENDIAN).contains(elf::SHF_ALLOC))
+        .map(|it| it.sh_type(ENDIAN))
+        .filter(|kind| *kind != elf::SHT_NOTE)
+        .peekable();
+    loaded.peek().is_some() && loaded.all(|kind| kind == elf::SHT_NOBITS)
+}
+
 pub fn describe(file: &ElfFile64<'_>, binary: &mut Binary) -> Result<()> {
     let names = &mut Names::for_file(file.data());
     let segments = file.elf_program_headers();
@@ -41,7 +53,8 @@ pub fn describe(file: &ElfFile64<'_>, binary: &mut Binary) -> Result<()> {
     if file.elf_header().e_type(ENDIAN) == elf::ET_EXEC || is_runnable {
         binary.kind = Kind::Program;
     }
-    if !file.elf_section_table().is_empty() {
+    binary.has_entry_point = has_entry_point(file);
+    if has_sections_for_symbols(file)? {
         let mut symbols = Symbols::read(file, names)?;
         read_versions(file, names, &mut symbols)?;
         if binary.kind == Kind::Program {
@@ -50,6 +63,32 @@ pub fn describe(file: &ElfFile64<'_>, binary: &mut Binary) -> Result<()> {
         binary.symbols = Some(symbols);
     }
     Ok(())
+}
+
+fn has_entry_point(file: &ElfFile64<'_>) -> bool {
+    let entry = file.elf_header().e_entry(ENDIAN);
+    let has_entry = |load: &Segment| {
+        let within = entry.checked_sub(load.p_vaddr(ENDIAN));
+        load.p_flags(ENDIAN).contains(elf::PF_X)
+            && within.is_some_and(|within| within < load.p_filesz(ENDIAN))
+    };
+    entry != 0 && of_type(file.elf_program_headers(), elf::PT_LOAD).any(has_entry)
+}
+
+/// Symbols are read by section, so each table that the loader uses must have one.
+fn has_sections_for_symbols(file: &ElfFile64<'_>) -> Result<bool> {
+    let sections = file.elf_section_table();
+    let has_section = |kind| sections.iter().any(|section| section.sh_type(ENDIAN) == kind);
+    let has_its_section = |entry: &elf::Dyn64<Endianness>| match entry.d_tag(ENDIAN) {
+        elf::DT_SYMTAB => has_section(elf::SHT_DYNSYM),
+        elf::DT_VERNEED => has_section(elf::SHT_GNU_VERNEED),
+        _ => true,
+    };
+    let segment = of_type(file.elf_program_headers(), elf::PT_DYNAMIC).next();
+    let table = segment.map(|it| it.dynamic(ENDIAN, file.data())).transpose()?.flatten();
+    let mut entries = table.into_iter().flatten().take_while(|it| it.d_tag(ENDIAN) != elf::DT_NULL);
+    // The first section of a table is a blank.
+    Ok(sections.len() > 1 && entries.all(has_its_section))
 }
 
 fn of_type(segments: &[Segment], kind: elf::ProgramType) -> impl Iterator<Item = &Segment> {
@@ -86,8 +125,11 @@ fn read_dynamic_table(file: &ElfFile64<'_>, names: &mut Names, binary: &mut Bina
             elf::DT_SONAME => binary.install_name = Some(text()?),
             elf::DT_RPATH => binary.rpath = split(text()?),
             elf::DT_RUNPATH => binary.runpath = Some(split(text()?)),
-            elf::DT_FLAGS_1 if entry.val(ENDIAN) & elf::DF_1_PIE.0 != 0 => {
-                binary.kind = Kind::Program;
+            elf::DT_FLAGS_1 => {
+                binary.refuses_dlopen = entry.val(ENDIAN) & elf::DF_1_NOOPEN.0 != 0;
+                if entry.val(ENDIAN) & elf::DF_1_PIE.0 != 0 {
+                    binary.kind = Kind::Program;
+                }
             }
             _ => {}
         }

@@ -7,13 +7,15 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::bufread::ZlibDecoder;
 use ruzstd::decoding::StreamingDecoder;
 
-use super::fields;
+use super::{fields, zstd};
 
 const PLAIN_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 /// The entry table comes first and takes under 100 bytes a target.
 const LARGEST_TABLE: u64 = 64 << 10;
 const LARGEST_INFLATED_BUNDLE: u64 = 2 << 30;
+const ZLIB: u16 = 0;
+const ZSTD: u16 = 1;
 
 /// The targets of each bundle in a `.hip_fatbin` section, less features such as `:xnack-`.
 ///
@@ -26,6 +28,19 @@ pub fn bundles(section: &[u8]) -> impl Iterator<Item = Result<BTreeSet<String>>>
             plain(bytes, bytes.len() as u64)
         }
     })
+}
+
+/// The targets that one bundle lists. Unlike [`bundles`], this inflates only the start of it.
+pub(crate) fn listed_targets(bundle: &[u8]) -> Result<BTreeSet<String>> {
+    if !bundle.starts_with(COMPRESSED_MAGIC) {
+        return Ok(plain(bundle, bundle.len() as u64)?.0);
+    }
+    let header = Compressed::parse(bundle)?;
+    match header.inflate_start().and_then(|table| plain(&table, header.inflated_size)) {
+        // Without a stated size, only inflating all of it shows that it is whole.
+        Ok((targets, _)) if header.stated_size.is_some() => Ok(targets),
+        _ => Ok(compressed(bundle)?.0),
+    }
 }
 
 /// Whether code compiled for `built` runs on `gpu`: the same target, or its family's generic one.
@@ -67,31 +82,59 @@ fn plain(start: &[u8], room: u64) -> Result<(BTreeSet<String>, u64)> {
     Ok((targets, end.max(position)))
 }
 
+/// What the header of a compressed bundle says.
+struct Compressed<'a> {
+    method: u16,
+    header_size: usize,
+    /// The first version states no size: it ends where its stream does.
+    stated_size: Option<u64>,
+    inflated_size: u64,
+    stream: &'a [u8],
+}
+
+impl<'a> Compressed<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let narrow = |offset| fields::u32_at(bytes, offset).map(u64::from);
+        let wide = |offset| fields::u64_at(bytes, offset);
+        let (header_size, stated_size, inflated_size) = match fields::u16_at(bytes, 4)? {
+            1 => (20, None, narrow(8)?),
+            2 => (24, Some(narrow(8)?), narrow(12)?),
+            3 => (32, Some(wide(8)?), wide(16)?),
+            version => bail!("its format version is {version}, and only 1 to 3 are known"),
+        };
+        ensure!(
+            inflated_size <= LARGEST_INFLATED_BUNDLE,
+            "it claims to inflate to {inflated_size} bytes"
+        );
+        let whole = fields::slice(bytes, 0, stated_size.unwrap_or(bytes.len() as u64))?;
+        let stream = whole.get(header_size..).context("it is smaller than its header")?;
+        let method = fields::u16_at(bytes, 6)?;
+        ensure!([ZLIB, ZSTD].contains(&method), "its compression method {method} is unknown");
+        Ok(Self { method, header_size, stated_size, inflated_size, stream })
+    }
+
+    fn inflate_start(&self) -> Result<Vec<u8>> {
+        if self.method == ZSTD {
+            return zstd::first_block(self.stream);
+        }
+        let mut start = Vec::new();
+        ZlibDecoder::new(self.stream).take(LARGEST_TABLE).read_to_end(&mut start)?;
+        Ok(start)
+    }
+}
+
 fn compressed(bytes: &[u8]) -> Result<(BTreeSet<String>, u64)> {
-    let narrow = |offset| fields::u32_at(bytes, offset).map(u64::from);
-    let wide = |offset| fields::u64_at(bytes, offset);
-    let (header_size, stated_size, inflated_size) = match fields::u16_at(bytes, 4)? {
-        1 => (20, None, narrow(8)?),
-        2 => (24, Some(narrow(8)?), narrow(12)?),
-        3 => (32, Some(wide(8)?), wide(16)?),
-        version => bail!("its format version is {version}, and only 1 to 3 are known"),
-    };
-    ensure!(
-        inflated_size <= LARGEST_INFLATED_BUNDLE,
-        "it claims to inflate to {inflated_size} bytes"
-    );
-    let whole = fields::slice(bytes, 0, stated_size.unwrap_or(bytes.len() as u64))?;
-    let mut stream = whole.get(header_size..).context("it is smaller than its header")?;
-    let table = match fields::u16_at(bytes, 6)? {
-        0 => inflate(ZlibDecoder::new(&mut stream), inflated_size),
-        1 => inflate(
-            StreamingDecoder::new(&mut stream).map_err(|error| anyhow!("{error}"))?,
+    let Compressed { method, header_size, stated_size, inflated_size, stream } =
+        Compressed::parse(bytes)?;
+    let mut rest = stream;
+    let table = match method {
+        ZLIB => inflate(ZlibDecoder::new(&mut rest), inflated_size),
+        _ => inflate(
+            StreamingDecoder::new(&mut rest).map_err(|error| anyhow!("{error}"))?,
             inflated_size,
         ),
-        method => bail!("its compression method {method} is unknown"),
     }?;
-    // The first version states no size: it ends where its stream does.
-    let size = stated_size.unwrap_or((whole.len() - stream.len()) as u64);
+    let size = stated_size.unwrap_or((header_size + stream.len() - rest.len()) as u64);
     Ok((plain(&table, inflated_size)?.0, size))
 }
 

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
-use super::fields;
+use super::{fields, zstd};
 
 pub const MAGIC: &[u8] = b"KPAK";
+/// The magic, the format version and the offset of the table.
+const HEADER_SIZE: u64 = 16;
 
 /// Says where a split library's kernels went.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -34,11 +36,27 @@ pub struct KpackIndex {
     #[serde(rename = "gfx_arches")]
     pub targets: Vec<String>,
     /// By `<kernel_name>#<n>`, then by target.
-    toc: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
+    toc: BTreeMap<String, BTreeMap<String, Entry>>,
+    compression_scheme: Option<String>,
+    /// Where each kernel lies, if they are not compressed.
+    #[serde(default)]
+    blobs: Vec<Blob>,
     #[serde(default)]
     zstd_offset: u64,
     #[serde(default)]
     zstd_size: u64,
+}
+
+#[derive(Debug, Deserialize)]
+struct Entry {
+    /// Which of the archive's kernels it is.
+    ordinal: u64,
+}
+
+#[derive(Debug, Deserialize)]
+struct Blob {
+    offset: u64,
+    size: u64,
 }
 
 impl KpackIndex {
@@ -48,8 +66,29 @@ impl KpackIndex {
         ensure!(version == 1, "its format version is {version}, and only 1 is known");
         let kernels = fields::slice(archive, 0, fields::u64_at(archive, 8)?)?;
         let index: Self = decode(&archive[kernels.len()..]).context("its table of contents")?;
-        fields::range(kernels, index.zstd_offset, index.zstd_size).context("its kernels")?;
+        let count = index.count_kernels(kernels).context("its kernels")?;
+        for (key, by_target) in &index.toc {
+            let is_inside = by_target.values().all(|entry| entry.ordinal < count);
+            ensure!(is_inside, "its entry {key} is not among the {count} kernels that it holds");
+        }
         Ok(index)
+    }
+
+    /// Checks that each lies in `kernels`, which is the archive up to its table.
+    fn count_kernels(&self, kernels: &[u8]) -> Result<u64> {
+        match self.compression_scheme.as_deref() {
+            None | Some("none") => {
+                for Blob { offset, size } in &self.blobs {
+                    ensure!(!fields::range(kernels, *offset, *size)?.is_empty(), "one is empty");
+                    ensure!(*offset >= HEADER_SIZE, "one lies in the archive's header");
+                }
+                Ok(self.blobs.len() as u64)
+            }
+            Some("zstd-per-kernel") => {
+                count_frames(fields::slice(kernels, self.zstd_offset, self.zstd_size)?)
+            }
+            Some(other) => bail!("their compression scheme {other} is unknown"),
+        }
     }
 
     /// The targets for which the archive has kernels of this library.
@@ -58,6 +97,17 @@ impl KpackIndex {
         let entries = self.toc.iter().filter(move |(key, _)| library(key) == kernel_name);
         entries.flat_map(|(_, by_target)| by_target.keys().map(String::as_str))
     }
+}
+
+/// Compressed kernels are a count, then a length and a zstd frame for each.
+fn count_frames(bytes: &[u8]) -> Result<u64> {
+    let (count, mut position) = (fields::u32_at(bytes, 0)?.into(), 4);
+    for ordinal in 0..count {
+        let frame = fields::slice(bytes, position + 4, fields::u32_at(bytes, position)?.into())?;
+        ensure!(frame.starts_with(zstd::MAGIC), "number {ordinal} is not a zstd frame");
+        position += 4 + frame.len() as u64;
+    }
+    Ok(count)
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

@@ -57,6 +57,9 @@ pub fn describe(file: &MachOFile64<'_>, binary: &mut Binary) -> Result<()> {
     }
     let page_size = if is_arm { 16 << 10 } else { 4 << 10 };
     binary.defects.extend(segment_fault(file, page_size).map(Defect::Segments));
+    binary.has_entry_point =
+        has_command(file, macho::LC_MAIN) || has_command(file, macho::LC_UNIXTHREAD);
+    binary.lacks_uuid = !has_command(file, macho::LC_UUID);
     let mut signature = None;
     for command in file.macho_load_commands()? {
         let command = command?;
@@ -91,6 +94,11 @@ pub fn describe(file: &MachOFile64<'_>, binary: &mut Binary) -> Result<()> {
     binary.defects.extend(verdict.err().map(|error| Defect::Signature(format!("{error:#}"))));
     binary.symbols = Some(Symbols::read(file, names)?);
     Ok(())
+}
+
+fn has_command(file: &MachOFile64<'_>, kind: macho::LoadCommandType) -> bool {
+    let commands = file.macho_load_commands().into_iter().flatten();
+    commands.map_while(Result::ok).any(|command| command.cmd() == kind)
 }
 
 fn linkage(command: macho::LoadCommandType) -> Linkage {

@@ -2,6 +2,8 @@
 //!
 //! The readers state facts and leave judging to the gate. None trusts a size or an offset.
 
+pub(crate) mod catalogue;
+pub(crate) mod code_object;
 pub mod cuda;
 mod elf;
 mod fields;
@@ -11,8 +13,12 @@ pub mod kpack;
 mod macho;
 mod mapped;
 mod pe;
+mod pe_imports;
+#[cfg(test)]
+mod properties;
 mod signature;
 mod symbols;
+mod zstd;
 
 use std::fmt;
 use std::ops::Range;
@@ -23,6 +29,7 @@ use object::{Architecture, Object, ObjectSection};
 
 pub use self::kpack::KpackMarker;
 pub use self::mapped::Mapped;
+pub(crate) use self::pe::WindowsFacts;
 pub use self::symbols::{Import, Symbols, VersionNeed};
 use crate::model::{Arch, Os, Version};
 
@@ -42,7 +49,7 @@ pub struct Binary {
     pub interpreter: Option<String>,
     /// The macOS deployment target, or the Windows subsystem version.
     pub minimum_os: Option<Version>,
-    /// `None` for an ELF file that was stripped of its section table.
+    /// `None` for an ELF file that was stripped of its section table, or of the symbols in it.
     pub symbols: Option<Symbols>,
     /// Why a loader would refuse the file.
     pub defects: Vec<Defect>,
@@ -50,6 +57,13 @@ pub struct Binary {
     pub sections: DeviceSections,
     /// The part of the file that this describes: all of it, or one slice of a universal Mach-O.
     pub extent: Range<usize>,
+    /// Linked with `-z nodlopen`.
+    pub(crate) refuses_dlopen: bool,
+    /// Whether the header names code at which a program could start.
+    pub(crate) has_entry_point: bool,
+    /// Whether it is a Mach-O file without an LC_UUID command.
+    pub(crate) lacks_uuid: bool,
+    pub(crate) windows: Option<WindowsFacts>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,7 +119,7 @@ impl Binary {
         Self::parse(&Mapped::open(path)?).with_context(|| format!("{} is damaged", path.display()))
     }
 
-    /// `None` for anything that no loader takes, which includes object files and GPU kernels.
+    /// `None` for anything that no loader takes, such as object files, GPU kernels and debug files.
     /// A universal Mach-O yields its first slice.
     pub fn parse(bytes: &[u8]) -> Result<Option<Self>> {
         Ok(Self::parse_slices(bytes)?.into_iter().next())
@@ -115,6 +129,8 @@ impl Binary {
     pub fn parse_slices(bytes: &[u8]) -> Result<Vec<Self>> {
         match Self::sniff(bytes) {
             None => Ok(Vec::new()),
+            Some(Os::Linux) if elf::is_debug_file(bytes) => Ok(Vec::new()),
+            Some(Os::Windows) if pe::is_debug_file(bytes) => Ok(Vec::new()),
             Some(Os::Linux) => Ok(vec![Self::parse_image(Os::Linux, bytes, 0..bytes.len())?]),
             Some(Os::Windows) => Ok(vec![Self::parse_image(Os::Windows, bytes, 0..bytes.len())?]),
             Some(Os::Macos) => (macho::slices(bytes)?.into_iter())
@@ -188,6 +204,10 @@ impl Binary {
             kpack: None,
             sections: DeviceSections::default(),
             extent,
+            refuses_dlopen: false,
+            has_entry_point: false,
+            lacks_uuid: false,
+            windows: None,
         }
     }
 }

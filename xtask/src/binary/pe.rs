@@ -1,16 +1,39 @@
 //! Windows programs and DLLs.
 
 use anyhow::Result;
+use memchr::memmem;
 use object::read::pe::PeFile64;
-use object::{ExportTarget, ImportLibraryFlags, LittleEndian, Object, ObjectKind};
+use object::{ExportTarget, LittleEndian, Object, ObjectKind, pe};
 
 use super::fields::{self, Names};
-use super::{Binary, Defect, Kind, Linkage, Need, Symbols};
+use super::{Binary, Defect, Kind, Linkage, Need, Symbols, pe_imports};
 use crate::model::Version;
+
+/// What only a Windows file states.
+#[derive(Clone, Debug)]
+pub struct WindowsFacts {
+    /// Microsoft's linker writes the version of its tools here. LLVM's always writes 14.0.
+    pub linker: Version,
+    /// The first two numbers of the version resource.
+    pub file_version: Option<Version>,
+    /// Whether it has an Authenticode certificate table.
+    pub is_signed: bool,
+}
+
+/// The signature and format number that start the fixed part of a version resource.
+const VERSION_MAGIC: &[u8] = b"\xbd\x04\xef\xfe\0\0\x01\0";
 
 /// Text can start with `MZ` too, but has no zero bytes where the PE header's offset ends.
 pub fn is_loadable(start: &[u8]) -> bool {
     start.starts_with(b"MZ") && fields::u16_at(start, 62).is_ok_and(|high_half| high_half == 0)
+}
+
+/// MinGW's `objcopy --only-keep-debug` keeps the headers of the code, without the code.
+pub fn is_debug_file(bytes: &[u8]) -> bool {
+    PeFile64::parse(bytes).is_ok_and(|file| {
+        let mut code = file.section_table().iter().filter(|it| is_code(it)).peekable();
+        code.peek().is_some() && code.all(|it| it.size_of_raw_data.get(LittleEndian) == 0)
+    })
 }
 
 pub fn describe(file: &PeFile64<'_>, binary: &mut Binary) -> Result<()> {
@@ -22,14 +45,16 @@ pub fn describe(file: &PeFile64<'_>, binary: &mut Binary) -> Result<()> {
     let subsystem = [header.major_subsystem_version, header.minor_subsystem_version];
     binary.minimum_os = Some(Version::new(&subsystem.map(|part| part.get(LittleEndian).into())));
     binary.defects.extend(section_fault(file).map(Defect::Segments));
-    for library in file.import_libraries()? {
-        let library = library?;
-        let linkage = match library.flags() {
-            ImportLibraryFlags::Pe { delay: true } => Linkage::Delayed,
-            _ => Linkage::Ordinary,
-        };
-        binary.needs.push(Need { name: names.copy(library.name())?, linkage });
-    }
+    binary.has_entry_point = has_entry_point(file);
+    binary.windows = Some(WindowsFacts {
+        linker: Version::new(
+            &[header.major_linker_version, header.minor_linker_version].map(u32::from),
+        ),
+        file_version: file_version(file),
+        is_signed: is_signed(file),
+    });
+    let (needs, imports) = pe_imports::read(file, names)?;
+    binary.needs = needs;
     for export in file.exports()? {
         if let ExportTarget::Reexport { library, .. } = export?.target() {
             let name = format!("{}.dll", names.copy(library)?.trim_end_matches(".dll"));
@@ -38,8 +63,35 @@ pub fn describe(file: &PeFile64<'_>, binary: &mut Binary) -> Result<()> {
             }
         }
     }
-    binary.symbols = Some(Symbols::read(file, names)?);
+    binary.symbols = Some(Symbols::with_imports(imports, file, names)?);
     Ok(())
+}
+
+fn is_code(section: &pe::ImageSectionHeader) -> bool {
+    section.characteristics.get(LittleEndian).contains(pe::IMAGE_SCN_MEM_EXECUTE)
+}
+
+fn has_entry_point(file: &PeFile64<'_>) -> bool {
+    let entry = file.nt_headers().optional_header.address_of_entry_point.get(LittleEndian);
+    // A .NET program names its start in a header of its own.
+    file.data_directory(pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR).is_some()
+        || file.section_table().section_containing(entry).is_some_and(is_code)
+}
+
+fn file_version(file: &PeFile64<'_>) -> Option<Version> {
+    let directory = file.data_directory(pe::IMAGE_DIRECTORY_ENTRY_RESOURCE)?;
+    let resources = directory.data(file.data(), &file.section_table()).ok()?;
+    let start = memmem::find(resources, VERSION_MAGIC)? + VERSION_MAGIC.len();
+    let packed = fields::u32_at(resources, start as u64).ok()?;
+    Some(Version::new(&[packed >> 16, packed & 0xffff]))
+}
+
+/// Unlike the other directories, this one gives an offset in the file.
+fn is_signed(file: &PeFile64<'_>) -> bool {
+    file.data_directory(pe::IMAGE_DIRECTORY_ENTRY_SECURITY).is_some_and(|directory| {
+        let (offset, size) = directory.address_range();
+        size > 0 && fields::range(file.data(), offset.into(), size.into()).is_ok()
+    })
 }
 
 fn section_fault(file: &PeFile64<'_>) -> Option<String> {

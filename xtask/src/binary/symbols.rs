@@ -34,7 +34,7 @@ pub struct VersionNeed {
 
 impl Symbols {
     pub(super) fn read<'data>(file: &impl Object<'data>, names: &mut Names) -> Result<Self> {
-        let mut symbols = Self::default();
+        let mut imports = Vec::new();
         for import in file.imports()? {
             let import = import?;
             let version = match import.flags() {
@@ -42,13 +42,23 @@ impl Symbols {
                 _ => None,
             };
             let library = Some(import.library()).filter(|library| !library.is_empty());
-            symbols.imports.push(Import {
+            imports.push(Import {
                 name: spell(import.name(), names)?,
                 library: library.map(|library| names.copy(library)).transpose()?,
                 version: version.map(|version| names.copy(version)).transpose()?,
                 weak: import.is_weak(),
             });
         }
+        Self::with_imports(imports, file, names)
+    }
+
+    /// Reads only the exports.
+    pub(super) fn with_imports<'data>(
+        imports: Vec<Import>,
+        file: &impl Object<'data>,
+        names: &mut Names,
+    ) -> Result<Self> {
+        let mut symbols = Self { imports, ..Self::default() };
         for export in file.exports()? {
             let export = export?;
             let versions = symbols.exports.entry(spell(export.name(), names)?).or_default();

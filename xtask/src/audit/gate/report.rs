@@ -52,6 +52,7 @@ pub enum Rule {
     Archive,
     Strings,
     Licence,
+    Signature,
     Run,
     Probe,
 }

@@ -58,6 +58,12 @@ pub fn is_debug_runtime(name: &str) -> bool {
     DEBUG_RUNTIMES.contains(&&*library_stem(name)) || library_stem(name).starts_with("clang_rt")
 }
 
+/// Whether it is part of the Visual C++ runtime, under its own name or delvewheel's longer one.
+pub fn is_visual_cpp(name: &str) -> bool {
+    let stem = library_stem(name);
+    VISUAL_CPP.iter().any(|start| stem.starts_with(start))
+}
+
 /// Whether a host library might define an ELF symbol that was imported without a version.
 ///
 /// glibc and libstdc++ version all of theirs, so such an import is theirs only if the importer
@@ -104,6 +110,9 @@ const GLIBC: &[&str] = &[
     "libm.so.6", "libmvec.so.1", "libpthread.so.0", "libresolv.so.2", "librt.so.1", "libutil.so.1",
 ];
 
+const VISUAL_CPP: &[&str] =
+    &["concrt140", "msvcp140", "omp140", "vcamp140", "vccorlib140", "vcomp140", "vcruntime140"];
+
 const LINUX_BESIDE_GLIBC: &[&str] = &["libgcc_s.so.1", "libstdc++.so.6"];
 
 #[rustfmt::skip]
@@ -118,9 +127,11 @@ const WINDOWS_10: &[&str] = &[
 ];
 
 /// Frameworks and files of `/usr/lib`, under a version of macOS from which they are all there.
+///
+/// The first group was all there by 10.13, most of it long before, so it raises no floor.
 #[rustfmt::skip]
 const MACOS: &[(&[u32], &[&str])] = &[
-    (&[10, 13], &[
+    (&[10, 0], &[
         "Accelerate", "AppKit", "CFNetwork", "CoreFoundation", "CoreGraphics", "CoreML",
         "CoreServices", "CoreVideo", "Foundation", "IOKit", "IOSurface", "ImageIO", "Metal",
         "MetalKit", "MetalPerformanceShaders", "QuartzCore", "Security", "SystemConfiguration",

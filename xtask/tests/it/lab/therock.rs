@@ -1,6 +1,8 @@
 //! Stand-in wheels with TheRock's layout, on a loopback index. Their libraries are real binaries
 //! that do nothing, and depend on each other as AMD's do.
 
+use std::io::Write;
+
 use serde_json::json;
 use xtask::host::{digest, files};
 use xtask::leg::Os;
@@ -129,13 +131,13 @@ impl TheRock {
             (format!(".kpack/fft_lib_{gfx}.kpack"), kpack(gfx, "rocfft")),
             (
                 format!("{runtime}/rocblas/library/{subfolder}TensileLibrary_lazy_{gfx}.dat"),
-                b"catalogue".to_vec(),
+                catalogue(&[]),
             ),
         ];
         if gfx != "gfx1030" {
             owned.push((
                 format!("{runtime}/hipblaslt/library/{gfx}/TensileLibrary_lazy_{gfx}.dat.zlib"),
-                b"catalogue".to_vec(),
+                zlib(&catalogue(&[])),
             ));
         }
         let links = Vec::from_iter(
@@ -180,8 +182,27 @@ impl TheRock {
     }
 }
 
+/// An archive with one kernel, which is not compressed.
 pub fn kpack(gfx: &str, library: &str) -> Vec<u8> {
-    let table = json!({ "gfx_arches": [gfx], "toc": { format!("{library}#0"): { gfx: { "ordinal": 0 } } } });
-    [&b"KPAK\x01\0\0\0"[..], &64_u64.to_le_bytes(), &[0; 48], &rmp_serde::to_vec(&table).unwrap()]
-        .concat()
+    let table = json!({
+        "gfx_arches": [gfx],
+        "compression_scheme": "none",
+        "blobs": [{ "offset": 64, "size": 4 }],
+        "toc": { format!("{library}#0"): { gfx: { "ordinal": 0 } } },
+    });
+    let table = rmp_serde::to_vec(&table).unwrap();
+    [&b"KPAK\x01\0\0\0"[..], &68_u64.to_le_bytes(), &[0; 48], b"code", &table].concat()
+}
+
+/// A lazy Tensile catalogue that names these parts.
+pub fn catalogue(parts: &[&str]) -> Vec<u8> {
+    let rows =
+        parts.iter().map(|part| json!({ "library": { "type": "Placeholder", "value": part } }));
+    let library = json!({ "type": "Problem", "rows": Vec::from_iter(rows) });
+    rmp_serde::to_vec(&json!({ "solutions": [], "library": library })).unwrap()
+}
+
+pub fn zlib(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
 }

@@ -184,10 +184,14 @@ impl Contents {
 }
 
 fn is_worth_keeping(name: &str, start: &[u8]) -> bool {
+    let file = file_name(name);
+    let is_shader_header = file.starts_with("ggml") || name.contains("kernels/");
     Binary::sniff(start).is_some()
         || start.starts_with(kpack::MAGIC)
-        || file_name(name) == BundleRecord::FILE_NAME
-        || file_name(name).starts_with("TensileLibrary_lazy_")
+        || file == BundleRecord::FILE_NAME
+        || file.starts_with("TensileLibrary")
+        || [".co", ".hsaco", ".metal", ".metallib"].iter().any(|it| file.ends_with(it))
+        || is_shader_header && file.ends_with(".h")
 }
 
 /// The path that a member is unpacked to. Python's `zipfile` drops these same steps.

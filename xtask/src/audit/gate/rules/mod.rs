@@ -11,10 +11,12 @@ mod loadable;
 mod plugins;
 mod resolve;
 mod search_path;
+mod signature;
 mod strings;
 mod studio;
 #[cfg(test)]
 mod tests;
+mod visual_cpp;
 mod wrong_copy;
 
 pub use self::gpu_target::targets_built;
@@ -28,6 +30,7 @@ const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
     loadable::check,
     resolve::check,
     wrong_copy::check,
+    visual_cpp::check,
     floor::check,
     search_path::check,
     backend::check,
@@ -37,6 +40,7 @@ const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
     cpu_baseline::check,
     strings::check,
     licence::check,
+    signature::check,
     studio::check,
 ];
 

@@ -47,10 +47,8 @@ fn must_not_ship(bundle: &Bundle<'_>, path: &str) -> Option<Remark> {
 }
 
 fn symbols(process: &Process<'_>, image: &Image<'_>) -> Vec<Remark> {
-    let Some(symbols) = &image.binary.symbols else {
-        let path = image.path;
-        return vec![Remark::NotChecked(format!("the symbols of {path}: it has no section table"))];
-    };
+    // The loadable rule reports a file whose symbols cannot be read.
+    let Some(symbols) = &image.binary.symbols else { return Vec::new() };
     let mut lacking: BTreeMap<Option<&str>, BTreeSet<String>> = BTreeMap::new();
     for need in &symbols.versions_needed {
         if let Some(library) = bound_to(process, image, &need.library)

@@ -1,7 +1,8 @@
-//! The files in which ROCm's libraries keep their kernels: which to ship, and whether they are there.
+//! The files in which ROCm's libraries keep their kernels: which to ship, and whether they are sound.
 //!
 //! All of them are loaded at first use, so a bundle without them starts and lists its GPU.
 
+mod catalogue;
 mod files;
 mod kpack;
 mod tensile;

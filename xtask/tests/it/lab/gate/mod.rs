@@ -11,4 +11,6 @@ mod packages;
 mod pe;
 mod plugins;
 mod processors;
+mod programs;
 mod readers;
+mod tensile;
