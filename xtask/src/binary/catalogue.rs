@@ -87,8 +87,9 @@ impl Walk {
             };
             at += size;
             self.values_left = self.values_left - 1 + members;
-            ensure!(self.values_left <= u32::MAX as u64, "it claims billions of values");
         }
+        // One window cannot make the count overflow, but many could.
+        ensure!(self.values_left <= u32::MAX.into(), "it claims billions of values");
         Ok(at)
     }
 

@@ -57,10 +57,9 @@ fn debug_files_are_not_loaded() {
     bench.gate(LINUX).fails(Rule::Loadable, "sd-cli: is not a program");
 
     let bench = Workbench::new();
-    bench.library("sdk/kernel32.dll", &defining("f"), "");
-    bench.programs(PE, &calling("f"), "kernel32.lib -gdwarf -Wl,/debug");
-    bench
-        .tool("x86_64-w64-mingw32-objcopy --only-keep-debug bundle/sd-cli.exe bundle/sd-cli.debug");
+    bench.programs(PE, MAIN, "-g -Wl,/debug");
     assert!(bench.path("bundle/sd-cli.pdb").is_file());
+    bench.tool("x86_64-w64-mingw32-gcc -g -o mingw.exe unit.c");
+    bench.tool("x86_64-w64-mingw32-objcopy --only-keep-debug mingw.exe bundle/sd-cli.debug");
     bench.gate(WINDOWS).passes_clean();
 }
