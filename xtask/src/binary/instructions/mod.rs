@@ -1,163 +1,95 @@
-//! Which optional processor instructions a file's functions use.
+//! Which optional processor instructions a file uses, and whether it tests the processor first.
 //!
-//! Code sections also hold jump tables and constants, which decode as anything at all. So this
-//! starts from known functions and follows their branches, and reads no byte that they skip.
+//! `image` says where the code is, and `walk` follows it function by function with the help of
+//! `decode`. `answers` finds the branches of one function that depend on the processor, `guards`
+//! does so for the whole file, and `reach` finds the functions that run whatever the answer is.
 
-mod arm;
-mod starts;
-mod x86;
+mod answers;
+mod decode;
+mod extension;
+mod function;
+mod guards;
+mod image;
+mod paths;
+mod processor;
+mod reach;
+mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use anyhow::Result;
-use object::{Architecture, Object, ObjectSection, SectionKind};
 
-/// What compilers emit when told the processor, beyond the first x86-64 or Armv8.0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Extension {
-    Sse3,
-    Sse4,
-    Avx,
-    Avx2,
-    Fma,
-    F16c,
-    Bmi,
-    AvxVnni,
-    Avx512,
-    Gfni,
-    Amx,
-    AmdOnly,
-    DotProduct,
-    Int8Matrix,
-    Sve,
-    Sme,
-}
+pub use self::extension::Extension;
+pub(crate) use self::extension::Extensions;
+use self::function::Functions;
+use self::image::Image;
+pub(crate) use self::processor::Processor;
+use self::walk::Walker;
 
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// The addresses of the functions that use each extension.
+    /// The addresses of the functions that use each extension, with or without a test.
     pub functions: BTreeMap<Extension, BTreeSet<u64>>,
     pub function_count: usize,
     pub has_cpuid: bool,
 }
 
-/// What one instruction means for the walk.
-struct Step {
-    length: u64,
-    flow: Flow,
-    extension: Option<Extension>,
-    is_cpuid: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Flow {
-    Next,
-    Call(u64),
-    Branch(u64),
-    Jump(u64),
-    End,
-}
-
 /// `image` is one thin 64-bit program or library.
 pub fn survey(image: &[u8]) -> Result<Survey> {
-    let file = object::File::parse(image)?;
-    let mut starts = starts::functions(&file)?;
-    let mut walk = Walk::default();
-    // Sections that overlap could otherwise multiply the work.
-    let mut bytes_left = image.len();
-    for section in file.sections().filter(|section| section.kind() == SectionKind::Text) {
-        let (code, base) = (section.data()?, section.address());
-        let Some(left) = bytes_left.checked_sub(code.len()) else { break };
-        bytes_left = left;
-        if file.architecture() == Architecture::X86_64 {
-            let mut decoder = x86::Decoder::new(code, base);
-            walk.section(base, code.len(), &mut starts, |offset| decoder.step(offset));
-        } else {
-            walk.section(base, code.len(), &mut starts, |offset| arm::step(code, base, offset));
+    let functions = Walker::new(&Image::read(image)?).functions()?;
+    let mut survey = Survey { function_count: functions.len(), ..Survey::default() };
+    for (&start, function) in &functions {
+        survey.has_cpuid |= function.asks;
+        for extension in function.extensions.iter() {
+            survey.functions.entry(extension).or_default().insert(start);
         }
-    }
-    starts.sort_unstable();
-    starts.dedup();
-    let mut survey =
-        Survey { has_cpuid: walk.has_cpuid, function_count: starts.len(), ..Survey::default() };
-    for (extension, address) in walk.uses {
-        let function = starts[..starts.partition_point(|&start| start <= address)].last();
-        survey.functions.entry(extension).or_default().insert(*function.unwrap_or(&address));
     }
     Ok(survey)
 }
 
+/// What a file may use without testing the processor.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowed {
+    pub anywhere: Extensions,
+    /// In constructors, destructors and `ggml_backend_score`, and in whatever they call.
+    pub on_loading: Extensions,
+}
+
+/// What a file uses beyond [`Allowed`], by the address of the function.
 #[derive(Default)]
-struct Walk {
-    /// The first use of each extension in each straight run of code.
-    uses: Vec<(Extension, u64)>,
-    has_cpuid: bool,
+pub(crate) struct Excess {
+    pub anywhere: BTreeMap<u64, Extensions>,
+    pub on_loading: BTreeMap<u64, Extensions>,
+    /// The x86-64 level, from 1 to 4, below which an ELF note has the loader refuse the file.
+    pub level_needed: Option<u32>,
 }
 
-impl Walk {
-    /// Adds the functions that it sees called to `starts`.
-    fn section(
-        &mut self,
-        base: u64,
-        size: usize,
-        starts: &mut Vec<u64>,
-        mut step_at: impl FnMut(usize) -> Option<Step>,
-    ) {
-        let mut visited = vec![false; size];
-        let visited = &mut visited[..];
-        let mut pending = starts.clone();
-        while let Some(mut address) = pending.pop() {
-            let earlier_uses = self.uses.len();
-            while let Some(offset) = address.checked_sub(base).map(|offset| offset as usize)
-                && offset < size
-                && !visited[offset]
-            {
-                visited[offset] = true;
-                let Some(step) = step_at(offset) else {
-                    // The run went on past a call that never returns, and into data.
-                    self.uses.truncate(earlier_uses);
-                    break;
-                };
-                self.has_cpuid |= step.is_cpuid;
-                if let Some(extension) = step.extension
-                    && self.uses[earlier_uses..].iter().all(|(seen, _)| *seen != extension)
-                {
-                    self.uses.push((extension, address));
-                }
-                if let Flow::Call(target) | Flow::Branch(target) | Flow::Jump(target) = step.flow {
-                    pending.push(target);
-                }
-                match step.flow {
-                    Flow::Call(target) => starts.push(target),
-                    Flow::Jump(_) | Flow::End => break,
-                    Flow::Next | Flow::Branch(_) => {}
-                }
-                address = address.wrapping_add(step.length);
-            }
-        }
+pub(crate) fn excess(image: &[u8], allowed: Allowed) -> Result<Excess> {
+    let image = Image::read(image)?;
+    let mut walker = Walker::new(&image);
+    let mut functions = walker.functions()?;
+    let excess = excess_of(&image, &functions, allowed);
+    // Most files are clean even if no test is credited, and looking for tests is the slow part.
+    if excess.anywhere.is_empty() && excess.on_loading.is_empty() {
+        return Ok(excess);
     }
+    guards::credit(&image, &mut walker, &mut functions)?;
+    Ok(excess_of(&image, &functions, allowed))
 }
 
-impl fmt::Display for Extension {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Sse3 => "SSE3",
-            Self::Sse4 => "SSE4",
-            Self::Avx => "AVX",
-            Self::Avx2 => "AVX2",
-            Self::Fma => "FMA",
-            Self::F16c => "F16C",
-            Self::Bmi => "BMI",
-            Self::AvxVnni => "AVX-VNNI",
-            Self::Avx512 => "AVX-512",
-            Self::Gfni => "GFNI",
-            Self::Amx => "AMX",
-            Self::AmdOnly => "AMD-only instructions",
-            Self::DotProduct => "DotProd",
-            Self::Int8Matrix => "I8MM",
-            Self::Sve => "SVE",
-            Self::Sme => "SME",
-        })
+fn excess_of(image: &Image<'_>, functions: &Functions, allowed: Allowed) -> Excess {
+    let beyond = |allowed: Extensions, reached: fn(&Image<'_>, &Functions) -> BTreeSet<u64>| {
+        let uses = functions.iter().map(|(&start, it)| (start, it.extensions.without(allowed)));
+        let mut uses = BTreeMap::from_iter(uses.filter(|(_, used)| !used.is_empty()));
+        if !uses.is_empty() {
+            let reached = reached(image, functions);
+            uses.retain(|start, _| reached.contains(start));
+        }
+        uses
+    };
+    Excess {
+        anywhere: beyond(allowed.anywhere, reach::without_a_test),
+        on_loading: beyond(allowed.on_loading, reach::on_loading),
+        level_needed: image.level_needed,
     }
 }

@@ -1,21 +1,15 @@
 //! The build machine's processor baked into the bundle.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
 
 use super::{Bundle, Remark, Rule};
 use crate::audit::gate::bundle::{Source, plugin_name};
-use crate::binary::Binary;
-use crate::binary::instructions::{self, Extension, Survey};
+use crate::binary::instructions::{self, Allowed, Extensions, Processor};
 use crate::model::{Arch, CpuBaseline, Os, Product};
 
-/// A file that asks the processor what it has may keep a fast path behind that test. A compiler
-/// flag instead changes functions all over the file, and at least this many.
-const MOST_GUARDED_FUNCTIONS: usize = 64;
-/// MSVC and its library add guarded SSE4 and AVX2 paths unasked, to as many as one function in 70.
-const MSVC_GUARDS_ONE_IN: usize = 20;
-
-/// How code on Arm, which has no `cpuid`, asks about the processor.
-const ARM_QUERIES: &[&str] = &["getauxval", "_sysctlbyname", "IsProcessorFeaturePresent"];
+const PORTABLE_FLAGS: &str = "build with GGML_NATIVE=OFF and no -march or /arch";
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = Vec::from_iter(missing_variant(bundle));
@@ -23,95 +17,101 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         remarks.push(Remark::NotChecked("instructions: the name asks for AVX-512".to_owned()));
         return remarks;
     }
-    let baseline = Baseline::of(bundle);
-    // ggml asks each other variant whether it suits the processor before using it.
-    let is_optional = |path| {
-        plugin_name(path)
-            .is_some_and(|it| it.starts_with("ggml-cpu-") && it != baseline_variant(bundle))
-    };
-    for (path, binary) in bundle.loaded() {
-        if !bundle.is_vendor(path) && !is_optional(path) {
-            remarks.extend(instructions(bundle, &baseline, path, binary));
+    let has_variants = cpu_plugins(bundle).iter().any(|name| name.starts_with("ggml-cpu-"));
+    let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
+    let baseline = Processor::baseline(bundle.promise.os, bundle.promise.arch, level);
+    let own = bundle.loaded().into_iter().filter(|(path, _)| !bundle.is_vendor(path));
+    let files = Vec::from_iter(own.map(|(path, binary)| {
+        File {
+            path,
+            image: bundle.contents.image(path, binary),
+            baseline,
+            variant: (plugin_name(path).filter(|&name| name != baseline_variant(bundle)))
+                .and_then(|name| name.strip_prefix("ggml-cpu-")),
         }
-    }
+    }));
+    remarks.par_extend(files.par_iter().flat_map_iter(File::check));
     remarks
 }
 
-struct Baseline {
-    name: &'static str,
-    extensions: &'static [Extension],
+struct File<'a> {
+    path: &'a str,
+    image: &'a [u8],
+    baseline: Processor,
+    /// The name of a CPU variant that ggml uses only where its score says that it suits.
+    variant: Option<&'a str>,
 }
 
-impl Baseline {
-    fn of(bundle: &Bundle<'_>) -> Self {
-        use Extension::{Avx, Avx2, Bmi, DotProduct, F16c, Fma, Sse3, Sse4};
-        let has_variants = cpu_plugins(bundle).iter().any(|name| name.starts_with("ggml-cpu-"));
-        let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
-        let (name, extensions): (_, &[_]) = match (bundle.promise.arch, bundle.promise.os, level) {
-            (Arch::Arm64, Os::Macos, _) => ("the Apple M1", &[DotProduct]),
-            (Arch::Arm64, Os::Windows, _) => ("Armv8.2 with DotProd", &[DotProduct]),
-            (Arch::Arm64, Os::Linux, _) => ("Armv8.0", &[]),
-            (Arch::X64, _, CpuBaseline::V3) => {
-                ("x86-64-v3", &[Sse3, Sse4, Avx, Avx2, Fma, F16c, Bmi])
-            }
-            // Apple's compilers assume SSE4, which every Intel Mac in support has.
-            (Arch::X64, Os::Macos, _) | (Arch::X64, _, CpuBaseline::V2) => {
-                ("x86-64-v2", &[Sse3, Sse4])
-            }
-            (Arch::X64, _, CpuBaseline::V1) => ("x86-64", &[]),
+impl File<'_> {
+    fn check(&self) -> Vec<Remark> {
+        let (path, baseline) = (self.path, self.baseline);
+        let anywhere = match self.variant.map(Processor::of_variant) {
+            None => baseline.extensions,
+            Some(Some(named)) => named.union(baseline.extensions),
+            Some(None) => Extensions::ALL,
         };
-        Self { name, extensions }
+        let on_loading = if self.variant.is_some() { baseline.extensions } else { Extensions::ALL };
+        let excess = match instructions::excess(self.image, Allowed { anywhere, on_loading }) {
+            Ok(excess) => excess,
+            Err(error) => {
+                let message = format!("is damaged: {error:#}; build it again");
+                return vec![Rule::Loadable.error(path, message)];
+            }
+        };
+        let level =
+            excess.level_needed.filter(|&it| !Processor::level(it).without(anywhere).is_empty());
+        let messages = [
+            level.map(|level| self.demands(level)),
+            describe(&excess.anywhere).map(|uses| self.crashes(&uses)),
+            describe(&excess.on_loading).map(|uses| self.crashes_on_loading(&uses)),
+        ];
+        let errors = messages.into_iter().flatten().map(|it| Rule::CpuBaseline.error(path, it));
+        let unknown = (anywhere == Extensions::ALL).then(|| {
+            let reason = "its name is not that of a CPU variant that this tool knows";
+            Remark::NotChecked(format!("which processors {path} needs once it is chosen: {reason}"))
+        });
+        errors.chain(unknown).collect()
+    }
+
+    /// The oldest processor that the file is meant for.
+    fn processor(&self) -> String {
+        match self.variant {
+            Some(variant) => format!("the processor that it is named for, {variant}"),
+            None => format!("its baseline, {}", self.baseline.name),
+        }
+    }
+
+    fn demands(&self, level: u32) -> String {
+        format!(
+            "has a note that demands x86-64-v{level}, so the loader refuses it on {}; build \
+             without -mneeded or -z x86-64-v{level}, on a system whose own libraries have no such note",
+            self.processor()
+        )
+    }
+
+    fn crashes(&self, uses: &str) -> String {
+        let remedy = if self.variant.is_some() { "ship it under its own name, or " } else { "" };
+        format!("{uses}, and so crashes on {}; {remedy}{PORTABLE_FLAGS}", self.processor())
+    }
+
+    fn crashes_on_loading(&self, uses: &str) -> String {
+        format!(
+            "{uses}, as part of its constructors, destructors or ggml_backend_score. ggml runs those \
+             on every processor, so it crashes on the baseline, {}; move that work to the first \
+             use, and build without link-time optimisation",
+            self.baseline.name
+        )
     }
 }
 
-fn instructions(
-    bundle: &Bundle<'_>,
-    baseline: &Baseline,
-    path: &str,
-    binary: &Binary,
-) -> Option<Remark> {
-    let mut survey = match instructions::survey(bundle.contents.image(path, binary)) {
-        Ok(survey) if binary.symbols.is_some() => survey,
-        Ok(_) => {
-            return Some(Remark::NotChecked(format!(
-                "the instructions of {path}: it has no section table"
-            )));
-        }
-        Err(error) => {
-            return Some(
-                Rule::Loadable.error(path, format!("is damaged: {error:#}; build it again")),
-            );
-        }
-    };
-    survey.functions.retain(|extension, _| !baseline.extensions.contains(extension));
-    let functions: BTreeSet<&u64> = survey.functions.values().flatten().collect();
-    let (first, count) = (functions.first()?, functions.len());
-    let extensions: Vec<String> = survey.functions.keys().map(ToString::to_string).collect();
-    let (extensions, baseline) = (extensions.join(", "), baseline.name);
-    let mut imports = binary.symbols.iter().flat_map(|symbols| &symbols.imports);
-    let asks = match bundle.promise.arch {
-        Arch::X64 => survey.has_cpuid,
-        Arch::Arm64 => imports.any(|import| ARM_QUERIES.contains(&&*import.name)),
-    };
-    Some(if asks && are_few(binary.os, &survey, count) {
-        Remark::NotChecked(format!(
-            "whether {path} tests the processor before each use of {extensions} ({count} of its functions)"
-        ))
-    } else {
-        let message = format!(
-            "uses {extensions} in {count} of its functions, first the one at {first:#x}, and so \
-             crashes on its baseline, {baseline}; build with GGML_NATIVE=OFF and no -march or /arch"
-        );
-        Rule::CpuBaseline.error(path, message)
-    })
-}
-
-fn are_few(os: Os, survey: &Survey, count: usize) -> bool {
-    let beyond_avx2 = survey.functions.range(Extension::AvxVnni..).flat_map(|(_, users)| users);
-    count <= MOST_GUARDED_FUNCTIONS
-        || (os == Os::Windows
-            && count <= survey.function_count / MSVC_GUARDS_ONE_IN
-            && BTreeSet::from_iter(beyond_avx2).len() <= MOST_GUARDED_FUNCTIONS)
+/// `None` if there are no uses.
+fn describe(uses: &BTreeMap<u64, Extensions>) -> Option<String> {
+    let (first, count) = (uses.keys().next()?, uses.len());
+    let extensions = uses.values().fold(Extensions::NONE, |all, &it| all.union(it));
+    Some(format!(
+        "uses {extensions} in {count} of its functions without testing the processor, first in the \
+         one at {first:#x}"
+    ))
 }
 
 /// The variant that every processor can fall back to.

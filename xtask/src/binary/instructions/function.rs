@@ -1,0 +1,105 @@
+//! The instructions of one function, and the summary of them that is kept.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Extensions;
+use super::decode::{Flow, Role, Step};
+
+/// A stub is a few instructions that jump through a pointer.
+const STUB_BYTES: u64 = 24;
+
+pub type Functions = BTreeMap<u64, Function>;
+
+#[derive(Default)]
+pub struct Function {
+    pub extensions: Extensions,
+    pub calls: Vec<u64>,
+    /// The addresses of variables and functions that it names.
+    pub mentions: Vec<u64>,
+    /// What it calls or names only after a test of the processor. `guards` moves them here.
+    pub guarded: Vec<u64>,
+    pub asks: bool,
+    pub loads_atomics_flag: bool,
+    /// The pointer that it jumps through, if that is all that it does.
+    pub stub_for: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Body {
+    pub steps: Vec<Step>,
+    /// The other functions that it jumps or runs into.
+    pub exits: Vec<u64>,
+    /// Where its `switch` statements can lead.
+    pub cases: Vec<u64>,
+    /// The stretches of code that were read.
+    pub runs: Vec<Range<u64>>,
+    /// The targets of branches that are still to be read.
+    pub pending: Vec<u64>,
+    /// The jumps that may be a `switch`.
+    pub switches: Vec<u64>,
+}
+
+impl Body {
+    /// Says whether the next instruction can follow this one.
+    pub fn add(&mut self, step: &Step, is_complete: bool) -> bool {
+        let is_plain = matches!(
+            step,
+            Step {
+                flow: Flow::Next | Flow::Branch(_),
+                extension: None,
+                mention: None,
+                role: Role::Plain | Role::Padding,
+                ..
+            }
+        );
+        if is_complete || !is_plain {
+            self.steps.push(*step);
+        }
+        match step.flow {
+            Flow::Branch(target) | Flow::Jump(target) => self.pending.push(target),
+            Flow::JumpPointer if step.mention.is_none() && !self.is_stub_so_far(step) => {
+                self.switches.push(step.address);
+            }
+            _ => {}
+        }
+        matches!(step.flow, Flow::Next | Flow::Call(_) | Flow::CallPointer | Flow::Branch(_))
+    }
+
+    /// On Arm a stub names its pointer before the jump, and not in it.
+    fn is_stub_so_far(&self, jump: &Step) -> bool {
+        let is_near = |step: &Step| jump.address.wrapping_sub(step.address) <= 8;
+        self.runs.is_empty()
+            && self.pending.is_empty()
+            && self.steps.first().is_some_and(|it| it.mention.is_some() && is_near(it))
+    }
+
+    pub fn summary(self) -> Function {
+        let mut function = Function { calls: self.exits, ..Function::default() };
+        for step in &self.steps {
+            if let Some(extension) = step.extension {
+                function.extensions = function.extensions.with(&[extension]);
+            }
+            if let Some(mention) = step.mention {
+                function.mentions.push(mention);
+            }
+            match (step.flow, step.mention, step.role) {
+                (Flow::Call(target), ..)
+                | (Flow::CallPointer | Flow::JumpPointer, Some(target), _) => {
+                    function.calls.push(target);
+                }
+                (.., Role::Asks) => function.asks = true,
+                (.., Role::LoadsAtomicsFlag) => function.loads_atomics_flag = true,
+                _ => {}
+            }
+        }
+        if let ([run], Some(Step { flow: Flow::JumpPointer, .. })) =
+            (&self.runs[..], self.steps.last())
+            && run.end - run.start <= STUB_BYTES
+        {
+            function.stub_for = function.mentions.first().copied();
+            function.calls.extend(function.stub_for);
+        }
+        function
+    }
+}

@@ -1,0 +1,92 @@
+//! Which functions can run without a test of the processor having allowed it.
+
+use std::collections::BTreeSet;
+
+use super::function::{Function, Functions};
+use super::image::Image;
+
+/// Every function, except those that the file reaches only by way of a test. A function that
+/// nothing is seen to reach counts, since it is called in some way that the walk cannot follow.
+pub fn without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
+    let named = functions.values().flat_map(|it| it.mentions.iter().chain(&it.guarded));
+    let named = BTreeSet::from_iter(named.flat_map(|&it| image.chain(it).take(2)));
+    let targets = |address: u64| {
+        let tables = image.chain(address).take(2).flat_map(|it| table(image, &named, it));
+        tables.map(|(_, target)| target).chain([address])
+    };
+    let next = |function: &Function| {
+        function.calls.iter().chain(&function.mentions).flat_map(|&it| targets(it)).collect()
+    };
+    let guarded = functions.values().flat_map(|it| &it.guarded).flat_map(|&it| targets(it));
+    let behind_a_test = closure(functions, guarded.collect(), next);
+
+    let mut roots = Vec::from_iter(functions.keys().copied());
+    roots.retain(|start| !behind_a_test.contains(start));
+    roots.extend(image.exports.iter().chain(&image.on_loading));
+    // Nothing says who reads a table that no code names.
+    let in_named_table = named.iter().flat_map(|&it| table(image, &named, it));
+    let in_named_table = BTreeSet::from_iter(in_named_table.map(|(slot, _)| slot));
+    roots.extend(image.pointers.iter().filter(|it| !in_named_table.contains(it.0)).map(|it| it.1));
+    closure(functions, roots, next)
+}
+
+/// The functions that run when the file is opened, scored and closed.
+pub fn on_loading(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
+    closure(functions, image.on_loading.clone(), |function| {
+        let mut next =
+            Vec::from_iter(function.calls.iter().flat_map(|&it| image.chain(it).take(2)));
+        if image.is_windows() {
+            let named = function.mentions.iter().chain(&function.guarded);
+            let named = BTreeSet::from_iter(named.flat_map(|&it| image.chain(it).take(2)));
+            next.extend(named.iter().flat_map(|&start| constructors(image, &named, start)));
+        }
+        next
+    })
+}
+
+fn closure(
+    functions: &Functions,
+    mut pending: Vec<u64>,
+    next: impl Fn(&Function) -> Vec<u64>,
+) -> BTreeSet<u64> {
+    let mut reached = BTreeSet::new();
+    while let Some(start) = pending.pop() {
+        if let Some(function) = functions.get(&start)
+            && reached.insert(start)
+        {
+            pending.extend(next(function));
+        }
+    }
+    reached
+}
+
+/// The pointers from `start` on, up to the next address that code names, each with its place.
+fn table<'a>(
+    image: &'a Image<'_>,
+    named: &'a BTreeSet<u64>,
+    start: u64,
+) -> impl Iterator<Item = (u64, u64)> {
+    let slots = (start..u64::MAX).step_by(8);
+    let slots = slots.take_while(move |slot| *slot == start || !named.contains(slot));
+    slots.map_while(|slot| Some((slot, *image.pointers.get(&slot)?)))
+}
+
+/// No header lists a DLL's constructors, but its entry point names their table. MSVC's lies
+/// between two null pointers that are both named, and MinGW's runs from -1 to a null pointer.
+fn constructors(image: &Image<'_>, named: &BTreeSet<u64>, start: u64) -> Vec<u64> {
+    let is_mingw = match image.word_at(start) {
+        Some(0) => false,
+        Some(u64::MAX) => true,
+        _ => return Vec::new(),
+    };
+    let mut functions = Vec::new();
+    for slot in (start..u64::MAX).step_by(8).skip(1) {
+        match (image.pointers.get(&slot), image.word_at(slot)) {
+            (Some(&function), _) => functions.push(function),
+            (None, Some(0)) if is_mingw || named.contains(&slot) => return functions,
+            (None, Some(0)) => {}
+            (None, _) => break,
+        }
+    }
+    Vec::new()
+}
