@@ -5,6 +5,9 @@ inputs:
   ccache:
     description: Whether to install ccache
     default: "false"
+  qemu:
+    description: Whether to install qemu-user on Linux, with which the gate tries old processors
+    default: "true"
   free-disk:
     description: Whether to delete the runner image's large, unused SDKs
     default: "false"
@@ -46,6 +49,15 @@ runs:
           macOS) brew install ccache ;;
           Windows) choco install --no-progress ccache ;;
         esac
+
+    - name: Install qemu-user
+      if: inputs.qemu == 'true' && runner.os == 'Linux'
+      shell: bash
+      run: |
+        command -v "qemu-$(uname -m)" >/dev/null && exit
+        as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+        as_root apt-get update
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends qemu-user
 
     - name: Identify the tool
       id: tool

@@ -1,5 +1,6 @@
 //! Keeps CMake variables from contradicting the leg, wherever they were written.
 
+use super::processor_flags::raised_baseline;
 use crate::backend;
 use crate::model::{Product, Promise, is_on};
 use crate::studio;
@@ -38,7 +39,7 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
         }
         (Product::Library, false) if is(&project.library_switch) => "a library product needs it",
         (Product::Programs, false) if is(&project.programs_switch) => "it builds the programs",
-        _ => return None,
+        _ => return raised_baseline(promise, name, value),
     };
     Some(reason.to_owned())
 }

@@ -6,6 +6,7 @@ mod diagnostic;
 mod gpu_list;
 mod legs;
 mod presets;
+mod processor_flags;
 mod project;
 mod schema;
 mod settings;

@@ -4,11 +4,13 @@
 
 pub mod child;
 mod device;
+mod emulator;
 mod environment;
 mod hardware;
 mod installed;
 mod log;
 mod model;
+mod old_processors;
 mod picture;
 mod session;
 mod shim;
@@ -39,7 +41,12 @@ pub fn start(path: &Path, sdk: Option<&Sdk>, report: &mut Report) -> Result<()> 
     if let Some(sdk) = sdk {
         report.notes.extend(stubs::supply(&mut session, sdk)?);
     }
-    startup::check(&session, report).map(drop)
+    // By its name such a stranger's build asks for more than qemu can emulate.
+    let can_be_emulated = Os::HOST == Os::Linux && !files::name(path).contains("avx512");
+    match startup::check(&session, report)? {
+        Some(entry) if can_be_emulated => old_processors::check(&session, entry, report),
+        _ => Ok(()),
+    }
 }
 
 /// Goes on from an audit's `report` to the GPU. `variables` are given to the bundle's programs.

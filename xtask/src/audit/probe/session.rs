@@ -1,7 +1,7 @@
 //! Runs a bundle's programs, and the child that loads its libraries, away from this machine's tools.
 
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -62,7 +62,20 @@ impl Session {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
-        let mut command = Command::new(program);
+        self.command_through(&[], program, arguments)
+    }
+
+    /// `launcher` is an emulator with its arguments, or empty.
+    pub fn command_through(
+        &self,
+        launcher: &[OsString],
+        program: impl AsRef<OsStr>,
+        arguments: &[&str],
+    ) -> Command {
+        let words =
+            Vec::from_iter(launcher.iter().map(OsString::as_os_str).chain([program.as_ref()]));
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]);
         command.args(arguments).env_clear().envs(&self.environment).current_dir(self.folder());
         command
     }
@@ -98,6 +111,15 @@ impl Session {
         entry: &Member,
         question: Question,
     ) -> Result<Verdict<T>> {
+        self.ask_through(&[], entry, question)
+    }
+
+    pub fn ask_through<T: DeserializeOwned>(
+        &self,
+        launcher: &[OsString],
+        entry: &Member,
+        question: Question,
+    ) -> Result<Verdict<T>> {
         let libraries = match question {
             Question::Absent(_) => Vec::new(),
             _ => self.libraries_of(entry)?,
@@ -107,8 +129,11 @@ impl Session {
             (entry.binary.kind == Kind::Program).then(|| entry.folder().to_owned());
         files::write_json(&path, &Request { program_folder, libraries, question })?;
         files::remove(&child::answer_path(&path))?;
-        let mut command =
-            self.command(env::current_exe()?, &["probe", &format!("--{}", child::FLAG)]);
+        let mut command = self.command_through(
+            launcher,
+            env::current_exe()?,
+            &["probe", &format!("--{}", child::FLAG)],
+        );
         command.arg(&path);
         if Os::HOST == Os::Macos && entry.binary.kind == Kind::Program {
             // dyld tries these last for an `@rpath` name, as it would the program's own entries.

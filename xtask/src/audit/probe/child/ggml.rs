@@ -12,7 +12,7 @@ use super::{Libraries, text};
 use crate::audit::probe::device::{Device, WeightType};
 use crate::host::files;
 
-type Pointer = *mut c_void;
+pub type Pointer = *mut c_void;
 
 const F32: c_int = 0;
 /// Well beyond the 42 types of mid-2026.
@@ -27,10 +27,10 @@ const INT8_GROUP_SIZE: c_int = 256;
 const CONTEXT_BYTES: usize = 4 << 20;
 
 #[repr(C)]
-struct ContextParameters {
-    mem_size: usize,
-    mem_buffer: Pointer,
-    no_alloc: bool,
+pub struct ContextParameters {
+    pub mem_size: usize,
+    pub mem_buffer: Pointer,
+    pub no_alloc: bool,
 }
 
 #[repr(C)]
@@ -54,6 +54,7 @@ macro_rules! functions {
         }
     };
 }
+pub(super) use functions;
 
 functions!(Ggml {
     ggml_backend_load_all_from_path(*const c_char);
@@ -203,6 +204,6 @@ fn model_with_one_tensor(kind: c_int) -> Vec<u8> {
 }
 
 /// ggml takes UTF-8 on every system.
-fn c_path(path: &Path) -> Result<CString> {
+pub fn c_path(path: &Path) -> Result<CString> {
     Ok(CString::new(path.to_string_lossy().as_bytes())?)
 }

@@ -1,6 +1,7 @@
 //! The side of the tool that loads a bundle's code. It runs as a process of its own, so that a
 //! crash or a hang in that code is something to report.
 
+mod compute;
 mod ggml;
 mod system;
 
@@ -44,6 +45,9 @@ pub enum Question {
     Devices { plugins: Vec<PathBuf> },
     /// What a library finds by itself, as an `Option<Vec<Device>>`. `None` if it cannot be asked.
     LibraryDevices { function: Option<String> },
+    /// Which file multiplied correctly on the CPU, as an `Option<PathBuf>`. `None` if ggml cannot be
+    /// asked. It chooses among the plugins in `folder`, which need what `plugins` bring in.
+    Multiply { plugins: Vec<PathBuf>, folder: Option<PathBuf> },
 }
 
 /// The child writes its answer here, because loaded libraries may print to stdout.
@@ -87,6 +91,10 @@ fn answer(request: &Request) -> Result<Value> {
             // ggml opens them again by itself, and passes over those that fail as this does.
             plugins.iter().for_each(|plugin| drop(open(plugin)));
             to_value(ggml::devices(&libraries, folder)?)?
+        }
+        Question::Multiply { plugins, folder } => {
+            plugins.iter().for_each(|plugin| drop(open(plugin)));
+            to_value(compute::multiply(&libraries, folder.as_deref())?)?
         }
         // ggml says more about a device, but only some builds export its functions.
         Question::LibraryDevices { .. } if ggml::is_exported(&libraries) => {
