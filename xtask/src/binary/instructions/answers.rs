@@ -12,6 +12,9 @@ use super::paths::{Node, Paths};
 /// How much of a structure is taken to hold answers, when its address goes to a function that asks.
 pub const STRUCTURE_BYTES: u64 = 64;
 
+/// Kept with the answers once the function has taken the address of one of its own variables.
+const STACK_IS_SHARED: Registers = STACK << 1;
+
 /// What is known so far of the whole file.
 #[derive(Default)]
 pub struct Sources {
@@ -92,6 +95,12 @@ impl Tracer<'_> {
             Some(place) if !place.stores => address,
             _ => None,
         };
+        let takes_address = |place: Place| !place.loads && !place.stores && self.is_on_stack(place);
+        if effect.place.is_some_and(takes_address)
+            && effect.writes & !self.convention.stack_pointers != 0
+        {
+            state.answers |= STACK_IS_SHARED;
+        }
         found.chooses |= effect.is_choice && state.answers & CONDITION_FLAGS != 0;
         match (step.flow, effect.place) {
             (Flow::Call(target), _) => self.call(index, Some(target), state, found),
@@ -146,7 +155,7 @@ impl Tracer<'_> {
         if asks {
             // It may write its answers wherever its arguments point.
             found.calls_asker = true;
-            state.answers |= STACK;
+            state.answers |= if state.answers & STACK_IS_SHARED != 0 { STACK } else { 0 };
             let arguments = (0..32).filter(|it| self.convention.arguments >> it & 1 == 1);
             found.filled.extend(arguments.map(|it| state.addresses[it]).filter(|&it| it != 0));
         }

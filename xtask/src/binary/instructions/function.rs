@@ -100,6 +100,10 @@ impl Body {
             function.stub_for = function.mentions.first().copied();
             function.calls.extend(function.stub_for);
         }
+        for addresses in [&mut function.calls, &mut function.mentions] {
+            addresses.sort_unstable();
+            addresses.dedup();
+        }
         function
     }
 }

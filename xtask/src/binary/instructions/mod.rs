@@ -1,8 +1,9 @@
 //! Which optional processor instructions a file uses, and whether it tests the processor first.
 //!
 //! `image` says where the code is, and `walk` follows it function by function with the help of
-//! `decode`. `answers` finds the branches of one function that depend on the processor, `guards`
-//! does so for the whole file, and `reach` finds the functions that run whatever the answer is.
+//! `decode`. `answers` finds the branches of one function that depend on the processor, and `paths`
+//! what they guard. `guards` does so for the whole file, and `reach` finds the functions that run
+//! whatever the answer is. `processor` lists what each processor has.
 
 mod answers;
 mod decode;

@@ -2,23 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::function::{Function, Functions};
+use super::function::Functions;
 use super::image::Image;
 
 /// Every function, except those that the file reaches only by way of a test. A function that
 /// nothing is seen to reach counts, since it is called in some way that the walk cannot follow.
 pub fn without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
-    let named = functions.values().flat_map(|it| it.mentions.iter().chain(&it.guarded));
-    let named = BTreeSet::from_iter(named.flat_map(|&it| image.chain(it).take(2)));
-    let targets = |address: u64| {
-        let tables = image.chain(address).take(2).flat_map(|it| table(image, &named, it));
-        tables.map(|(_, target)| target).chain([address])
+    let guarded = BTreeSet::from_iter(functions.values().flat_map(|it| &it.guarded));
+    if guarded.is_empty() {
+        return functions.keys().copied().collect();
+    }
+    let named = BTreeSet::from_iter(functions.values().flat_map(|it| &it.mentions));
+    let named = named.union(&guarded).flat_map(|&&it| image.chain(it).take(2));
+    let named = BTreeSet::from_iter(named);
+    let next = |address: u64| match functions.get(&address) {
+        Some(function) => [&function.calls[..], &function.mentions].concat(),
+        None => table(image, &named, address).map(|(_, target)| target).collect(),
     };
-    let next = |function: &Function| {
-        function.calls.iter().chain(&function.mentions).flat_map(|&it| targets(it)).collect()
-    };
-    let guarded = functions.values().flat_map(|it| &it.guarded).flat_map(|&it| targets(it));
-    let behind_a_test = closure(functions, guarded.collect(), next);
+    let behind_a_test = closure(guarded.into_iter().copied().collect(), next);
 
     let mut roots = Vec::from_iter(functions.keys().copied());
     roots.retain(|start| !behind_a_test.contains(start));
@@ -27,14 +28,17 @@ pub fn without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64>
     let in_named_table = named.iter().flat_map(|&it| table(image, &named, it));
     let in_named_table = BTreeSet::from_iter(in_named_table.map(|(slot, _)| slot));
     roots.extend(image.pointers.iter().filter(|it| !in_named_table.contains(it.0)).map(|it| it.1));
-    closure(functions, roots, next)
+    closure(roots, next)
 }
 
 /// The functions that run when the file is opened, scored and closed.
 pub fn on_loading(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
-    closure(functions, image.on_loading.clone(), |function| {
-        let mut next =
-            Vec::from_iter(function.calls.iter().flat_map(|&it| image.chain(it).take(2)));
+    closure(image.on_loading.clone(), |address| {
+        // A call through a pointer names the place of that pointer.
+        let Some(function) = functions.get(&address) else {
+            return Vec::from_iter(image.pointers.get(&address).copied());
+        };
+        let mut next = function.calls.clone();
         if image.is_windows() {
             let named = function.mentions.iter().chain(&function.guarded);
             let named = BTreeSet::from_iter(named.flat_map(|&it| image.chain(it).take(2)));
@@ -44,17 +48,11 @@ pub fn on_loading(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
     })
 }
 
-fn closure(
-    functions: &Functions,
-    mut pending: Vec<u64>,
-    next: impl Fn(&Function) -> Vec<u64>,
-) -> BTreeSet<u64> {
+fn closure(mut pending: Vec<u64>, next: impl Fn(u64) -> Vec<u64>) -> BTreeSet<u64> {
     let mut reached = BTreeSet::new();
-    while let Some(start) = pending.pop() {
-        if let Some(function) = functions.get(&start)
-            && reached.insert(start)
-        {
-            pending.extend(next(function));
+    while let Some(address) = pending.pop() {
+        if reached.insert(address) {
+            pending.extend(next(address));
         }
     }
     reached

@@ -106,14 +106,16 @@ fn bit(word: u32, lowest: u32) -> Registers {
 
 pub fn effect(word: u32, address: u64) -> Effect {
     let (d, n, m, base) = (bit(word, 0), bit(word, 5), bit(word, 16), Some((word >> 5) & 31));
+    let constant = u64::from(word >> 10 & 0xfff);
     let moves = |reads, writes| Effect { reads, writes, ..Effect::default() };
     let points = |base, offset| Effect { place: Place::address(base, offset), ..moves(0, d) };
     let sets_flags = |is_set: bool| if is_set { CONDITION_FLAGS } else { 0 };
     let (arithmetic, logic) = (sets_flags(word >> 29 & 1 == 1), sets_flags(word >> 29 & 3 == 3));
     match word {
         _ if is_adr(word) => points(None, adr(word, address)),
-        _ if is_add(word) => points(base, (word >> 10 & 0xfff).into()),
-        _ if word & 0xffe0_ffe0 == 0xaa00_03e0 => points(Some(word >> 16 & 31), 0), // mov
+        _ if is_add(word) => points(base, constant),
+        _ if word & 0xffc0_0000 == 0xd100_0000 => points(base, constant.wrapping_neg()), // sub
+        _ if word & 0xffe0_ffe0 == 0xaa00_03e0 => points(Some(word >> 16 & 31), 0),      // mov
         _ if word & 0x0a00_0000 == 0x0800_0000 => load_or_store(word),
         _ if word & 0x1f00_0000 == 0x1100_0000 => moves(n, d | arithmetic), // add, cmp
         _ if word & 0x1f80_0000 == 0x1200_0000 => moves(n, d | logic),      // and, tst

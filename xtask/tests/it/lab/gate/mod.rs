@@ -12,5 +12,8 @@ mod pe;
 mod plugins;
 mod processors;
 mod programs;
+mod processors_defines;
+mod processors_emulated;
+mod processors_guarded;
 mod readers;
 mod tensile;

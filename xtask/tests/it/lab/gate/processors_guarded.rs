@@ -1,0 +1,99 @@
+//! Code for a later processor is sound behind a test of the processor, and only there.
+
+use xtask::gate::Rule;
+
+use super::processors::passes_fully;
+use crate::lab::workbench::*;
+
+const X86: &str = r#"
+    #define APART __attribute__((noinline)) static
+    #define LATER __asm__ volatile("vpaddd %zmm0, %zmm1, %zmm2")
+    APART void fast(void) { LATER; }
+    APART void slow(void) { __asm__ volatile("pause"); }
+    APART int ask(void) { int a = 7, b, c = 0, d; __asm__ volatile("cpuid" : "+a"(a), "=b"(b), "+c"(c), "=d"(d)); return b >> 16 & 1; }
+    static volatile int level; int (*volatile asker)(void); void (*volatile chosen)(void);
+    APART void remember(void) { if (ask()) level = 6; }
+"#;
+
+/// Gates a `main` with this body, for Linux and Windows, with and without optimisation.
+fn each_build(body: &str, judge: impl Fn(Verdict)) {
+    for (format, leg) in [(ELF, "linux-x64-cpu"), (PE, "windows-x64-cpu")] {
+        let bench = Workbench::new();
+        let code = X86.replace("asker)(void)", "asker)(void) = ask");
+        for level in ["-O0", "-O2"] {
+            bench.programs(
+                format,
+                &format!("{code} int main(int n) {{ {body} return 0; }}"),
+                level,
+            );
+            judge(bench.gate(leg));
+        }
+    }
+}
+
+#[test]
+fn a_use_behind_a_test_is_no_fault() {
+    for body in [
+        "if (ask()) fast(); else slow();",
+        "remember(); for (int i = 0; i < n; i++) if (level > 5) LATER;",
+        "chosen = ask() ? fast : slow; chosen();",
+        "if (asker && asker()) fast();",
+    ] {
+        each_build(body, passes_fully);
+    }
+}
+
+#[test]
+fn a_test_excuses_only_what_it_guards() {
+    for body in [
+        "if (ask()) slow(); LATER;",
+        "remember(); if (n > 1) fast();",
+        "if (ask()) fast(); if (n > 1) fast();",
+    ] {
+        each_build(body, |verdict| drop(verdict.fails(Rule::CpuBaseline, "uses AVX-512 in 1")));
+    }
+}
+
+#[test]
+fn a_use_in_one_case_of_a_switch_is_seen() {
+    let bench = Workbench::new();
+    let cases = String::from_iter(
+        (0..8).map(|it| format!("case {it}: level = n * {it}; slow(); level += {it}; break;")),
+    );
+    let code =
+        format!("{X86} int main(int n) {{ switch (n) {{ {cases} case 8: LATER; }} return 0; }}");
+    bench.programs(ELF, &code, "-O2");
+    bench.gate("linux-x64-cpu").fails(Rule::CpuBaseline, "uses AVX-512 in 1");
+}
+
+#[test]
+fn a_mac_program_that_calls_sysctl_must_use_the_answer() {
+    let bench = Workbench::new();
+    let system = "-Wl,-install_name,/usr/lib/libSystem.B.dylib";
+    let stubs = "int sysctlbyname(void) { return 0; } void bind(void) __asm__(\"dyld_stub_binder\"); void bind(void) {}";
+    bench.compile("sdk/libSystem.dylib", stubs, &format!("-shared {MACHO} {system}"));
+    let with_condition = |condition: &str| {
+        let code = format!(
+            r#"int sysctlbyname(); int main(int n) {{ int has = 0; long size = 4;
+            sysctlbyname("hw.optional.arm.FEAT_I8MM", &has, &size, 0, 0);
+            if ({condition}) __asm__ volatile("smmla v0.4s, v1.16b, v2.16b"); return 0; }}"#
+        );
+        bench.programs(
+            MACHO,
+            &code,
+            "-O2 -fno-stack-protector -march=armv8.6-a sdk/libSystem.dylib",
+        );
+        bench.gate("macos-arm64-metal").findings.iter().any(|it| it.rule == Rule::CpuBaseline)
+    };
+    assert!(!with_condition("has"));
+    assert!(with_condition("n > 1"));
+}
+
+#[test]
+fn outline_atomics_are_no_fault() {
+    let bench = Workbench::new();
+    let code = r#"char flag; int main(void) { __asm__("adrp x16, flag; ldrb w16, [x16, :lo12:flag];"
+        "cbz w16, 1f; ldaddal w0, w0, [x1]; 1:"); return 0; }"#;
+    bench.programs(ARM, code, "-march=armv8.1-a");
+    passes_fully(bench.gate("linux-arm64-cpu"));
+}
