@@ -30,8 +30,8 @@ pub struct Body {
     pub steps: Vec<Step>,
     /// The other functions that it jumps or runs into.
     pub exits: Vec<u64>,
-    /// Where its `switch` statements can lead.
-    pub cases: Vec<u64>,
+    /// Where its `switch` statements can lead, each with the jump that leads there if that is known.
+    pub cases: Vec<(Option<u64>, u64)>,
     /// The stretches of code that were read.
     pub runs: Vec<Range<u64>>,
     /// The targets of branches that are still to be read.
@@ -64,6 +64,11 @@ impl Body {
             _ => {}
         }
         matches!(step.flow, Flow::Next | Flow::Call(_) | Flow::CallPointer | Flow::Branch(_))
+    }
+
+    pub fn cases_of(&self, jump: u64) -> Vec<u64> {
+        let own = self.cases.iter().filter(|(from, _)| from.is_none_or(|it| it == jump));
+        own.map(|&(_, case)| case).collect()
     }
 
     /// On Arm a stub names its pointer before the jump, and not in it.

@@ -37,7 +37,7 @@ impl Paths {
                 Flow::Next | Flow::Call(_) | Flow::CallPointer => vec![following],
                 Flow::Branch(target) => vec![following, target],
                 Flow::Jump(target) => vec![target],
-                Flow::JumpPointer if step.mention.is_none() => body.cases.clone(),
+                Flow::JumpPointer if step.mention.is_none() => body.cases_of(step.address),
                 Flow::JumpPointer | Flow::Return | Flow::Trap => Vec::new(),
             };
             Node {

@@ -156,7 +156,8 @@ impl<'a> Walker<'a> {
             }
             *searched += 1;
         }
-        body.cases.extend(&body.pending);
+        let jump = self.image.is_windows().then(|| body.switches[*searched - 1]);
+        body.cases.extend(body.pending.iter().map(|&case| (jump, case)));
         true
     }
 

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{Bundle, Remark, Rule};
 use crate::audit::gate::bundle::{Source, plugin_name};
 use crate::binary::instructions::{self, Allowed, Extensions, Processor};
+use crate::model::tree::file_name;
 use crate::model::{Arch, CpuBaseline, Os, Product};
 
 const PORTABLE_FLAGS: &str = "build with GGML_NATIVE=OFF and no -march or /arch";
@@ -21,6 +22,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
     let baseline = Processor::baseline(bundle.promise.os, bundle.promise.arch, level);
     let own = bundle.loaded().into_iter().filter(|(path, _)| !bundle.is_vendor(path));
+    let own = own.filter(|(path, _)| !is_visual_cpp_runtime(path));
     let files = Vec::from_iter(own.map(|(path, binary)| {
         File {
             path,
@@ -32,6 +34,13 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     }));
     remarks.par_extend(files.par_iter().flat_map_iter(File::check));
     remarks
+}
+
+/// Microsoft builds these for every processor that Windows runs on, and no flag of ours changes them.
+fn is_visual_cpp_runtime(path: &str) -> bool {
+    let name = file_name(path).to_ascii_lowercase();
+    let stems = ["vcruntime140", "msvcp140", "vcomp140", "concrt140", "ucrtbase"];
+    name.ends_with(".dll") && stems.iter().any(|stem| name.starts_with(stem))
 }
 
 struct File<'a> {
