@@ -8,6 +8,8 @@ use super::decode::{Flow, Role, Step};
 
 /// A stub is a few instructions that jump through a pointer.
 const STUB_BYTES: u64 = 24;
+/// Tables are compared in pairs, so this bounds the work.
+const MOST_TABLES: usize = 16;
 
 pub type Functions = BTreeMap<u64, Function>;
 
@@ -66,7 +68,16 @@ impl Body {
         matches!(step.flow, Flow::Next | Flow::Call(_) | Flow::CallPointer | Flow::Branch(_))
     }
 
+    /// Nothing marks the end of a table, so one that another follows was read together with it.
     pub fn cases_of(&self, jump: u64) -> Vec<u64> {
+        let mut own = self.cases_read_for(jump);
+        let others = self.switches.iter().take(MOST_TABLES).map(|&it| self.cases_read_for(it));
+        let following = others.filter(|it| it.len() < own.len() && own.ends_with(it));
+        own.truncate(own.len() - following.map(|it| it.len()).max().unwrap_or(0));
+        own
+    }
+
+    fn cases_read_for(&self, jump: u64) -> Vec<u64> {
         let own = self.cases.iter().filter(|(from, _)| from.is_none_or(|it| it == jump));
         own.map(|&(_, case)| case).collect()
     }
