@@ -141,7 +141,7 @@ fn cpu_plugins<'a>(bundle: &Bundle<'a>) -> Vec<&'a str> {
 fn missing_variant(bundle: &Bundle<'_>) -> Option<Remark> {
     let (plugins, baseline) = (cpu_plugins(bundle), baseline_variant(bundle));
     let loaded = bundle.loaded();
-    let exported = |symbol| loaded.values().any(|binary| binary.exports(symbol));
+    let exported = |symbol| loaded.values().any(|binary| binary.exports_function(symbol));
     let has_no_cpu_code = exported("ggml_backend_load_all") && !exported("ggml_backend_cpu_reg");
     let is_served = match plugins[..] {
         [] => !has_no_cpu_code,

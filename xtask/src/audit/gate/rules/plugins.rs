@@ -37,9 +37,7 @@ fn unusable(bundle: &Bundle<'_>, load: &Load<'_>) -> Option<Remark> {
         let severity = if is_needed { Severity::Error } else { Severity::Warning };
         let message = "has a name that ggml never tries; give it the name of its CMake target";
         return Some(Rule::Backend.at(severity, path, message));
-    } else if binary.kind == Kind::Program || false
-    /*refuses_dlopen*/
-    {
+    } else if binary.kind == Kind::Program || binary.refuses_dlopen {
         "cannot be opened at run time, so ggml skips it; link it as a module, without -z nodlopen"
             .to_owned()
     } else if !binary.exports_function(ENTRY_POINT) {
