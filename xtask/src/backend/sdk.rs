@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
+use percent_encoding::percent_decode_str;
 use xshell::{Shell, cmd};
 
-use crate::host::{Workspace, files, process};
+use crate::host::{Workspace, digest, files, process};
 use crate::model::{Backend, Invocation, Leg, Os, Promise, SdkPin, Toolchain};
 use crate::usage_error;
 
@@ -145,8 +146,11 @@ fn version_in(banner: &str) -> &str {
     numbers.find(|word| word.trim_matches('.').contains('.')).unwrap_or("of unknown version")
 }
 
+/// The folder is named after the URL, so that a mirror's file never passes for the vendor's.
 pub(super) fn download_path(workspace: &Workspace, url: &str) -> PathBuf {
-    workspace.cache.join("downloads").join(url.rsplit('/').next().unwrap_or(url))
+    let name = percent_decode_str(url.rsplit('/').next().unwrap_or(url)).decode_utf8_lossy();
+    let folder = workspace.cache.join("downloads").join(&digest::sha256(url.as_bytes())[..12]);
+    folder.join(files::name(Path::new(&*name)))
 }
 
 /// SDKs unpack to about four times their download: 1.8 GB of ROCm for Windows becomes 7 GB.

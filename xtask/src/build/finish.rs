@@ -22,19 +22,19 @@ pub struct Finished {
 /// Renames an earlier asset, so that it is not mistaken for the result of a run that fails.
 pub(super) fn set_aside(asset: &Path) -> Result<()> {
     if !asset.exists() {
-        return with_records(asset).iter().try_for_each(|path| files::remove(path));
+        return with_receipt(asset).iter().try_for_each(|path| files::remove(path));
     }
     drop_previous(asset)?;
-    let mut present = with_records(asset).into_iter().filter(|path| path.exists());
+    let mut present = with_receipt(asset).into_iter().filter(|path| path.exists());
     present.try_for_each(|path| files::move_file(&path, &previous(&path)))
 }
 
 fn drop_previous(asset: &Path) -> Result<()> {
-    with_records(asset).iter().try_for_each(|path| files::remove(&previous(path)))
+    with_receipt(asset).iter().try_for_each(|path| files::remove(&previous(path)))
 }
 
-fn with_records(asset: &Path) -> [PathBuf; 3] {
-    [asset.to_owned(), Receipt::path_beside(asset), ProbeRecord::path_beside(asset)]
+fn with_receipt(asset: &Path) -> [PathBuf; 2] {
+    [asset.to_owned(), Receipt::path_beside(asset)]
 }
 
 fn previous(path: &Path) -> PathBuf {
@@ -74,6 +74,10 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     files::write_json(&Receipt::path_beside(asset), &receipt)?;
     files::move_file(&candidate, asset)?;
     drop_previous(asset)?;
+    // A probe's verdict holds for as long as the bytes are the same.
+    if ProbeRecord::of(asset, &receipt.sha256)?.is_none() {
+        files::remove(&ProbeRecord::path_beside(asset))?;
+    }
     Ok(Finished { path: asset.to_owned(), receipt, members: packed.members, report })
 }
 

@@ -64,7 +64,8 @@ struct Build<'a> {
 pub fn run(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRate>)> {
     let (build, &BuildRequest { config, workspace, leg, .. }) = (prepare(request)?, request);
     let (Build { source, tools, .. }, folder) = (&build, workspace.folder_of(&leg.id));
-    let _lock = files::lock(&folder)?;
+    let lock = files::lock(&folder)?;
+    lock.share_with_children()?;
     let asset = request.out.join(leg.asset(&source.stamp.tag));
     match request.shard {
         // An object that is already built would never reach the cache.
@@ -81,6 +82,9 @@ pub fn run(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRa
 /// The quickest checks come first, so that a refusal does not wait for a download.
 fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     let &BuildRequest { config, workspace, leg, .. } = request;
+    require_usable_path(&workspace.work, "--work-dir")?;
+    require_usable_path(&workspace.cache, "--cache-dir")?;
+    request.sdk.map_or(Ok(()), |sdk| require_usable_path(sdk, "--sdk"))?;
     let mut local_only = Vec::new();
     let mut make_local = |reasons: Vec<String>| {
         if request.for_release && !reasons.is_empty() {
@@ -104,6 +108,19 @@ fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     console::note(tools.description());
     make_local(tools.departures())?;
     Ok(Build { request, source, tools, local_only })
+}
+
+/// CMake splits a path at `;`, and may then delete the folder that the first part names. The other
+/// characters are syntax to CMake, to Ninja or in a search path.
+fn require_usable_path(path: &Path, flag: &str) -> Result<()> {
+    let special = if cfg!(windows) { ";$[]" } else { ";$[]\"\\|<>:" };
+    let text = path.to_string_lossy();
+    match text.chars().find(|&it| special.contains(it) || it.is_control()) {
+        Some(found) => Err(usage_error!(
+            "CMake cannot work in {text}, because of the {found:?}; pass {flag} with another folder"
+        )),
+        None => Ok(()),
+    }
 }
 
 fn downloads_for<'a>(leg: &'a Leg, source: &Source) -> Result<Vec<&'a Download>> {

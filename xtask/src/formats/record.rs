@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::host::files;
 use crate::model::{Promise, SourceText, Tag};
 
 pub const SCHEMA: u32 = 1;
@@ -112,6 +114,13 @@ pub struct ProbeRecord {
 }
 
 impl ProbeRecord {
+    /// The record beside `asset`, if there is one and it is about the bytes with this hash.
+    pub(crate) fn of(asset: &Path, sha256: &str) -> Result<Option<Self>> {
+        let path = Self::path_beside(asset);
+        let record: Option<Self> = path.exists().then(|| files::read_json(&path)).transpose()?;
+        Ok(record.filter(|record| record.sha256 == sha256))
+    }
+
     pub fn path_beside(asset: &Path) -> PathBuf {
         asset.with_added_extension("probe.json")
     }

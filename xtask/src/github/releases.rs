@@ -116,8 +116,10 @@ impl GitHub {
         repository: &Repository,
         draft: &Release,
         fields: &ReleaseFields,
+        is_latest: bool,
     ) -> Result<Release> {
-        let body = ReleaseRequest { fields, draft: false, make_latest: Some("true") };
+        let make_latest = Some(if is_latest { "true" } else { "false" });
+        let body = ReleaseRequest { fields, draft: false, make_latest };
         self.send_metadata(self.octocrab.patch(release_route(repository, draft), Some(&body)))
     }
 

@@ -17,7 +17,29 @@ pub use crate::compat::in_files::*;
 
 /// Held until dropped. The system releases it when the process dies.
 pub struct Lock {
-    _file: File,
+    file: File,
+}
+
+impl Lock {
+    /// Lets child processes hold the lock too. If the tool is killed, the next run then waits for
+    /// the compilers that outlived it, instead of changing their files while they run.
+    pub(crate) fn share_with_children(&self) -> Result<()> {
+        #[cfg(unix)]
+        {
+            use std::os::fd::AsRawFd;
+            // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
+            let status = unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETFD, 0) };
+            anyhow::ensure!(status == 0, io::Error::last_os_error());
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing the file would not release a lock that a lingering child shares.
+        let _ = self.file.unlock();
+    }
 }
 
 /// Waits for exclusive use of `path`, by way of `<path>.lock`.
@@ -34,7 +56,7 @@ pub fn lock(path: &Path) -> Result<Lock> {
         }
         Err(TryLockError::Error(error)) => return Err(error).with_context(failure),
     }
-    Ok(Lock { _file: file })
+    Ok(Lock { file })
 }
 
 /// Has `fill` populate `folder`, unless an earlier call finished doing so.

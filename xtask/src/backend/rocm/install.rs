@@ -60,16 +60,15 @@ fn fetch(workspace: &Workspace, leg: &Leg, pin: &SdkPin) -> Result<Vec<PathBuf>>
         let sha256 =
             link.fragment().and_then(|hash| hash.strip_prefix("sha256=")).map(str::to_owned);
         link.set_fragment(None);
-        let wheel = download_path(
-            workspace,
-            &percent_encoding::percent_decode_str(link.path()).decode_utf8_lossy(),
-        );
+        let wheel = download_path(workspace, link.as_str());
         match sha256 {
             Some(sha256) => download::file(link.as_str(), &sha256, &wheel)?,
             None => {
                 console::warning(format!(
                     "the index lists no SHA-256 for {link}, so it is not verified"
                 ));
+                // Nothing shows whether an earlier download of it is good, so none is reused.
+                files::remove(&wheel)?;
                 download::unverified_file(link.as_str(), &wheel)?;
             }
         }

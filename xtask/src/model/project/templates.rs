@@ -50,12 +50,17 @@ impl Project {
     /// The highest-numbered release among `tags`. It need not be the newest.
     pub fn highest_release<'a>(&self, tags: impl IntoIterator<Item = &'a str>) -> Option<Tag> {
         let pattern = self.release_pattern("$");
-        let numbered = tags.into_iter().filter_map(|tag| {
-            let parts = pattern.captures(tag)?;
-            let number = parts.name("number").or_else(|| parts.name("version"))?;
-            Some((number.as_str().parse::<Version>().ok()?, tag))
-        });
-        numbered.max()?.1.parse().ok()
+        tags.into_iter()
+            .filter_map(|tag| Some((number_in(&pattern, tag)?, tag)))
+            .max()?
+            .1
+            .parse()
+            .ok()
+    }
+
+    /// The number of the upstream release from which a tag of ours was derived.
+    pub fn release_number(&self, tag: &str) -> Option<Version> {
+        number_in(&self.release_pattern("(?:-|$)"), tag)
     }
 
     /// Whether `template` gives `name` for some tag, with any extension or none.
@@ -75,6 +80,11 @@ impl Project {
             });
         Regex::new(&format!("^{pattern}{end}")).expect("all outside text is escaped")
     }
+}
+
+fn number_in(pattern: &Regex, tag: &str) -> Option<Version> {
+    let parts = pattern.captures(tag)?;
+    parts.name("number").or_else(|| parts.name("version"))?.as_str().parse().ok()
 }
 
 pub fn placeholders_in(template: &str) -> impl Iterator<Item = &str> {

@@ -97,17 +97,20 @@ fn unchanged(path: &Path) -> LegVerdict<Receipt> {
 }
 
 fn probe_record(path: &Path, receipt: &Receipt) -> LegVerdict<Option<ProbeRecord>> {
-    let path = ProbeRecord::path_beside(path);
-    if !path.exists() {
-        return Ok(None);
-    }
-    let record: ProbeRecord = files::read_json(&path)
+    let record = ProbeRecord::of(path, &receipt.sha256)
         .map_err(|error| format!("its probe record cannot be read: {}", error.root_cause()))?;
-    if record.sha256 != receipt.sha256 {
-        console::warning(format!("{} is about other bytes, so it is ignored", files::name(&path)));
-        return Ok(None);
+    let beside = ProbeRecord::path_beside(path);
+    match record {
+        Some(ProbeRecord { passed: false, .. }) => {
+            return Err("it failed `probe` on its GPU".to_owned());
+        }
+        None if beside.exists() => console::warning(format!(
+            "{} is about other bytes, so it is ignored",
+            files::name(&beside)
+        )),
+        _ => {}
     }
-    if record.passed { Ok(Some(record)) } else { Err("it failed `probe` on its GPU".to_owned()) }
+    Ok(record)
 }
 
 fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeRecord>) -> Admitted {

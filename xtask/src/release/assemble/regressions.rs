@@ -4,6 +4,10 @@ use super::{Asset, Manifest};
 use crate::model::{Gfx, Promise};
 
 pub fn between(previous: &Manifest, next: &Manifest) -> Vec<String> {
+    // A rerun after publishing finds its own release, which has the comparison already.
+    if previous.tag == next.tag && previous.assets == next.assets {
+        return previous.regressions.clone();
+    }
     let mut losses = Vec::new();
     for old in &previous.assets {
         // A label holds the SDK's version, so it can change. The leg's id does not.

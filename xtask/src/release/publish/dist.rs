@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::formats::{MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, assembled};
+use crate::formats::{MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, assembled};
 use crate::host::table::markdown_text;
 use crate::host::{console, digest, files, parallel};
 use crate::model::{ASSET_LIMIT, is_plain};
@@ -86,6 +86,11 @@ impl LocalFile {
                 "{name} has SHA-256 {sha256}, but the manifest says {stated}; {REMEDY}"
             );
         }
+        let probe = ProbeRecord::of(&path, &sha256)?;
+        ensure!(
+            probe.is_none_or(|it| it.passed),
+            "{name} has failed `probe`; run `assemble` again"
+        );
         Ok(Self { name: name.to_owned(), path, size, sha256 })
     }
 }

@@ -55,12 +55,13 @@ pub fn make_public(
     destination: Publisher,
     draft: &Release,
     fields: &ReleaseFields,
+    is_latest: bool,
 ) -> Result<Release> {
     let Publisher { github, repository } = destination;
     github.retry(format!("publish the finished draft of {}", draft.tag), || {
         let mut release = github.reread(repository, draft)?;
         if release.draft {
-            let outcome = github.publish_draft(repository, draft, fields);
+            let outcome = github.publish_draft(repository, draft, fields, is_latest);
             release = outcome.map_err(|error| explain_denial(error, fields))?;
         }
         ensure!(!release.draft, "GitHub took the request, but it is still a draft; run again");

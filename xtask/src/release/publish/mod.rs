@@ -9,9 +9,11 @@ mod dist;
 mod draft;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 
 use self::comparison::Comparison;
 pub use self::dist::{Dist, LocalFile};
+use crate::formats::Manifest;
 use crate::github::{GitHub, Release};
 use crate::host::console;
 use crate::model::Repository;
@@ -36,7 +38,8 @@ pub fn publish(
             let fields = draft::fields(destination, dist, target)?;
             let draft = draft::find_or_create(destination, &fields)?;
             assets::make_match(destination, dist, &draft)?;
-            Publication::Published(draft::make_public(destination, &draft, &fields)?)
+            let is_latest = !is_older_than_latest(destination, &dist.manifest)?;
+            Publication::Published(draft::make_public(destination, &draft, &fields, is_latest)?)
         }
     };
     // The release is whole and public, so nothing from here on may fail the run.
@@ -65,4 +68,31 @@ fn ensure_identical(destination: Publisher, dist: &Dist, release: Release) -> Re
          altered; publish under a new tag{lines}",
         release.tag
     )
+}
+
+/// Rerunning last week's job must not take users back to last week's release.
+fn is_older_than_latest(
+    Publisher { github, repository }: Publisher,
+    ours: &Manifest,
+) -> Result<bool> {
+    let Some(latest) = github.latest_release(repository)? else { return Ok(false) };
+    let number = |tag: &str| ours.project().release_number(tag);
+    let is_older = match number(ours.tag.as_str()).zip(number(&latest.tag)) {
+        Some((ours, theirs)) if ours != theirs => ours < theirs,
+        // A fork makes many releases from one upstream release, so the sources' dates decide.
+        _ => {
+            let date = |manifest: &Manifest| manifest.generated_at.parse::<Timestamp>().ok();
+            let theirs = Manifest::of_latest_release(github, repository)?;
+            date(ours)
+                .zip(theirs.as_ref().and_then(date))
+                .is_some_and(|(ours, theirs)| ours < theirs)
+        }
+    };
+    if is_older {
+        console::warning(format!(
+            "{} is older than {}, which stays the latest release",
+            ours.tag, latest.tag
+        ));
+    }
+    Ok(is_older)
 }

@@ -196,3 +196,29 @@ fn what_the_build_could_not_run_reaches_the_manifest_and_the_notes() {
     scene.assemble().exits(0);
     assert!(scene.text(MANIFEST_FILE).contains(line) && scene.text(NOTES_FILE).contains(line));
 }
+
+#[test]
+fn a_failed_probe_holds_for_the_same_bytes_through_publish_and_a_rebuild() {
+    let scene = Scene::new();
+    scene.assemble().exits(0);
+    let sha256 = digest::sha256_file(&scene.required).unwrap();
+    let failed = json!({ "sha256": sha256, "passed": false, "device": "", "cpu_fallbacks": [] });
+    files::write_json(&ProbeRecord::path_beside(&scene.required), &failed).unwrap();
+    scene.project.run(&["publish", "dist", "--dry-run"]).exits(1).says("has failed `probe`");
+    scene.project.build(&[]).exits(0);
+    scene.assert_refused("failed `probe`");
+}
+
+#[test]
+fn assembling_again_after_publishing_gives_the_same_manifest() {
+    let scene = Scene::new();
+    let earlier = json!({ "schema": 1, "tag": "old", "assets": [{ "name": "lost.zip", "size": 1, "sha256": "0" }] });
+    scene.project.write("earlier.json", earlier.to_string());
+    let against = |previous| {
+        scene.project.run(&["assemble", "dist", "--previous", previous]).exits(0).says("lost.zip");
+        scene.text(MANIFEST_FILE)
+    };
+    let first = against("earlier.json");
+    scene.project.write("published.json", &first);
+    assert_eq!(against("published.json"), first);
+}

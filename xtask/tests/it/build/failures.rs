@@ -109,3 +109,48 @@ fn ctrl_c_ends_the_compilers_too() {
     assert!((0..400).any(is_gone));
     assert!(project.assets().is_empty());
 }
+
+#[test]
+fn a_path_that_cmake_would_split_is_refused_before_anything_runs() {
+    let project = Project::with_source();
+    project.write("models/keep", "precious");
+    project.build(&["--work-dir", "models;old"]).exits(2).says("--work-dir");
+    assert_eq!(project.read("models/keep"), "precious");
+    assert!(!project.path("models;old").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_rerun_waits_for_a_compiler_that_outlived_a_killed_run() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
+
+    let project = Project::with_source();
+    let (held, release) = (project.path("held"), project.path("release"));
+    let wait = format!(
+        "touch '{}'; until [ -e '{}' ]; do sleep 0.1; done",
+        held.display(),
+        release.display()
+    );
+    project.write_script("slow", &wait);
+    let step = format!(
+        "add_custom_command(TARGET sd-cli PRE_LINK COMMAND \"{}\")",
+        project.path("slow").display()
+    );
+    project.append("source/CMakeLists.txt", &step);
+    let mut killed = project.build_command(&[]).stderr(Stdio::null()).spawn().unwrap();
+    while !held.exists() {
+        assert!(killed.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+
+    let mut rerun =
+        project.build_command(&[]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(rerun.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let first =
+        lines.find(|line| line.contains("waiting for another run") || line.contains("Configuring"));
+    project.write("release", "");
+    lines.for_each(drop);
+    assert!(rerun.wait().unwrap().success() && first.unwrap().contains("waiting"));
+}

@@ -115,7 +115,9 @@ impl Exchange<'_> {
         match self.route.operation {
             Operation::ListReleases => Some(self.list_releases()),
             Operation::ReleaseByTag => self.show(self.find(|it| is_public(it) && it.tag == *key)?),
-            Operation::LatestRelease => self.show(self.find(is_public)?),
+            Operation::LatestRelease => {
+                self.show(self.find(|it| is_public(it) && !it.is_passed_over)?)
+            }
             Operation::ReadRelease => self.show(self.find(|it| it.id == id)?),
             Operation::CreateRelease => self.create_release(),
             Operation::UpdateRelease => self.update_release(self.find(|it| it.id == id)?),
@@ -278,6 +280,7 @@ fn apply(fields: &Value, release: &mut Release) {
     release.tag = text("tag_name").unwrap_or_else(|| "untagged".to_owned());
     release.body = text("body").unwrap_or_else(|| release.body.clone());
     release.target = text("target_commitish").or(release.target.take());
+    release.is_passed_over = fields["make_latest"] == "false";
     if fields["draft"] != true {
         release.published_at.get_or_insert_with(Timestamp::now);
     }

@@ -56,6 +56,8 @@ pub struct Release {
     /// `None` for a draft.
     pub published_at: Option<Timestamp>,
     pub assets: Vec<Asset>,
+    /// It was published with `make_latest` false.
+    pub is_passed_over: bool,
     pub(super) listings_to_miss: u32,
 }
 

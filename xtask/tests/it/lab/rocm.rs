@@ -148,3 +148,19 @@ fn the_int8_warning_reaches_the_manifest_and_the_notes() {
         "{notes}"
     );
 }
+
+#[test]
+fn a_bad_download_of_a_wheel_without_a_hash_is_not_kept() {
+    let therock = TheRock::serve(Os::Linux);
+    let mut site = therock.mirror.site();
+    for (_, page) in site.files.iter_mut().filter(|(path, _)| path.ends_with('/')) {
+        *page = String::from_utf8_lossy(page).replace("#sha256=", "#").into_bytes();
+    }
+    let wheel =
+        site.files.keys().find(|it| it.contains("core") && it.ends_with(".whl")).unwrap().clone();
+    let good = site.files.insert(wheel.clone(), b"Service unavailable".to_vec()).unwrap();
+    drop(site);
+    therock.build().exits(1);
+    therock.mirror.add(&wheel, good);
+    therock.build().exits(0).says("not verified");
+}

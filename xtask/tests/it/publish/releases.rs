@@ -113,3 +113,16 @@ fn in_actions_it_sets_the_url_and_writes_a_summary() {
     assert_eq!(fs::read_to_string(output).unwrap(), url);
     assert!(scene.project.read("summary").contains("| SHA256SUMS |"));
 }
+
+#[test]
+fn an_older_tag_does_not_become_the_latest_release() {
+    for (published, is_older) in [("master-699-abcdef0-u1", false), ("master-701-abcdef0-u1", true)]
+    {
+        let scene = Scene::new();
+        scene.edit_manifest(|manifest| manifest["tag"] = published.into());
+        scene.publish().exits(0);
+        scene.edit_manifest(|manifest| manifest["tag"] = TAG.into());
+        assert_eq!(scene.publish().exits(0).stderr.contains("stays the latest"), is_older);
+        assert_eq!(scene.releases()[0].is_passed_over, is_older);
+    }
+}
