@@ -4,51 +4,42 @@ on:
   schedule:
     - cron: "17 3 * * *"
   pull_request:
-    paths: [targets.toml, "cmake-presets/**", "xtask/src/**", ".github/**"]
+    paths: [targets.*, "cmake-presets/**", "xtask/src/**", ".github/**"]
   workflow_dispatch:
     inputs:
-      ref: &ref
-        description: The branch, tag or commit of the source to build, such as pull/12/head
-        type: string
-        default: ""
-      legs: &legs
-        description: The legs to build, as globs. A partial set cannot be published, so it needs `rehearse`.
-        type: string
-        default: "*"
-      rehearse: &rehearse
-        description: Build without publishing
-        type: boolean
-        default: false
+      ref: &ref { type: string, description: "The branch, tag or commit of the source, such as pull/12/head" }
+      legs: &legs { type: string, default: "*", description: "The legs to build, as globs. A partial set needs `rehearse`." }
+      rehearse: &rehearse { type: boolean, default: false, description: Build and check without signing or publishing }
+      min-age-hours: &age { type: string, description: "How old the base release must be, if not as configured" }
+      tag: &tag { type: string, description: "The release's tag, if not the derived one" }
   workflow_call:
     inputs:
       ref: *ref
       legs: *legs
       rehearse: *rehearse
-      tool-repository:
-        description: The repository that holds this workflow
-        type: string
-        required: true
-      tool-ref:
-        description: The commit of it that is being called
-        type: string
-        required: true
+      min-age-hours: *age
+      tag: *tag
+      tool-repository: { type: string, required: true, description: The repository that holds this workflow }
+      tool-ref: { type: string, required: true, description: The commit of it that is being called }
     secrets:
-      release-token:
-        description: Publishes instead of GITHUB_TOKEN, where that meets the `workflows` permission trap
-        required: false
+      release-token: &token { required: false, description: "Publishes instead of GITHUB_TOKEN, which cannot tag every commit" }
+      RELEASE_TOKEN: *token
+      SIGNING_KEY: &signing { required: false, description: For the signer in targets.toml }
+      AZURE_CLIENT_ID: *signing
+      AZURE_CLIENT_SECRET: *signing
+      AZURE_TENANT_ID: *signing
+      AZURE_TRUSTED_SIGNING_ACCOUNT_NAME: *signing
+      AZURE_CERTIFICATE_PROFILE_NAME: *signing
 
 permissions: {}
 
 concurrency:
-  group: sd-xtask-release-${{ github.ref }}
+  group: sd-xtask-release-${{ github.ref }}-${{ inputs.rehearse && github.run_id || '' }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
-defaults:
-  run:
-    shell: bash
-
 env:
-  PUBLISH: ${{ github.event_name != 'pull_request' && !inputs.rehearse }}
+  SD_XTASK_REHEARSE: ${{ github.event_name == 'pull_request' || inputs.rehearse == true }}
+  LEGS: ${{ inputs.legs || '*' }}
 
 jobs:
   prepare:
@@ -58,18 +49,15 @@ jobs:
       contents: read
       pull-requests: read # pinned pull requests
     outputs:
-      wanted: ${{ env.PUBLISH != 'true' || steps.source.outputs.exists != 'true' }}
-      publish: ${{ env.PUBLISH }}
+      wanted: ${{ steps.source.outputs.wanted }}
       tag: ${{ steps.source.outputs.tag }}
       archive: ${{ steps.source.outputs.archive }}
-      compile: ${{ steps.matrix.outputs.compile }}
-      build: ${{ steps.matrix.outputs.build }}
-      probe: ${{ steps.matrix.outputs.probe }}
+      legs: ${{ steps.matrix.outputs.build }}
+      rehearse: ${{ env.SD_XTASK_REHEARSE }}
     steps:
       - &checkout
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          persist-credentials: false
+        with: { persist-credentials: false }
       - &checkout-tool
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -79,184 +67,83 @@ jobs:
           persist-credentials: false
       - &setup
         uses: ./.sd-xtask/.github/actions/setup
-      - id: matrix
-        env:
-          LEGS: ${{ inputs.legs || '*' }}
-        run: |
-          sd-xtask check
-          sd-xtask matrix --only "$LEGS" --publish "$PUBLISH"
       - id: source
         env:
           GITHUB_TOKEN: ${{ github.token }}
           REF: ${{ inputs.ref }}
-        run: sd-xtask source --ref "$REF" --out source --repo "$GITHUB_REPOSITORY"
-      - if: env.PUBLISH != 'true' || steps.source.outputs.exists != 'true'
+          AGE: ${{ inputs.min-age-hours }}
+          TAG: ${{ inputs.tag }}
+        run: |
+          sd-xtask check
+          sd-xtask source --out source --repo "$GITHUB_REPOSITORY" --allow-skip --ref "$REF" ${AGE:+--min-age-hours="$AGE"} ${TAG:+--tag="$TAG"}
+      - id: matrix
+        if: steps.source.outputs.wanted == 'true'
+        env:
+          PUBLISHED: ${{ steps.source.outputs.published }}
+        run: sd-xtask matrix --only "$LEGS" --published "$PUBLISHED" --publish
+      - if: steps.matrix.outputs.build != ''
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: source
-          path: source
-          compression-level: 0
-          retention-days: 3
-          overwrite: true
-          if-no-files-found: error
+        with: { name: source, path: source, compression-level: 0, retention-days: 7, overwrite: true, if-no-files-found: error }
 
-  compile:
-    name: ${{ matrix.id }} ${{ matrix.shard }}
-    needs: prepare
-    if: needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.compile != ''
-    strategy:
-      fail-fast: false
-      matrix: ${{ fromJSON(needs.prepare.outputs.compile) }}
-    runs-on: ${{ matrix.runner }}
-    container: &container
-      image: ${{ matrix.container }} # zizmor: ignore[unpinned-images] targets.toml chooses it
-      volumes: ["/usr/local/lib/android:/runner/android", "/usr/share/dotnet:/runner/dotnet"]
-    timeout-minutes: ${{ matrix.timeout_minutes }}
-    continue-on-error: true # the finishing job compiles whatever a shard did not
-    permissions:
-      contents: read
-    env: &leg
-      LEG: ${{ matrix.id }}
-      SHARD: ${{ matrix.shard }}
-      SOURCE: source/${{ needs.prepare.outputs.archive }}
-    steps:
-      - *checkout
-      - *checkout-tool
-      - &setup-leg
-        uses: ./.sd-xtask/.github/actions/setup
-        with:
-          ccache: true
-          free-disk: ${{ matrix.free_disk }}
-      - &download-source
-        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: source
-          path: source
-      - &restore-cache
-        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          path: target/sd/cache/ccache
-          key: ${{ matrix.cache_key }}${{ needs.prepare.outputs.tag }}+${{ github.run_id }}.${{ github.run_attempt }}
-          restore-keys: ${{ matrix.cache_key }}
-      - run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --shard "$SHARD" --objects objects
-      - if: always()
-        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: objects+${{ matrix.id }}+${{ matrix.shard }}
-          path: objects
-          compression-level: 0
-          retention-days: 1
-          overwrite: true
-
-  build:
+  # Each leg is a workflow of its own, so that it waits only for its own shards.
+  leg:
     name: ${{ matrix.id }}
-    needs: [prepare, compile]
-    if: ${{ !cancelled() && needs.prepare.result == 'success' && needs.prepare.outputs.wanted == 'true' }}
+    needs: prepare
+    if: needs.prepare.outputs.legs != ''
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.prepare.outputs.build) }}
-    runs-on: ${{ matrix.runner }}
-    container: *container
-    timeout-minutes: ${{ matrix.timeout_minutes }}
-    permissions:
-      contents: read
-    env: *leg
-    steps:
-      - *checkout
-      - *checkout-tool
-      - *setup-leg
-      - *download-source
-      - *restore-cache
-      - if: matrix.sharded
-        continue-on-error: true
-        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          pattern: objects+${{ matrix.id }}+*
-          merge-multiple: true
-          path: objects
-      - run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --objects objects
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: asset-${{ matrix.id }}
-          path: dist
-          compression-level: 0
-          retention-days: 3
-          overwrite: true
-          if-no-files-found: error
-      - if: always()
-        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          path: target/sd/cache/ccache
-          key: ${{ matrix.cache_key }}${{ needs.prepare.outputs.tag }}+${{ github.run_id }}.${{ github.run_attempt }}
-
-  probe:
-    name: probe ${{ matrix.id }}
-    needs: [prepare, build]
-    # Never for a pull request: GPU runners are usually self-hosted.
-    if: ${{ !cancelled() && needs.prepare.result == 'success' && github.event_name != 'pull_request' && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.probe != '' }}
-    strategy:
-      fail-fast: false
-      matrix: ${{ fromJSON(needs.prepare.outputs.probe) }}
-    runs-on: ${{ matrix.runner }}
-    timeout-minutes: ${{ matrix.timeout_minutes }}
-    permissions:
-      contents: read
-    steps:
-      - *checkout
-      - *checkout-tool
-      - *setup
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: asset-${{ matrix.id }}
-          path: dist
-      - run: |
-          shopt -s nullglob
-          sd-xtask probe dist/*.{zip,sdlib} --record
-      - if: always()
-        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: asset-${{ matrix.id }}+probe
-          path: dist/*.probe.json
-          retention-days: 3
-          overwrite: true
+      matrix: ${{ fromJSON(needs.prepare.outputs.legs) }}
+    permissions: { contents: read }
+    uses: ./.github/workflows/leg.yml # zizmor: ignore[secrets-inherit] one step of it names the signer's secrets
+    secrets: inherit
+    with:
+      compile: ${{ matrix.compile }}
+      build: ${{ matrix.build }}
+      probe: ${{ matrix.probe }}
+      archive: ${{ needs.prepare.outputs.archive }}
+      rehearse: ${{ needs.prepare.outputs.rehearse }}
+      tool-repository: ${{ inputs.tool-repository || github.repository }}
+      tool-ref: ${{ inputs.tool-ref || github.sha }}
 
   publish:
-    needs: [prepare, build, probe]
+    needs: [prepare, leg]
     # A failed leg does not stop this job. `assemble` decides whether the release can do without it.
-    if: ${{ !cancelled() && needs.prepare.result == 'success' && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.publish == 'true' }}
+    if: ${{ !cancelled() && needs.prepare.result == 'success' && needs.prepare.outputs.wanted == 'true' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
       contents: write # the release
       id-token: write # the attestation
       attestations: write
-      artifact-metadata: write
     steps:
       - *checkout
       - *checkout-tool
       - uses: ./.sd-xtask/.github/actions/setup
-        with:
-          free-disk: true
+        with: { free-disk: true }
+      # `assemble` compares hashes itself, and can drop an optional leg whose hash is wrong.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          pattern: asset-*
-          merge-multiple: true
-          digest-mismatch: warn # `assemble` compares hashes itself, and can drop an optional leg
-          path: dist
-      - env:
+        with: { pattern: asset+*, path: dist, merge-multiple: true, digest-mismatch: warn }
+      - id: assemble
+        env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: sd-xtask assemble dist --repo "$GITHUB_REPOSITORY" --previous-release
-      - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
-        if: ${{ !github.event.repository.private }} # private repositories need Enterprise Cloud
-        with:
-          subject-checksums: dist/SHA256SUMS
+          TAG: ${{ needs.prepare.outputs.tag }}
+        run: sd-xtask assemble dist --tag "$TAG" --only "$LEGS" --repo "$GITHUB_REPOSITORY" --previous-release
+      # A private repository can attest only with Enterprise Cloud.
+      - if: env.SD_XTASK_REHEARSE != 'true' && steps.assemble.outputs.built != '0' && !github.event.repository.private
+        uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
+        with: { subject-checksums: dist/sd-built.sha256 }
       - env:
-          GITHUB_TOKEN: ${{ secrets.release-token || github.token }} # zizmor: ignore[secrets-outside-env] the caller hands it over
+          GITHUB_TOKEN: ${{ secrets.release-token || secrets.RELEASE_TOKEN || github.token }} # zizmor: ignore[secrets-outside-env] the caller hands it over
         run: sd-xtask publish dist --repo "$GITHUB_REPOSITORY"
+      - if: steps.assemble.outputs.absent != ''
+        env:
+          ABSENT: ${{ steps.assemble.outputs.absent }}
+        run: echo "::error::The release lacks $ABSENT. Re-run the failed jobs, or wait for the next run." && exit 1
 
+  # After a failure the artifacts stay, because a re-run needs them.
   clean:
-    needs: publish
-    if: ${{ !cancelled() && needs.publish.result == 'success' }}
+    needs: [prepare, publish]
+    if: ${{ !cancelled() && needs.publish.result == 'success' && needs.prepare.outputs.rehearse != 'true' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:

@@ -2,15 +2,7 @@ name: Set up sd-xtask
 description: Puts sd-xtask on PATH, built from the checkout that holds this action.
 
 inputs:
-  ccache:
-    description: Whether to install ccache
-    default: "false"
-  qemu:
-    description: Whether to install qemu-user on Linux, with which the gate tries old processors
-    default: "true"
-  free-disk:
-    description: Whether to delete the runner image's large, unused SDKs
-    default: "false"
+  free-disk: { default: "false", description: "Whether to delete the runner image's large, unused SDKs" }
 
 runs:
   using: composite
@@ -22,7 +14,7 @@ runs:
         DEBIAN_FRONTEND: noninteractive
       run: |
         apt-get update
-        apt-get install --yes --no-install-recommends build-essential ca-certificates ccache curl git python3-pip zstd
+        apt-get install --yes --no-install-recommends build-essential ca-certificates curl git python3-pip zstd
         curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs |
           sh -s -- -y --profile minimal --no-modify-path
 
@@ -39,19 +31,9 @@ runs:
           sudo rm -rf /usr/local/lib/android /usr/share/dotnet /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
         fi
 
-    - name: Install ccache
-      if: inputs.ccache == 'true' && job.container.id == ''
-      shell: bash
-      run: |
-        command -v ccache >/dev/null && [ "$RUNNER_OS" != Windows ] && exit
-        case "$RUNNER_OS" in
-          Linux) sudo apt-get update && sudo apt-get install --yes ccache ;;
-          macOS) brew install ccache ;;
-          Windows) choco install --no-progress ccache ;;
-        esac
-
-    - name: Install qemu-user
-      if: inputs.qemu == 'true' && runner.os == 'Linux'
+    - name: Install qemu-user, with which the gate tries old processors
+      if: runner.os == 'Linux' && github.job == 'build'
+      continue-on-error: true # the gate then says that it could not
       shell: bash
       run: |
         command -v "qemu-$(uname -m)" >/dev/null && exit
@@ -64,7 +46,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH/../../.."
-        hash=$(find Cargo.* xtask/Cargo.toml xtask/src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
+        hash=$(find Cargo.* targets.toml cmake-presets xtask/Cargo.toml xtask/build.rs xtask/src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
         echo "key=sd-xtask-$RUNNER_OS-$RUNNER_ARCH-$(cc -dumpversion 2>/dev/null)-$hash" >>"$GITHUB_OUTPUT"
 
     - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5

@@ -2,6 +2,7 @@
 //!
 //! The readers state facts and leave judging to the gate. None trusts a size or an offset.
 
+mod authenticode;
 pub(crate) mod catalogue;
 pub(crate) mod code_object;
 pub mod cuda;
@@ -27,6 +28,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use object::{Architecture, Object, ObjectSection};
 
+pub(crate) use self::authenticode::Authenticode;
 pub use self::kpack::KpackMarker;
 pub use self::mapped::Mapped;
 pub(crate) use self::pe::WindowsFacts;

@@ -6,7 +6,7 @@ use object::read::pe::PeFile64;
 use object::{ExportTarget, LittleEndian, Object, ObjectKind, pe};
 
 use super::fields::{self, Names};
-use super::{Binary, Defect, Kind, Linkage, Need, Symbols, pe_imports};
+use super::{Authenticode, Binary, Defect, Kind, Linkage, Need, Symbols, authenticode, pe_imports};
 use crate::model::Version;
 
 /// What only a Windows file states.
@@ -16,8 +16,7 @@ pub struct WindowsFacts {
     pub linker: Version,
     /// The first two numbers of the version resource.
     pub file_version: Option<Version>,
-    /// Whether it has an Authenticode certificate table.
-    pub is_signed: bool,
+    pub signature: Authenticode,
 }
 
 /// The signature and format number that start the fixed part of a version resource.
@@ -51,7 +50,7 @@ pub fn describe(file: &PeFile64<'_>, binary: &mut Binary) -> Result<()> {
             &[header.major_linker_version, header.minor_linker_version].map(u32::from),
         ),
         file_version: file_version(file),
-        is_signed: is_signed(file),
+        signature: authenticode::read(file),
     });
     let (needs, imports) = pe_imports::read(file, names)?;
     binary.needs = needs;
@@ -84,14 +83,6 @@ fn file_version(file: &PeFile64<'_>) -> Option<Version> {
     let start = memmem::find(resources, VERSION_MAGIC)? + VERSION_MAGIC.len();
     let packed = fields::u32_at(resources, start as u64).ok()?;
     Some(Version::new(&[packed >> 16, packed & 0xffff]))
-}
-
-/// Unlike the other directories, this one gives an offset in the file.
-fn is_signed(file: &PeFile64<'_>) -> bool {
-    file.data_directory(pe::IMAGE_DIRECTORY_ENTRY_SECURITY).is_some_and(|directory| {
-        let (offset, size) = directory.address_range();
-        size > 0 && fields::range(file.data(), offset.into(), size.into()).is_ok()
-    })
 }
 
 fn section_fault(file: &PeFile64<'_>) -> Option<String> {

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::Build;
+use super::{Build, sign};
 use crate::audit::gate::{self, Expected, Report, Rule};
 use crate::audit::probe;
 use crate::build::pack::{self, Member};
 use crate::build::stage::{self, Built};
-use crate::formats::{ProbeRecord, Receipt};
+use crate::formats::{GateFailure, ProbeRecord, Receipt};
 use crate::host::{console, files};
+use crate::model::Severity;
 
 pub struct Finished {
     pub path: PathBuf,
@@ -21,6 +22,7 @@ pub struct Finished {
 
 /// Renames an earlier asset, so that it is not mistaken for the result of a run that fails.
 pub(super) fn set_aside(asset: &Path) -> Result<()> {
+    files::remove(&GateFailure::path_beside(asset))?;
     if !asset.exists() {
         return with_receipt(asset).iter().try_for_each(|path| files::remove(path));
     }
@@ -47,6 +49,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     let folder = staging.join(build.request.leg.stem(&build.source.stamp.tag));
     files::remove(&staging)?;
     let mut record = stage::stage(built, &folder)?;
+    sign::bundle(build.request, &folder, &mut record)?;
     record.local_only.clone_from(&build.local_only);
     if !build.request.for_release {
         record.local_only.extend(raised_floor(build, &folder)?);
@@ -59,6 +62,11 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     drop(step);
 
     let (report, not_checked) = judge(build, &candidate)?;
+    if !report.passed() && build.request.for_release {
+        let errors = report.findings.iter().filter(|it| it.severity == Severity::Error);
+        let failure = GateFailure { errors: errors.map(ToString::to_string).collect() };
+        files::write_json(&GateFailure::path_beside(asset), &failure)?;
+    }
     ensure!(
         report.passed(),
         "the bundle failed the gate:\n{report}\nits files are in {}",

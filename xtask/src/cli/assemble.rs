@@ -6,12 +6,13 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 
 use super::Context;
-use crate::formats::{Manifest, NOTES_FILE};
-use crate::github::GitHub;
-use crate::host::table::Table;
+use super::leg_selection::LegSelection;
+use crate::formats::NOTES_FILE;
+use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console, files};
-use crate::model::Repository;
-use crate::release::assemble;
+use crate::model::{Repository, Tag};
+use crate::release::assemble::{self, Assembled, Earlier};
+use crate::release::diff::Diff;
 use crate::usage_error;
 
 /// Gate every bundle again, and write the manifest, checksums, SBOM and release notes
@@ -30,41 +31,64 @@ pub struct Args {
     /// Report what is lost against this earlier manifest
     #[arg(long, value_name = "FILE", conflicts_with = "previous_release")]
     previous: Option<PathBuf>,
-    /// Likewise, against the repository's latest release
+    /// Likewise, against the repository's latest release. If the tag itself is public already, its
+    /// bundles are kept, and the folder needs only those that it lacks
     #[arg(long)]
     previous_release: bool,
+    /// The release's tag, for a folder that may hold no leg [default: that of the legs]
+    #[arg(long)]
+    tag: Option<Tag>,
+    #[command(flatten)]
+    selection: LegSelection,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
-    let config = context.config()?;
+    let mut config = context.config()?;
+    if context.rehearse {
+        let legs = args.selection.resolve(&config, false)?;
+        let ids: Vec<String> = legs.iter().map(|leg| leg.id.clone()).collect();
+        config.legs.iter_mut().for_each(|leg| leg.release = ids.contains(&leg.id));
+    } else if args.selection.is_given() {
+        args.selection.resolve(&config, true)?;
+    }
     let repository = args.repo.or_else(|| config.release.repo.clone());
-    let previous = match (&args.previous, &repository) {
-        (Some(path), _) => Some(files::read_json(path).map_err(|error| usage_error!("{error:#}"))?),
-        _ if !args.previous_release => None,
-        (None, Some(repository)) => latest_manifest(repository),
-        (None, None) => return Err(usage_error!("--previous-release needs --repo OWNER/NAME")),
+    if args.previous_release && repository.is_none() {
+        return Err(usage_error!("--previous-release needs --repo OWNER/NAME"));
+    }
+    let previous = args.previous.as_deref().map(files::read_json).transpose();
+    let previous = previous.map_err(|error| usage_error!("{error:#}"))?;
+    if args.tag.is_some() {
+        files::create_folder(&args.dist)?;
+    }
+    let find_earlier = |tag: &Tag| match repository.as_ref().filter(|_| args.previous_release) {
+        // A rehearsal is to check its own bundles, even if the tag is public.
+        Some(repository) => Earlier::on_github(repository, (!context.rehearse).then_some(tag)),
+        None => Earlier { previous, published: None },
     };
-    let manifest = assemble::assemble(&config, &args.dist, repository.as_ref(), previous.as_ref())?;
+    let Assembled { manifest, built, previous } = assemble::assemble_onto(
+        &config,
+        &args.dist,
+        repository.as_ref(),
+        args.tag.as_ref(),
+        find_earlier,
+    )?;
+    let absent = Vec::from_iter(manifest.absent.iter().map(|it| it.leg.as_str()));
+    actions::set_output("built", &built.to_string())?;
+    actions::set_output("absent", &absent.join(", "))?;
     for absent in &manifest.absent {
-        console::warning(format!("the release lacks {}: {}", absent.leg, absent.reason));
+        let warning = format!("the release lacks {}: {}", absent.leg, absent.reason);
+        actions::add_summary(&format!("**Warning:** {}\n", markdown_text(&warning)))?;
+        console::warning(warning);
     }
     manifest.regressions.iter().for_each(console::warning);
+    if let Some(previous) = previous.filter(|it| it.tag != manifest.tag) {
+        actions::add_summary(&Diff::between(&previous, &manifest).markdown())?;
+    }
     actions::add_summary(&files::read_text(&args.dist.join(NOTES_FILE))?)?;
     let mut table = Table::new(&["asset", "size", "sha256"]);
     for asset in &manifest.assets {
         table.row([&asset.name, &HumanBytes(asset.size).to_string(), &asset.sha256]);
     }
-    console::result(format!("{table}\n\n{} is ready to publish", manifest.tag))
-}
-
-/// The comparison is only for information, so a failure here is a warning.
-fn latest_manifest(repository: &Repository) -> Option<Manifest> {
-    let latest =
-        GitHub::from_env().and_then(|github| Manifest::of_latest_release(&github, repository));
-    match &latest {
-        Ok(Some(_)) => {}
-        Ok(None) => console::note(format!("{repository} has no earlier manifest to compare with")),
-        Err(error) => console::warning(format!("not compared with the last release: {error:#}")),
-    }
-    latest.ok().flatten()
+    let verdict = if manifest.rehearsal { "passed the rehearsal" } else { "is ready to publish" };
+    console::result(format!("{table}\n\n{} {verdict}", manifest.tag))
 }

@@ -9,7 +9,7 @@ use indicatif::{FormattedDuration, HumanBytes};
 use super::Context;
 use super::leg_choice::LegChoice;
 use super::source_choice::SourceChoice;
-use crate::build::{self, BuildRequest, Finished, Shard, sizes};
+use crate::build::{self, BuildRequest, Finished, Shard, sign, sizes};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
 use crate::model::Product;
@@ -57,11 +57,14 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         leg.promise.product = Product::Library;
         leg.id.push_str("-library");
     }
+    // A shard only compiles, so it is never given the secrets.
+    let unsigned = args.shard.is_none().then(|| sign::skip_without_secrets(&mut leg)).flatten();
+    let differences: Vec<String> = narrowing.into_iter().chain(unsigned).collect();
     let request = BuildRequest {
         config: &config,
         workspace: &workspace,
         leg: &leg,
-        narrowed: narrowing,
+        narrowed: (!differences.is_empty()).then(|| differences.join("; ")),
         source: args.source.source.as_deref(),
         tag: args.source.tag.as_ref(),
         sdk: args.sdk.as_deref(),

@@ -3,10 +3,11 @@
 use std::path::{self, PathBuf};
 
 use anyhow::Result;
+use clap::builder::FalseyValueParser;
 
 use crate::config::{self, Config};
-use crate::host::Workspace;
 use crate::host::console::Verbosity;
+use crate::host::{Workspace, secrets};
 use crate::usage_error;
 
 #[derive(clap::Args)]
@@ -21,6 +22,9 @@ pub struct Context {
     /// For downloads, toolchains and the compiler cache [default: cache in the work folder]
     #[arg(long, global = true, env = "SD_XTASK_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
+    /// Go through the steps of a release, but sign nothing and publish nothing
+    #[arg(long, global = true, env = "SD_XTASK_REHEARSE", value_parser = FalseyValueParser::new())]
+    pub rehearse: bool,
     /// Print only results, warnings and errors
     #[arg(long, short, global = true, conflicts_with = "verbose")]
     quiet: bool,
@@ -51,7 +55,15 @@ impl Context {
             Some(file) => Some(file.clone()),
             None => Config::find(&std::env::current_dir()?),
         };
-        path.map(|path| Config::load(&path)).transpose()
+        let Some(path) = path else { return Ok(None) };
+        let mut config = Config::load(&path)?;
+        secrets::withhold(
+            config.legs.iter().flat_map(|leg| &leg.signer).flat_map(|it| &it.secrets),
+        );
+        if self.rehearse {
+            config.rehearse();
+        }
+        Ok(Some(config))
     }
 
     pub fn workspace(&self, config: &Config) -> Result<Workspace> {

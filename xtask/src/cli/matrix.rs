@@ -5,10 +5,10 @@ use clap::ArgAction;
 use serde_json::json;
 
 use super::Context;
+use super::leg_selection::LegSelection;
 use crate::host::table::Table;
 use crate::host::{actions, console};
-use crate::release::matrix::{self, Job};
-use crate::usage_error;
+use crate::release::matrix;
 
 /// Print the GitHub Actions matrix
 #[derive(clap::Args)]
@@ -16,46 +16,27 @@ use crate::usage_error;
   sd-xtask matrix
   sd-xtask matrix --only 'linux-*-cuda*,macos-*'")]
 pub struct Args {
-    /// Only the legs that match one of these globs
-    #[arg(long, value_name = "GLOB")]
-    only: Vec<String>,
-    /// Only the cheap legs, marked pull_request [default: true in a pull request's run]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
-    pull_request: Option<bool>,
+    #[command(flatten)]
+    selection: LegSelection,
     /// The run is to publish, so refuse anything less than the whole release
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1)]
     #[arg(default_value = "false", default_missing_value = "true")]
     publish: bool,
+    /// Leave out these legs, which `source` found in the release already
+    #[arg(long, value_name = "ID,ID", value_delimiter = ',')]
+    published: Vec<String>,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = context.config()?;
-    let globs = if args.only.is_empty() { "*".to_owned() } else { args.only.join(",") };
-    let mut legs = matrix::select(&config, &globs)?;
-    let in_pull_request =
-        || std::env::var("GITHUB_EVENT_NAME").is_ok_and(|event| event == "pull_request");
-    if args.pull_request.unwrap_or_else(in_pull_request) {
-        legs.retain(|leg| leg.ci.pull_request);
-        if legs.is_empty() {
-            return Err(usage_error!("no selected leg has pull_request = true"));
-        }
-    }
-    let left_out =
-        config.release_legs().filter(|leg| !legs.iter().any(|selected| selected.id == leg.id));
-    let left_out: Vec<&str> = left_out.map(|leg| leg.id.as_str()).collect();
-    if args.publish && !left_out.is_empty() {
-        return Err(usage_error!(
-            "a partial selection cannot be published; this one lacks {}",
-            left_out.join(", ")
-        ));
+    let mut legs = args.selection.resolve(&config, args.publish && !context.rehearse)?;
+    for id in args.published.iter().filter(|id| !id.is_empty()) {
+        let published = config.leg(id)?;
+        legs.retain(|leg| leg.id != published.id);
     }
     let jobs = matrix::jobs(&legs);
     for kind in matrix::OUTPUTS {
-        let rows: Vec<&Job> = jobs.iter().filter(|job| job.job == *kind).collect();
-        // Actions fails on an empty matrix, so the workflow skips the job on an empty output.
-        let matrix =
-            if rows.is_empty() { String::new() } else { json!({ "include": rows }).to_string() };
-        actions::set_output(kind, &matrix)?;
+        actions::set_output(kind, &matrix::output(&jobs, kind))?;
     }
     let mut table = Table::new(&["job", "leg", "shard", "runner", "container"]);
     jobs.iter()

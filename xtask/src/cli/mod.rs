@@ -7,10 +7,12 @@ mod check;
 mod clean_artifacts;
 mod completions;
 mod context;
+mod diff;
 mod doctor;
 mod gate;
 mod init;
 mod leg_choice;
+mod leg_selection;
 mod list;
 mod matrix;
 mod pack;
@@ -18,6 +20,7 @@ mod plan;
 mod probe;
 mod publish;
 mod schema;
+mod set_latest;
 mod source;
 mod source_choice;
 mod toolchain;
@@ -31,7 +34,7 @@ use clap::{Parser, Subcommand};
 
 use self::context::Context;
 use crate::host::usage::UsageError;
-use crate::host::{console, process};
+use crate::host::{actions, console, process};
 
 /// Builds, gates and publishes stable-diffusion.cpp prebuilts from one targets.toml.
 #[derive(Parser)]
@@ -71,6 +74,8 @@ enum Command {
     Assemble(assemble::Args),
     Publish(publish::Args),
     Verify(verify::Args),
+    Diff(diff::Args),
+    SetLatest(set_latest::Args),
     CleanArtifacts(clean_artifacts::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -85,6 +90,9 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             console::error(format!("{error:#}"));
+            if let Err(unwritten) = actions::add_failure(&format!("{error:#}")) {
+                console::warning(format!("{unwritten:#}"));
+            }
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
@@ -110,6 +118,8 @@ fn run(Cli { command, context }: Cli) -> Result<()> {
         Command::Assemble(args) => assemble::run(&context, args),
         Command::Publish(args) => publish::run(&context, args),
         Command::Verify(args) => verify::run(&context, args),
+        Command::Diff(args) => diff::run(&context, args),
+        Command::SetLatest(args) => set_latest::run(&context, args),
         Command::CleanArtifacts(args) => clean_artifacts::run(&context, args),
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(&args),

@@ -51,10 +51,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     report.forgive_floor();
     let probe = probe::on_hardware(path, report, &args.env)?;
     drop(step);
-    if args.record {
-        let record = probe.record(digest::sha256_file(path)?);
-        files::write_json(&ProbeRecord::path_beside(path), &record)?;
-    }
+    let has_failed_before = args.record && !probe.record(digest::sha256_file(path)?).store(path)?;
     let text = probe.to_string();
     text.lines()
         .try_for_each(|line| actions::add_summary(&format!("{}  ", markdown_text(line))))?;
@@ -64,6 +61,12 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         console::result(actions::inert(&text))?;
     }
     ensure!(probe.report.passed(), "{} failed the probe", path.display());
+    ensure!(
+        !has_failed_before,
+        "these very bytes failed an earlier probe, and that stands; if the machine was at fault, \
+         delete {}",
+        ProbeRecord::path_beside(path).display()
+    );
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 
 use super::Context;
@@ -44,18 +44,26 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let start = Instant::now();
     let repository = repository_or_configured(context, args.repo)?;
     // First, so that a missing token is reported before gigabytes are hashed.
-    let github = (!args.dry_run).then(GitHub::with_token_from_env).transpose()?;
+    let is_dry = args.dry_run || context.rehearse;
+    let github = (!is_dry).then(GitHub::with_token_from_env).transpose()?;
     let dist =
         if args.skip_gate { Dist::load_ungated(&args.dist) } else { Dist::load(&args.dist) }?;
     let (tag, table) = (dist.tag(), table(&dist));
     let Some(github) = github else {
         return console::result(format!("{table}\n\nwould publish {tag} to {repository}"));
     };
+    ensure!(
+        !dist.manifest.rehearsal,
+        "{tag} was assembled as a rehearsal, so it cannot be published"
+    );
 
     let (release, verdict) =
         match publish::publish(&github, &repository, &dist, args.target.as_deref())? {
             Publication::Published(release) => {
                 (release, format!("published in {:.1?}", start.elapsed()))
+            }
+            Publication::Updated(release) => {
+                (release, format!("updated in {:.1?}", start.elapsed()))
             }
             Publication::Unchanged(release) => {
                 (release, "already published, and identical".to_owned())

@@ -2,18 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::HumanBytes;
 use serde::Serialize;
+use serde_json::json;
 
 use super::Context;
 use super::source_choice::SourceChoice;
-use crate::build::source;
+use crate::config::Config;
 use crate::formats::Stamp;
 use crate::github::GitHub;
-use crate::host::table::Table;
+use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console, digest, files};
 use crate::model::Repository;
+use crate::release::standing::Standing;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,9 +37,13 @@ pub struct Args {
     /// Refuse a base release younger than this [default: the source's `min_age_hours`]
     #[arg(long, value_name = "N")]
     min_age_hours: Option<u32>,
-    /// Also say whether this repository has published the tag already
+    /// Also find out what this repository has published under the tag. If it used another
+    /// configuration, derive a new tag
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<Repository>,
+    /// Succeed with the step output `wanted=false` when there is nothing to release yet
+    #[arg(long)]
+    allow_skip: bool,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -53,23 +59,36 @@ struct Prepared<'a> {
     size: u64,
     sha256: String,
     exists: bool,
+    wanted: bool,
+    /// The legs that the release has already.
+    published: &'a [String],
     warnings: &'a [String],
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = args.source.configure(context.config()?)?;
+    if let Some(reason) = foreign_schedule(&config, &args) {
+        return skip(&args, &reason);
+    }
     let workspace = context.workspace(&config)?;
     let step = console::step("Preparing the source");
-    let source = args.source.obtain(&config, &workspace)?;
-    source.require_age(args.min_age_hours)?;
+    let mut source = args.source.obtain(&config, &workspace)?;
+    // The age protects users, and a rehearsal has none.
+    match source.too_young(args.min_age_hours.or(context.rehearse.then_some(0)))? {
+        Some(reason) if args.allow_skip => return skip(&args, &reason),
+        Some(reason) => bail!(reason),
+        None => {}
+    }
     let warnings = source.check_for_release(&config)?;
     warnings.iter().for_each(console::warning);
-    let exists = match &args.repo {
-        Some(repo) => {
-            GitHub::from_env()?.published_release(repo, source.stamp.tag.as_str())?.is_some()
+    let standing = match args.repo.as_ref().filter(|_| !context.rehearse) {
+        Some(repository) => {
+            let may_rename = args.source.tag.is_none();
+            Standing::of(&config, &GitHub::from_env()?, repository, &source.stamp, may_rename)?
         }
-        None => false,
+        None => Standing::unreleased(&source.stamp.tag),
     };
+    source.stamp.tag = standing.tag;
     let path = source.write_archive(&args.out)?;
     drop(step);
     let prepared = Prepared {
@@ -78,11 +97,14 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         size: path.metadata()?.len(),
         sha256: digest::sha256_file(&path)?,
         path,
-        exists,
+        exists: standing.exists,
+        wanted: standing.reason_to_skip.is_none(),
+        published: &standing.published,
         warnings: &[&source.warnings[..], &warnings].concat(),
     };
-    prepared.set_outputs()?;
+    prepared.set_outputs(args.allow_skip)?;
     actions::add_summary(&prepared.table().markdown())?;
+    standing.reason_to_skip.map_or(Ok(()), |reason| say_skipped(&reason))?;
     if args.json {
         console::result_json(&prepared)
     } else {
@@ -90,12 +112,36 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
 }
 
+/// A copy of a repository has its schedule too, and must not publish by accident.
+fn foreign_schedule(config: &Config, args: &Args) -> Option<String> {
+    let (configured, this) = (config.release.repo.as_ref()?.to_string(), args.repo.as_ref()?);
+    let is_foreign = !configured.eq_ignore_ascii_case(&this.to_string());
+    (args.allow_skip && actions::is_event("schedule") && is_foreign).then(|| {
+        format!("scheduled releases are for {configured}; to have them in {this}, set `repo` under [release]")
+    })
+}
+
+fn skip(args: &Args, reason: &str) -> Result<()> {
+    actions::set_output("wanted", "false")?;
+    say_skipped(reason)?;
+    if args.json { console::result_json(&json!({ "wanted": false })) } else { Ok(()) }
+}
+
+fn say_skipped(reason: &str) -> Result<()> {
+    console::note(format!("nothing to release: {reason}"));
+    actions::add_summary(&format!("\nNothing to release: {}", markdown_text(reason)))
+}
+
 impl Prepared<'_> {
-    fn set_outputs(&self) -> Result<()> {
-        let values: [&str; source::OUTPUTS.len()] =
-            [self.stamp.tag.as_str(), &self.archive, &self.exists.to_string()];
-        (source::OUTPUTS.iter().zip(values))
-            .try_for_each(|(name, value)| actions::set_output(name, value))
+    fn set_outputs(&self, may_skip: bool) -> Result<()> {
+        actions::set_output("tag", self.stamp.tag.as_str())?;
+        actions::set_output("archive", &self.archive)?;
+        actions::set_output("exists", &self.exists.to_string())?;
+        if may_skip {
+            actions::set_output("wanted", &self.wanted.to_string())?;
+            actions::set_output("published", &self.published.join(","))?;
+        }
+        Ok(())
     }
 
     fn table(&self) -> Table {
@@ -107,7 +153,7 @@ impl Prepared<'_> {
         table.row(["archive", &format!("{} ({})", self.path.display(), HumanBytes(self.size))]);
         table.row(["sha256", &self.sha256]);
         if self.exists {
-            table.row(["released", "already"]);
+            table.row(["released", if self.wanted { "in part" } else { "already" }]);
         }
         table
     }

@@ -10,8 +10,8 @@ use super::{Presets, defines, gpu_list, tables};
 use crate::backend::{self, SdkKind};
 use crate::host::usage::suggest;
 use crate::model::{
-    Cache, Ci, Download, Floor, Leg, Os, Product, Project, Promise, SdkPin, Toolchain, Version,
-    is_plain,
+    Cache, Ci, Download, Floor, Leg, Os, Product, Project, Promise, SdkPin, Signer, Toolchain,
+    Version, is_plain,
 };
 
 /// Leaves time to save the compiler cache before GitHub's six-hour limit.
@@ -83,6 +83,7 @@ fn resolve_leg(
         size_budget_mib: entry.size_budget_mib,
         strings: all_named("strings", &file.strings, &entry.strings)?,
         weight_types: entry.weight_types.clone(),
+        signed: entry.signer.is_some(),
         project: super::project::for_leg(project, entry)?,
         not_understood: Vec::new(),
     };
@@ -106,6 +107,7 @@ fn resolve_leg(
         downloads: downloads(file, entry)?,
         extras: entry.extras.iter().map(glob).collect::<Result<_, _>>()?,
         leave_out_unused_hipblaslt: !entry.unused_hipblaslt,
+        signer: signer(file, entry)?,
         ci: ci(entry)?,
         promise,
         toolchain,
@@ -137,6 +139,14 @@ fn downloads(file: &TargetsFile, entry: &LegEntry) -> Result<Vec<Download>, Diag
         Ok(Download { name: plain(name, name.get_ref().clone())?, ..download })
     };
     downloads.into_iter().zip(&entry.downloads).map(with_name).collect()
+}
+
+fn signer(file: &TargetsFile, entry: &LegEntry) -> Result<Option<Signer>, Diagnostic> {
+    let Some(name) = &entry.signer else { return Ok(None) };
+    if entry.os != Os::Windows {
+        return Err(Diagnostic::at(name, "only Windows files can be signed", "remove `signer`"));
+    }
+    Ok(Some(named("signers", &file.signers, name)?.get_ref().clone()))
 }
 
 fn plain(written: &Spanned<String>, text: String) -> Result<String, Diagnostic> {

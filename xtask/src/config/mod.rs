@@ -25,8 +25,8 @@ pub use self::schema::json_schema;
 pub use self::settings::{
     Patch, PatchSeries, Pin, ReleaseSettings, SourceSettings, Submodule, ToolPin,
 };
-use crate::host::files;
 use crate::host::usage::suggest;
+use crate::host::{actions, files};
 pub use crate::model::is_on;
 use crate::model::{Arch, Leg, Os, Product, Project};
 use crate::usage_error;
@@ -47,6 +47,8 @@ pub struct Config {
     pub presets: Presets,
     /// Entries such as `[fixes.NAME]` that no leg names, and which therefore do nothing.
     pub(crate) unused_entries: Vec<String>,
+    /// Nothing is signed, and nothing that is made can be published.
+    pub(crate) is_rehearsal: bool,
 }
 
 impl Config {
@@ -78,10 +80,21 @@ impl Config {
             sources: sources.collect(),
             submodules,
             unused_entries,
+            is_rehearsal: false,
             tools: file.tools,
             legs,
             presets,
         })
+    }
+
+    /// A rehearsal may build unreviewed code, so it must not reach a signer.
+    pub(crate) fn rehearse(&mut self) {
+        self.is_rehearsal = true;
+        self.legs.iter_mut().for_each(Leg::leave_unsigned);
+        // A GPU runner is usually someone's own machine, and anyone can open a pull request.
+        if actions::is_event("pull_request") {
+            self.legs.iter_mut().for_each(|leg| leg.ci.probe_runner = None);
+        }
     }
 
     pub fn leg(&self, id: &str) -> Result<&Leg> {

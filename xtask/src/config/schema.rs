@@ -12,7 +12,7 @@ use toml::Spanned;
 use super::settings::{ReleaseSettings, SourceSettings, Submodule, ToolPin, yes};
 use crate::model::{
     Arch, ArchiveFormat, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Project, Runtime,
-    StringRule,
+    Signer, StringRule,
 };
 
 pub fn json_schema() -> schemars::Schema {
@@ -60,6 +60,10 @@ pub struct TargetsFile {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Fix>", skip_serializing)]
     pub fixes: BTreeMap<String, Spanned<Fix>>,
+    /// Commands that sign Windows files, by name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Signer>", skip_serializing)]
+    pub signers: BTreeMap<String, Spanned<Signer>>,
     pub leg: Vec<LegEntry>,
 }
 
@@ -120,15 +124,15 @@ pub struct LegEntry {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Define>")]
     pub defines: BTreeMap<String, Spanned<Define>>,
-    /// TargetList in `[strings]`.
+    /// Names in `[strings]`.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub strings: Vec<Spanned<String>>,
-    /// TargetList in `[fixes]`.
+    /// Names in `[fixes]`.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub fixes: Vec<Spanned<String>>,
-    /// TargetList in `[downloads]`.
+    /// Names in `[downloads]`.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub downloads: Vec<Spanned<String>>,
@@ -144,6 +148,9 @@ pub struct LegEntry {
     pub weight_types: Vec<String>,
     /// The gate fails a larger zip.
     pub size_budget_mib: Option<u64>,
+    /// A name in `[signers]`. A build that it has not signed is local-only.
+    #[schemars(with = "Option<String>")]
+    pub signer: Option<Spanned<String>>,
     /// The label of the GitHub runner.
     pub runner: String,
     /// An image to build in, where the runner is newer than the floor.

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
 use super::{SourceSettings, Submodule};
-use crate::model::{Download, Fix, GPUS, SourceText, StringRule, is_plain};
+use crate::model::{Download, Fix, GPUS, Signer, SourceText, StringRule, is_plain};
 
 const NOT_INSIDE: &str =
     "each path must lie inside the source; write it without `..` or a leading /";
@@ -18,6 +18,7 @@ pub fn faults(file: &TargetsFile) -> Vec<Diagnostic> {
     faults.extend(faults_in("fixes", &file.fixes, fix_fault));
     faults.extend(faults_in("strings", &file.strings, string_fault));
     faults.extend(faults_in("downloads", &file.downloads, download_fault));
+    faults.extend(faults_in("signers", &file.signers, signer_fault));
     for (path, rule) in file.submodules.iter().flatten() {
         let problem = format!("the submodule `{}` cannot be fetched", path.display());
         let remedy = submodule_fault(path, rule.get_ref());
@@ -36,18 +37,20 @@ pub fn faults(file: &TargetsFile) -> Vec<Diagnostic> {
 /// Describes each entry that takes effect only through a leg, and that no leg names.
 pub fn unused_entries(file: &TargetsFile) -> Vec<String> {
     type Names = fn(&LegEntry) -> &[Spanned<String>];
-    let tables: [(&str, Vec<&String>, Names); 3] = [
+    let tables: [(&str, Vec<&String>, Names); 4] = [
         ("fixes", file.fixes.keys().collect(), |leg| &leg.fixes),
         ("strings", file.strings.keys().collect(), |leg| &leg.strings),
         ("downloads", file.downloads.keys().collect(), |leg| &leg.downloads),
+        ("signers", file.signers.keys().collect(), |leg| leg.signer.as_slice()),
     ];
     let mut unused = Vec::new();
     for (table, names, named_by) in tables {
+        let key = if table == "signers" { "signer" } else { table };
         let used: Vec<&String> = file.leg.iter().flat_map(named_by).map(Spanned::get_ref).collect();
         unused.extend(names.into_iter().filter(|name| !used.contains(name)).map(|name| {
             format!(
                 "no leg names [{table}.{name}], so it does nothing; add \"{name}\" to a leg's \
-                 `{table}`, or remove it"
+                 `{key}`, or remove it"
             )
         }));
     }
@@ -124,6 +127,24 @@ fn download_fault(download: &Download) -> Option<String> {
             "`option` and `define` are the bare names of CMake variables"
         }
         _ => return None,
+    };
+    Some(remedy.to_owned())
+}
+
+fn signer_fault(signer: &Signer) -> Option<String> {
+    let is_variable = |name: &String| {
+        !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
+    let remedy = match (signer.command.first(), &signer.url, &signer.sha256) {
+        (None, ..) => "`command` needs at least a program",
+        _ if !signer.secrets.iter().all(is_variable) => {
+            "`secrets` lists the names of environment variables, without their values"
+        }
+        (Some(program), Some(_), Some(sha256)) if is_plain(program) && is_hex(sha256, 64) => {
+            return None;
+        }
+        (_, None, None) => return None,
+        _ => "a download needs `url`, its `sha256`, and a bare file name first in `command`",
     };
     Some(remedy.to_owned())
 }

@@ -1,14 +1,15 @@
 //! The file that tells `publish` that `assemble` accepted a folder.
 //!
 //! It holds the hashes of the metadata files, and the manifest among them holds those of the
-//! assets. It guards against accidents, and is no signature.
+//! assets. Any other name in it is an asset that is published already, and so need not be in the
+//! folder. It guards against accidents, and is no signature.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{METADATA_FILES, NOTES_FILE};
+use super::{Asset, METADATA_FILES, Manifest, NOTES_FILE};
 use crate::host::{digest, files};
 
 pub const FILE_NAME: &str = "sd-assembled.json";
@@ -17,7 +18,20 @@ pub const FILE_NAME: &str = "sd-assembled.json";
 type OptionalHashes = BTreeMap<String, Option<String>>;
 
 pub fn write(dist: &Path) -> Result<()> {
-    files::write_json(&dist.join(FILE_NAME), &hashes(dist)?)
+    write_with_published(dist, &[])
+}
+
+pub(crate) fn write_with_published(dist: &Path, published: &[Asset]) -> Result<()> {
+    let mut hashes = hashes(dist)?;
+    hashes.extend(published.iter().map(|asset| (asset.name.clone(), Some(asset.sha256.clone()))));
+    files::write_json(&dist.join(FILE_NAME), &hashes)
+}
+
+/// The assets of `manifest` that were published before the folder was assembled.
+pub(crate) fn published(dist: &Path, manifest: &Manifest) -> Result<Vec<String>> {
+    let recorded: OptionalHashes = files::read_json(&dist.join(FILE_NAME))?;
+    let names = manifest.assets.iter().map(|asset| asset.name.clone());
+    Ok(names.filter(|name| recorded.contains_key(name)).collect())
 }
 
 pub fn check(dist: &Path) -> Result<()> {

@@ -1,10 +1,14 @@
 //! The release manifest: the mirror's schema 1, to which keys are only ever added.
 
+use std::collections::BTreeMap;
+use std::ops::Not;
+
 use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::model::{Feature, Project, Promise, Tag};
+use super::Recipe;
+use crate::model::{Feature, Product, Project, Promise, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Manifest {
@@ -28,6 +32,12 @@ pub struct Manifest {
     /// Lost assets, GPU targets and features, and raised floors, against the previous release.
     #[serde(default)]
     pub regressions: Vec<String>,
+    /// The tag of that previous release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compared_with: Option<Tag>,
+    /// It may lack legs and signatures, so `publish` refuses it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub rehearsal: bool,
 }
 
 impl Manifest {
@@ -68,6 +78,27 @@ pub struct Asset {
     pub not_checked: Vec<String>,
     /// The device on which `probe` passed these very bytes.
     pub ran_on: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_sha256: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
+    /// The size of each program and library. A folder counts as one entry, which ends in `/`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, u64>,
+}
+
+impl Asset {
+    /// What takes its place in another release. A label can hold a version, so the leg counts too.
+    pub(crate) fn counterpart_in<'a>(&self, other: &'a Manifest) -> Option<&'a Self> {
+        let same_leg = |it: &&Self| self.leg.is_some() && it.leg == self.leg;
+        let same_label =
+            |it: &&Self| it.label == self.label && it.is_library() == self.is_library();
+        other.assets.iter().find(same_leg).or_else(|| other.assets.iter().find(same_label))
+    }
+
+    pub(crate) fn is_library(&self) -> bool {
+        self.promise.as_ref().is_some_and(|promise| promise.product == Product::Library)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -78,6 +109,9 @@ pub struct AbsentLeg {
     /// Whether it was built and then failed a check, as opposed to not being built at all.
     #[serde(default)]
     pub rejected: bool,
+    /// The SHA-256 of each build of it that failed `probe`. Those bytes are never released.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_probes: Vec<String>,
 }
 
 impl AbsentLeg {

@@ -6,12 +6,14 @@
 pub mod assembled;
 mod manifest;
 mod newer;
+pub mod pending;
 mod record;
 pub mod source_archive;
 
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
 pub use self::record::{
-    BundleRecord, BundledFile, Component, ProbeRecord, Receipt, SCHEMA, SourceSearch, Stamp,
+    BundleRecord, BundledFile, Component, GateFailure, ProbeRecord, Receipt, Recipe, SCHEMA,
+    SourceSearch, Stamp,
 };
 
 pub const MANIFEST_FILE: &str = "sd-prebuilt-manifest.json";
@@ -22,3 +24,5 @@ pub const SBOM_FILE: &str = "sd-prebuilt-sbom.cdx.json";
 pub const METADATA_FILES: &[&str] = &[MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE, SBOM_FILE];
 /// The text of the release page.
 pub const NOTES_FILE: &str = "release-notes.md";
+/// The checksums of the assets that this run built, for the attestation. It is not uploaded.
+pub const BUILT_FILE: &str = "sd-built.sha256";

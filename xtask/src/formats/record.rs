@@ -1,5 +1,6 @@
 //! What a build records about a bundle: inside it, and beside it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -27,6 +28,9 @@ pub struct Stamp {
     pub source_date: Timestamp,
 }
 
+/// The settings that a leg was built with, such as each define and the SDK's version.
+pub type Recipe = BTreeMap<String, String>;
+
 /// What a bundle is and holds. It is stored in the bundle's top folder.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct BundleRecord {
@@ -47,6 +51,12 @@ pub struct BundleRecord {
     /// What the source had of the texts on which the leg's `[strings]` entries depend.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source_texts: Vec<SourceSearch>,
+    /// Of the source's files, after every patch. The first release did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_sha256: Option<String>,
+    /// The first release did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -101,6 +111,18 @@ impl Receipt {
     }
 }
 
+/// Written in place of an asset that failed the gate, so that `assemble` can say so.
+#[derive(Deserialize, Serialize)]
+pub struct GateFailure {
+    pub errors: Vec<String>,
+}
+
+impl GateFailure {
+    pub fn path_beside(asset: &Path) -> PathBuf {
+        asset.with_added_extension("failure.json")
+    }
+}
+
 /// Written beside an asset by `probe --record`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct ProbeRecord {
@@ -119,6 +141,14 @@ impl ProbeRecord {
         let path = Self::path_beside(asset);
         let record: Option<Self> = path.exists().then(|| files::read_json(&path)).transpose()?;
         Ok(record.filter(|record| record.sha256 == sha256))
+    }
+
+    /// Stores it, unless the same bytes have failed before. Returns false in that case.
+    pub(crate) fn store(&self, asset: &Path) -> Result<bool> {
+        if Self::of(asset, &self.sha256)?.is_some_and(|earlier| !earlier.passed) {
+            return Ok(false);
+        }
+        files::write_json(&Self::path_beside(asset), self).map(|()| true)
     }
 
     pub fn path_beside(asset: &Path) -> PathBuf {

@@ -16,6 +16,9 @@ pub struct Release {
     #[serde(rename = "tag_name")]
     pub tag: String,
     pub draft: bool,
+    /// Its assets can never change.
+    #[serde(default)]
+    pub immutable: bool,
     pub published_at: Option<Timestamp>,
     /// What a user is shown. [`GitHub::assets`] also lists unfinished uploads.
     #[serde(default)]
@@ -59,6 +62,15 @@ struct ReleaseRequest<'a> {
     draft: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     make_latest: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct ReleaseEdit<'a> {
+    /// GitHub is reported to strip the tag from a release if an edit leaves it out.
+    tag_name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body: Option<&'a str>,
+    make_latest: String,
 }
 
 impl Release {
@@ -121,6 +133,21 @@ impl GitHub {
         let make_latest = Some(if is_latest { "true" } else { "false" });
         let body = ReleaseRequest { fields, draft: false, make_latest };
         self.send_metadata(self.octocrab.patch(release_route(repository, draft), Some(&body)))
+    }
+
+    /// Edits a public release. `is_latest` is always stated, since GitHub's default is true.
+    pub fn edit_release(
+        &self,
+        repository: &Repository,
+        release: &Release,
+        notes: Option<&str>,
+        is_latest: bool,
+    ) -> Result<Release> {
+        let make_latest = is_latest.to_string();
+        let body = ReleaseEdit { tag_name: &release.tag, body: notes, make_latest };
+        self.retry(format!("edit the release {}", release.tag), || {
+            self.send_metadata(self.octocrab.patch(release_route(repository, release), Some(&body)))
+        })
     }
 
     pub fn delete_draft(&self, repository: &Repository, draft: &Release) -> Result<()> {

@@ -3,7 +3,7 @@
 //! Replies are read into this crate's own small types. octocrab's insist on dozens of fields that
 //! a release does not need, and one that is missing would stop it.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use octocrab::Page;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::StatusCode;
@@ -13,6 +13,8 @@ use super::{GitHub, Refusal};
 use crate::model::Repository;
 
 const NO_PARAMETERS: Option<&()> = None;
+/// A faulty server or proxy could name a next page for ever.
+const MOST_PAGES: usize = 100;
 
 impl GitHub {
     pub(super) fn send_metadata<T>(
@@ -30,11 +32,12 @@ impl GitHub {
     pub(super) fn list<T: DeserializeOwned>(&self, action: &str, route: &str) -> Result<Vec<T>> {
         let mut page: Page<T> = self.get(action, &format!("{route}?per_page=100"))?;
         let mut items = page.take_items();
-        while let Some(next) = &page.next {
+        for _ in 0..MOST_PAGES {
+            let Some(next) = &page.next else { return Ok(items) };
             page = self.get(action, self.own_url(&next.to_string())?.as_str())?;
             items.append(&mut page.items);
         }
-        Ok(items)
+        bail!("cannot {action}: the listing did not end after {MOST_PAGES} pages")
     }
 
     /// Succeeds if it is gone already, as it is when the reply to an earlier try was lost.

@@ -12,6 +12,11 @@ pub fn is_running() -> bool {
     env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }
 
+/// Whether this kind of event, such as `schedule`, started the run.
+pub(crate) fn is_event(name: &str) -> bool {
+    env::var_os("GITHUB_EVENT_NAME").is_some_and(|event| event == name)
+}
+
 /// Sets a step output. Does nothing outside Actions.
 pub fn set_output(name: &str, value: &str) -> Result<()> {
     if !value.contains(['\n', '\r']) {
@@ -25,6 +30,12 @@ pub fn set_output(name: &str, value: &str) -> Result<()> {
 /// Adds Markdown to the job summary. Does nothing outside Actions.
 pub fn add_summary(markdown: &str) -> Result<()> {
     append("GITHUB_STEP_SUMMARY", markdown)
+}
+
+/// Shows why a job failed on the run's page. Indented lines are shown as they are.
+pub(crate) fn add_failure(cause: &str) -> Result<()> {
+    let lines: String = cause.split(['\n', '\r']).map(|line| format!("    {line}\n")).collect();
+    add_summary(&format!("\n**Failed:**\n\n{lines}"))
 }
 
 fn append(variable: &str, text: &str) -> Result<()> {

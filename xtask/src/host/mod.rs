@@ -11,6 +11,7 @@ pub mod files;
 pub mod parallel;
 pub mod pip;
 pub mod process;
+pub(crate) mod secrets;
 pub mod table;
 pub(crate) mod text;
 pub mod unpack;

@@ -7,6 +7,7 @@ mod names;
 mod platform;
 pub mod project;
 mod promise;
+mod signer;
 mod strings;
 pub mod tree;
 mod version;
@@ -24,6 +25,7 @@ pub use self::names::{Repository, Tag, is_plain};
 pub use self::platform::{Arch, Backend, Os};
 pub use self::project::{ArchiveFormat, Project};
 pub use self::promise::{CpuBaseline, Floor, Product, Promise, Runtime};
+pub use self::signer::Signer;
 pub use self::strings::{Feature, Scope, Severity, SourceText, StringRule};
 pub use self::version::Version;
 
@@ -51,6 +53,7 @@ pub struct Leg {
     /// Globs, relative to the SDK, of files that are opened at run time and so in no closure.
     pub extras: Vec<String>,
     pub leave_out_unused_hipblaslt: bool,
+    pub(crate) signer: Option<Signer>,
     pub ci: Ci,
 }
 

@@ -23,6 +23,9 @@ pub struct Promise {
     pub strings: Vec<StringRule>,
     /// ggml type names, such as `q4_K`, that `probe` requires the GPU to multiply.
     pub weight_types: Vec<String>,
+    /// Every Windows file has an Authenticode signature.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signed: bool,
     /// Stored only if it is not the default, which is what older records mean.
     #[serde(default = "default_project", skip_serializing_if = "is_default_project")]
     pub project: Project,

@@ -13,7 +13,11 @@ use crate::studio;
 
 /// `cli` is this tool's command line, against which the workflows are checked.
 pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<WorkflowReport> {
-    let outputs = [("matrix", matrix::OUTPUTS), ("source", source::OUTPUTS)];
+    let outputs = [
+        ("matrix", matrix::OUTPUTS),
+        ("source", source::OUTPUTS),
+        ("assemble", super::assemble::OUTPUTS),
+    ];
     let mut verdict = workflow::check(config, &Interface::new(cli, &outputs))?;
     verdict.faults.extend(overlay_faults(config, tag));
     verdict.faults.extend(source_faults(config));

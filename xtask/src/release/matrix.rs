@@ -1,8 +1,11 @@
 //! The jobs of a workflow run.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use globset::GlobBuilder;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::config::Config;
 use crate::host::usage::suggest;
@@ -28,9 +31,42 @@ pub struct Job {
     /// As `build-leg --shard` takes it. Empty outside compile jobs.
     pub shard: String,
     pub sharded: bool,
-    /// The prefix of the compiler cache's key. The workflow appends the tag.
+    /// The prefix of the compiler cache's key. The workflow appends the run.
     pub cache_key: String,
     pub free_disk: bool,
+    /// Whether the job needs the signer's secrets.
+    pub signs: bool,
+    /// The GitHub environment that holds them. Empty for none.
+    pub environment: String,
+}
+
+/// A row of the output `build`. It carries all of one leg's jobs, for a workflow that runs just that leg.
+#[derive(Serialize)]
+struct LegRow<'a> {
+    #[serde(flatten)]
+    job: &'a Job,
+    #[serde(flatten)]
+    matrices: BTreeMap<&'a str, String>,
+}
+
+/// The value of the step output `kind`.
+pub(crate) fn output(jobs: &[Job], kind: &str) -> String {
+    let of = |kind: &str, id: Option<&str>| {
+        Vec::from_iter(jobs.iter().filter(|it| it.job == kind && id.is_none_or(|id| it.id == id)))
+    };
+    if kind != "build" {
+        return as_matrix(&of(kind, None));
+    }
+    let rows = of(kind, None).into_iter().map(|job| {
+        let matrices = OUTPUTS.iter().map(|&kind| (kind, as_matrix(&of(kind, Some(&job.id)))));
+        LegRow { job, matrices: matrices.collect() }
+    });
+    as_matrix(&Vec::from_iter(rows))
+}
+
+/// Actions fails on an empty matrix, so a workflow skips the job on an empty text.
+fn as_matrix(rows: &[impl Serialize]) -> String {
+    if rows.is_empty() { String::new() } else { json!({ "include": rows }).to_string() }
 }
 
 /// Sharded legs first get their compile jobs; every leg then gets one job that finishes it.
@@ -54,6 +90,7 @@ pub fn jobs(legs: &[&Leg]) -> Vec<Job> {
                 leg.toolchain.version().unwrap_or("system")
             ),
             free_disk: leg.promise.backend.compiles_per_gpu(),
+            ..Job::default()
         };
         if build.sharded {
             let share = |index| format!("{index}of{shards}");
@@ -63,7 +100,15 @@ pub fn jobs(legs: &[&Leg]) -> Vec<Job> {
                 ..build.clone()
             }));
         }
-        jobs.push(build.clone());
+        jobs.push(Job {
+            signs: leg.signer.is_some(),
+            environment: leg
+                .signer
+                .as_ref()
+                .and_then(|it| it.environment.clone())
+                .unwrap_or_default(),
+            ..build.clone()
+        });
         jobs.extend(leg.ci.probe_runner.clone().map(|runner| Job {
             job: "probe",
             runner,

@@ -2,9 +2,11 @@
 
 pub mod assemble;
 pub mod check;
+pub mod diff;
 pub mod matrix;
 pub mod publish;
-mod published;
+pub mod published;
+pub mod standing;
 pub mod verify;
 pub mod which;
 pub mod workflow;

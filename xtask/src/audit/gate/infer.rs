@@ -74,6 +74,7 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, legs: &[Leg]) -> O
         strings: alike.map(|leg| leg.promise.strings.clone()).unwrap_or_default(),
         weight_types: Vec::new(),
         project,
+        signed: false,
         not_understood: Vec::new(),
     })
 }

@@ -103,7 +103,11 @@ impl Invocation {
     }
 }
 
-fn static_flags(presets: &Presets, leg: &Leg, conditions: &Conditions<'_>) -> Result<Cache> {
+pub(super) fn static_flags(
+    presets: &Presets,
+    leg: &Leg,
+    conditions: &Conditions<'_>,
+) -> Result<Cache> {
     let mut cache = Cache::new();
     presets.lay_over(&mut cache, &leg.preset)?;
     let mut wished = Invocation { cache: cache.clone(), ..Invocation::default() };

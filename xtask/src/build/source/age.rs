@@ -1,6 +1,6 @@
 //! Requires an upstream release to be some hours old, in case upstream withdraws it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Source;
@@ -40,21 +40,26 @@ impl BaseRelease {
 }
 
 impl Source {
-    /// `hours` replaces the source's own setting. Only a named git source has an age.
+    /// Fails if [`Self::too_young`] gives a reason.
     pub fn require_age(&self, hours: Option<u32>) -> Result<()> {
-        let Some(base) = &self.base_release else { return Ok(()) };
+        self.too_young(hours)?.map_or(Ok(()), |reason| Err(anyhow!(reason)))
+    }
+
+    /// `hours` replaces the source's own setting. Only a named git source has an age.
+    pub(crate) fn too_young(&self, hours: Option<u32>) -> Result<Option<String>> {
+        let Some(base) = &self.base_release else { return Ok(None) };
         let hours = hours.unwrap_or(base.min_age_hours);
         if hours == 0 {
-            return Ok(());
+            return Ok(None);
         }
         let age = Timestamp::now().duration_since(base.published_at()?);
-        ensure!(
-            age >= SignedDuration::from_hours(hours.into()),
-            "the base release {} is {:#} old, and must be {hours}h old; wait, set the source's \
-             `ref` to an older release, or pass --min-age-hours",
-            base.tag,
-            SignedDuration::from_mins(age.as_mins().max(0))
-        );
-        Ok(())
+        Ok((age < SignedDuration::from_hours(hours.into())).then(|| {
+            format!(
+                "the base release {} is {:#} old, and must be {hours}h old; wait, set the source's \
+                 `ref` to an older release, or pass --min-age-hours",
+                base.tag,
+                SignedDuration::from_mins(age.as_mins().max(0))
+            )
+        }))
     }
 }

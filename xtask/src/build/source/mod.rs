@@ -36,8 +36,8 @@ use crate::host::{Workspace, console};
 use crate::model::Tag;
 use crate::usage_error;
 
-/// The step outputs that the `source` command sets in Actions.
-pub const OUTPUTS: &[&str] = &["tag", "archive", "exists"];
+/// The step outputs that the `source` command sets in Actions. The last two need `--allow-skip`.
+pub const OUTPUTS: &[&str] = &["tag", "archive", "exists", "wanted", "published"];
 
 pub struct Source {
     /// A folder of the cache. It stays as it is for as long as this value lives.
@@ -57,6 +57,10 @@ impl Source {
     /// The files that a build can need, relative to the tree.
     pub fn files(&self) -> Result<Vec<PathBuf>> {
         tree::list(&self.tree, &BTreeSet::new())
+    }
+
+    pub(crate) fn sha256(&self) -> Result<String> {
+        tree::sha256(&self.tree, &self.files()?)
     }
 
     /// Why a build of this source cannot be released.

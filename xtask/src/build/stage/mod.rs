@@ -17,6 +17,7 @@ use anyhow::{Context, Result};
 use self::origin::Origin;
 pub use self::provenance::write_record;
 use crate::build::cmake::BuildTree;
+use crate::build::recipe;
 use crate::build::source::Source;
 use crate::build::toolchain::{Headers, Tools};
 use crate::config::Config;
@@ -81,6 +82,8 @@ pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
         components: copy_components(built, &contents, folder)?,
         host_supplies: contents.host_supplies.into_iter().collect(),
         source_texts: search_source(built)?,
+        source_sha256: Some(built.source.sha256()?),
+        recipe: Some(recipe::of(built.config, leg)?),
     })
 }
 

@@ -11,6 +11,8 @@ pub fn derive(other_project: Option<&DocumentMut>, fork: Option<&Repository>) ->
     let mut file: DocumentMut = defaults::TARGETS.parse()?;
     file.remove("release");
     file["sources"].as_table_mut().and_then(|sources| sources.remove("mirror"));
+    file.remove("signers");
+    legs(&mut file).for_each(|leg| drop(leg.remove("signer")));
     // Only Studio lends the CUDA runtime, and a fork's users may not come through Studio.
     legs(&mut file).for_each(|leg| drop(leg.remove("runtime")));
 

@@ -1,13 +1,12 @@
-//! Decides what may enter a release: one source for all, and each asset checked again.
+//! Decides whether one leg may enter a release, by checking its asset again.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 
-use super::Asset;
 use crate::audit::gate::{self, Expected, Report};
-use crate::config::Config;
-use crate::formats::{Component, ProbeRecord, Receipt, Stamp};
+use crate::formats::{AbsentLeg, Asset, Component, GateFailure, ProbeRecord, Receipt};
 use crate::host::{console, digest, files};
 use crate::model::{Backend, Leg, Severity};
 
@@ -19,53 +18,25 @@ pub struct Admitted {
 /// `Err` says what is wrong with a leg. A failure of this machine travels in an outer `Result`.
 type LegVerdict<T> = Result<T, String>;
 
-/// The source of every leg in `dist`. A mix, or a local-only build, means that the folder is not
-/// the output of one release run, so these refuse it whole, even in an optional leg.
-pub fn shared_stamp(config: &Config, dist: &Path) -> Result<Stamp> {
-    let paths =
-        files::list(dist)?.into_iter().filter(|path| files::name(path).ends_with(Receipt::SUFFIX));
-    // An unreadable receipt is reported with its leg.
-    let mut receipts: Vec<Receipt> =
-        paths.filter_map(|path| files::read_json(&path).ok()).collect();
-    receipts.retain(|Receipt { asset, bundle, .. }| {
-        let is_released = config.release_legs().any(|leg| leg.asset(&bundle.stamp.tag) == *asset);
-        if !is_released {
-            console::warning(format!(
-                "{asset} belongs to no leg of the release, so it is left out"
-            ));
-        }
-        is_released
-    });
-    let Some(first) = receipts.first() else {
-        bail!(
-            "{} holds no leg of the release with its {}; `build-leg` writes both",
-            dist.display(),
-            Receipt::SUFFIX
-        );
-    };
-    let describe = |Receipt { asset, bundle, .. }: &Receipt| {
-        let Stamp { tag, source_commit, patches, .. } = &bundle.stamp;
-        let patches: String = patches.iter().map(|patch| format!(" + {patch}")).collect();
-        format!("\n- {asset} is {tag} at {source_commit}{patches}")
-    };
-    if let Some(other) = receipts.iter().find(|it| it.bundle.stamp != first.bundle.stamp) {
-        bail!(
-            "the legs have a mixed tag or commit; build all from one source:{}{}",
-            describe(first),
-            describe(other)
-        );
-    }
-    let reasons = receipts
-        .iter()
-        .flat_map(|it| it.bundle.local_only.iter().map(|why| format!("\n- {}: {why}", it.asset)));
-    let reasons: String = reasons.collect();
-    ensure!(reasons.is_empty(), "a local-only build cannot be released:{reasons}");
-    Ok(first.bundle.stamp.clone())
+/// `failed_probes` are the hashes of the leg's builds that failed `probe` in earlier runs.
+pub fn admit(
+    leg: &Leg,
+    path: &Path,
+    mut failed_probes: Vec<String>,
+) -> Result<Result<Admitted, AbsentLeg>> {
+    Ok(judge(leg, path, &mut failed_probes)?.map_err(|reason| AbsentLeg {
+        leg: leg.id.clone(),
+        label: leg.label.clone(),
+        reason,
+        rejected: path.exists() || GateFailure::path_beside(path).exists(),
+        failed_probes,
+    }))
 }
 
-pub fn admit(leg: &Leg, path: &Path) -> Result<LegVerdict<Admitted>> {
-    let (receipt, probe) = match unchanged(path).and_then(|it| Ok((probe_record(path, &it)?, it))) {
-        Ok((probe, receipt)) => (receipt, probe),
+fn judge(leg: &Leg, path: &Path, failed_probes: &mut Vec<String>) -> Result<LegVerdict<Admitted>> {
+    let checked = unchanged(path).and_then(|it| Ok((probed(leg, path, &it, failed_probes)?, it)));
+    let (probe, receipt) = match checked {
+        Ok(checked) => checked,
         Err(reason) => return Ok(Err(reason)),
     };
     // The bundle must match the leg as it is configured now, whatever its own record says.
@@ -82,7 +53,10 @@ pub fn admit(leg: &Leg, path: &Path) -> Result<LegVerdict<Admitted>> {
 
 fn unchanged(path: &Path) -> LegVerdict<Receipt> {
     if !path.is_file() {
-        return Err("it was not built".to_owned());
+        return Err(match files::read_json::<GateFailure>(&GateFailure::path_beside(path)) {
+            Ok(failure) => format!("it failed the gate: {}", failure.errors.join("; ")),
+            Err(_) => "it was not built".to_owned(),
+        });
     }
     let receipt: Receipt = files::read_json(&Receipt::path_beside(path))
         .map_err(|error| format!("its receipt cannot be read: {}", error.root_cause()))?;
@@ -96,21 +70,33 @@ fn unchanged(path: &Path) -> LegVerdict<Receipt> {
     Ok(receipt)
 }
 
-fn probe_record(path: &Path, receipt: &Receipt) -> LegVerdict<Option<ProbeRecord>> {
+fn probed(
+    leg: &Leg,
+    path: &Path,
+    receipt: &Receipt,
+    failed_probes: &mut Vec<String>,
+) -> LegVerdict<Option<ProbeRecord>> {
     let record = ProbeRecord::of(path, &receipt.sha256)
         .map_err(|error| format!("its probe record cannot be read: {}", error.root_cause()))?;
     let beside = ProbeRecord::path_beside(path);
-    match record {
-        Some(ProbeRecord { passed: false, .. }) => {
-            return Err("it failed `probe` on its GPU".to_owned());
-        }
-        None if beside.exists() => console::warning(format!(
+    if record.is_none() && beside.exists() {
+        console::warning(format!(
             "{} is about other bytes, so it is ignored",
             files::name(&beside)
-        )),
-        _ => {}
+        ));
     }
-    Ok(record)
+    if record.as_ref().is_some_and(|it| !it.passed) && !failed_probes.contains(&receipt.sha256) {
+        failed_probes.push(receipt.sha256.clone());
+    }
+    match (&record, &leg.ci.probe_runner) {
+        _ if failed_probes.contains(&receipt.sha256) => {
+            Err("it failed `probe` on its GPU".to_owned())
+        }
+        (None, Some(runner)) => {
+            Err(format!("its `probe` on {runner} did not finish, which counts as failed"))
+        }
+        _ => Ok(record),
+    }
 }
 
 fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeRecord>) -> Admitted {
@@ -134,6 +120,19 @@ fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeReco
         warnings: report.findings.iter().map(|it| format!("{}: {}", it.file, it.message)).collect(),
         not_checked: report.not_checked.into_iter().chain(not_run).collect(),
         ran_on: probe.map(|it| it.device).filter(|device| !device.is_empty()),
+        source_sha256: bundle.source_sha256,
+        recipe: bundle.recipe,
+        files: sizes(&bundle.components),
     };
     Admitted { asset, components: bundle.components }
+}
+
+/// Folders are summed, because a ROCm bundle has thousands of kernel files.
+fn sizes(components: &[Component]) -> BTreeMap<String, u64> {
+    let mut sizes = BTreeMap::new();
+    for file in components.iter().flat_map(|component| &component.files) {
+        let entry = file.path.split_inclusive('/').next().unwrap_or_default();
+        *sizes.entry(entry.to_owned()).or_default() += file.size;
+    }
+    sizes
 }

@@ -1,7 +1,9 @@
 //! Turns a folder of built legs into a release that may be published.
 
 mod admission;
+mod earlier;
 mod notes;
+mod origin;
 mod regressions;
 mod sbom;
 
@@ -11,15 +13,27 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use self::admission::Admitted;
+pub use self::earlier::Earlier;
+use super::published::Published;
 use crate::config::Config;
 use crate::formats::{
-    AbsentLeg, Asset, CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, Manifest, NOTES_FILE, SBOM_FILE,
-    Stamp, assembled,
+    AbsentLeg, Asset, BUILT_FILE, CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, Manifest, NOTES_FILE,
+    SBOM_FILE, assembled,
 };
 use crate::host::{console, files};
-use crate::model::{Leg, Repository};
+use crate::model::{Leg, Repository, Tag};
 use crate::studio;
 use crate::usage_error;
+
+/// The step outputs that the `assemble` command sets in Actions.
+pub const OUTPUTS: &[&str] = &["built", "absent"];
+
+pub struct Assembled {
+    pub manifest: Manifest,
+    /// How many of its bundles are not public yet.
+    pub built: usize,
+    pub previous: Option<Manifest>,
+}
 
 /// Writes the metadata, and marks `dist` as ready to publish. No asset is moved or deleted, not even a dropped one.
 pub fn assemble(
@@ -28,6 +42,20 @@ pub fn assemble(
     repository: Option<&Repository>,
     previous: Option<&Manifest>,
 ) -> Result<Manifest> {
+    let earlier = |_: &Tag| Earlier { previous: previous.cloned(), published: None };
+    Ok(assemble_onto(config, dist, repository, None, earlier)?.manifest)
+}
+
+/// [`assemble`] for a tag that may be public already.
+///
+/// `tag` is needed only where the folder may hold no leg at all.
+pub fn assemble_onto(
+    config: &Config,
+    dist: &Path,
+    repository: Option<&Repository>,
+    tag: Option<&Tag>,
+    find_earlier: impl FnOnce(&Tag) -> Earlier,
+) -> Result<Assembled> {
     if !dist.is_dir() {
         return Err(usage_error!(
             "{} is not a folder; name the one that holds the assets",
@@ -36,8 +64,16 @@ pub fn assemble(
     }
     // If this run refuses the folder, an earlier success must not let it be published.
     files::remove(&dist.join(assembled::FILE_NAME))?;
-    let stamp = admission::shared_stamp(config, dist)?;
-    let (admitted, absent) = admit_all(config, dist, &stamp)?;
+    let receipts = origin::receipts(config, dist)?;
+    let built_tag = receipts.first().map(|receipt| &receipt.bundle.stamp.tag);
+    if let Some((asked, built)) = tag.zip(built_tag) {
+        ensure!(asked == built, "{} holds the legs of {built}, not of {asked}", dist.display());
+    }
+    let Earlier { previous, published } = tag.or(built_tag).map(find_earlier).unwrap_or_default();
+    let public = published.as_ref().and_then(|it| it.manifest.as_ref());
+    let stamp = origin::shared_stamp(config, dist, &receipts, public)?;
+    let (admitted, absent) = admit_all(config, dist, &stamp.tag, public)?;
+    let kept = published.as_ref().map_or(&[][..], Published::bundles);
     let mut manifest = Manifest {
         schema: Manifest::SCHEMA,
         tag: stamp.tag,
@@ -47,69 +83,79 @@ pub fn assemble(
         source_commit: stamp.source_commit,
         publish_repo: repository.map(Repository::to_string),
         generated_at: stamp.source_date.to_string(),
-        assets: admitted.iter().map(|it| it.asset.clone()).collect(),
+        assets: kept.iter().chain(admitted.iter().map(|it| &it.asset)).cloned().collect(),
         absent,
         regressions: Vec::new(),
+        compared_with: None,
+        rehearsal: config.is_rehearsal,
     };
-    manifest.regressions =
-        previous.map(|it| regressions::between(it, &manifest)).unwrap_or_default();
+    manifest.assets.sort_by_key(|asset| asset.name.to_lowercase());
+    previous.iter().for_each(|previous| regressions::record(previous, &mut manifest));
     let size = serde_json::to_vec_pretty(&manifest)?.len();
     if config.project.studio && size > studio::LARGEST_MANIFEST {
         console::warning(format!(
             "the manifest has {size} bytes, so the newest Studio will ignore it"
         ));
     }
-    write_metadata(dist, &manifest, &admitted)?;
-    assembled::write(dist)?;
-    Ok(manifest)
+    let sboms = published.as_ref().map_or(&[][..], |it| &it.sboms);
+    files::write_json(&dist.join(SBOM_FILE), &sbom::cyclonedx(&manifest, &admitted, sboms))?;
+    files::write(&dist.join(BUILT_FILE), checksums(admitted.iter().map(|it| &it.asset)))?;
+    write_metadata(dist, &manifest)?;
+    assembled::write_with_published(dist, kept)?;
+    Ok(Assembled { manifest, built: admitted.len(), previous })
 }
 
+/// Judges every leg that is not `public` already.
 fn admit_all(
     config: &Config,
     dist: &Path,
-    stamp: &Stamp,
+    tag: &Tag,
+    public: Option<&Manifest>,
 ) -> Result<(Vec<Admitted>, Vec<AbsentLeg>)> {
     let (mut admitted, mut absent, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
     let mut present: Vec<&Leg> = Vec::new();
     for leg in config.release_legs() {
+        if public.iter().flat_map(|it| &it.assets).any(|asset| asset.name == leg.asset(tag)) {
+            console::note(format!("{} is published already, and stays as it is", leg.id));
+            present.push(leg);
+            continue;
+        }
         let _step = console::step(format!("Checking {}", leg.id));
-        match admission::admit(leg, &dist.join(leg.asset(&stamp.tag)))? {
+        let earlier = public.iter().flat_map(|it| &it.absent).find(|it| it.leg == leg.id);
+        let failed_probes = earlier.map(|it| it.failed_probes.clone()).unwrap_or_default();
+        match admission::admit(leg, &dist.join(leg.asset(tag)), failed_probes)? {
             Ok(it) => {
                 admitted.push(it);
                 present.push(leg);
             }
-            Err(reason) if leg.required => {
-                refusals.push(format!("{} is required, but {reason}", leg.id))
+            Err(it) if leg.required => {
+                refusals.push(format!("{} is required, but {}", leg.id, it.reason))
             }
-            Err(reason) => {
-                let rejected = dist.join(leg.asset(&stamp.tag)).exists();
-                absent.push(AbsentLeg {
-                    leg: leg.id.clone(),
-                    label: leg.label.clone(),
-                    reason,
-                    rejected,
-                });
-            }
+            Err(it) => absent.push(it),
         }
     }
-    if refusals.is_empty() && admitted.is_empty() {
+    if refusals.is_empty() && present.is_empty() {
         refusals.extend(absent.iter().map(|it| format!("{}: {}", it.leg, it.reason)));
     }
-    if refusals.is_empty() && config.project.studio {
-        refusals.extend(studio::replay(&present, &stamp.tag).iter().map(ToString::to_string));
+    // A rehearsal may have only some legs, and `check` has replayed the whole set.
+    if refusals.is_empty() && config.project.studio && !config.is_rehearsal {
+        refusals.extend(studio::replay(&present, tag).iter().map(ToString::to_string));
     }
-    ensure!(refusals.is_empty(), "{} cannot be released:\n- {}", stamp.tag, refusals.join("\n- "));
-    admitted.sort_by_key(|it| it.asset.name.to_lowercase());
+    ensure!(refusals.is_empty(), "{tag} cannot be released:\n- {}", refusals.join("\n- "));
     Ok((admitted, absent))
 }
 
-fn write_metadata(dist: &Path, manifest: &Manifest, admitted: &[Admitted]) -> Result<()> {
-    let hashes: BTreeMap<&str, &str> =
-        manifest.assets.iter().map(|it| (&*it.name, &*it.sha256)).collect();
-    let checksums: String = hashes.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
+fn write_metadata(dist: &Path, manifest: &Manifest) -> Result<()> {
     files::write_json(&dist.join(MANIFEST_FILE), manifest)?;
-    files::write_json(&dist.join(HASHES_FILE), &hashes)?;
-    files::write(&dist.join(CHECKSUMS_FILE), checksums)?;
-    files::write_json(&dist.join(SBOM_FILE), &sbom::cyclonedx(manifest, admitted))?;
+    files::write_json(&dist.join(HASHES_FILE), &hashes(&manifest.assets))?;
+    files::write(&dist.join(CHECKSUMS_FILE), checksums(&manifest.assets))?;
     files::write(&dist.join(NOTES_FILE), notes::render(manifest))
+}
+
+fn hashes<'a>(assets: impl IntoIterator<Item = &'a Asset>) -> BTreeMap<&'a str, &'a str> {
+    assets.into_iter().map(|it| (&*it.name, &*it.sha256)).collect()
+}
+
+fn checksums<'a>(assets: impl IntoIterator<Item = &'a Asset>) -> String {
+    hashes(assets).iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect()
 }

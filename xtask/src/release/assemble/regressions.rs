@@ -1,19 +1,23 @@
 //! What users of the previous release would lose.
 
-use super::{Asset, Manifest};
+use super::Manifest;
 use crate::model::{Gfx, Promise};
 
-pub fn between(previous: &Manifest, next: &Manifest) -> Vec<String> {
+pub fn record(previous: &Manifest, next: &mut Manifest) {
     // A rerun after publishing finds its own release, which has the comparison already.
-    if previous.tag == next.tag && previous.assets == next.assets {
-        return previous.regressions.clone();
-    }
+    (next.compared_with, next.regressions) = if previous.tag != next.tag {
+        (Some(previous.tag.clone()), between(previous, next))
+    } else if previous.assets == next.assets {
+        (previous.compared_with.clone(), previous.regressions.clone())
+    } else {
+        (previous.compared_with.clone(), between(previous, next))
+    };
+}
+
+fn between(previous: &Manifest, next: &Manifest) -> Vec<String> {
     let mut losses = Vec::new();
     for old in &previous.assets {
-        // A label holds the SDK's version, so it can change. The leg's id does not.
-        let is_successor =
-            |new: &&Asset| new.label == old.label || (old.leg.is_some() && new.leg == old.leg);
-        match next.assets.iter().find(is_successor) {
+        match old.counterpart_in(next) {
             None => losses.push(format!("lost asset: {} has no successor", old.name)),
             Some(new) => {
                 let promises = old.promise.iter().zip(&new.promise);

@@ -5,15 +5,25 @@ use serde_json::{Value, json};
 use super::{Admitted, Manifest};
 use crate::formats::Component;
 
-pub fn cyclonedx(manifest: &Manifest, admitted: &[Admitted]) -> Value {
-    let bundles = admitted.iter().map(|Admitted { asset, components }| {
-        json!({
-            "type": "application",
-            "name": asset.name,
-            "version": manifest.tag,
-            "hashes": [{ "alg": "SHA-256", "content": asset.sha256 }],
-            "components": Vec::from_iter(components.iter().map(library)),
-        })
+/// A bundle that is published already keeps its entry from one of the `earlier` SBOMs.
+pub fn cyclonedx(manifest: &Manifest, admitted: &[Admitted], earlier: &[Value]) -> Value {
+    let bundles = manifest.assets.iter().map(|asset| {
+        let hashes = json!([{ "alg": "SHA-256", "content": asset.sha256 }]);
+        let mut entries = earlier.iter().filter_map(|it| it["components"].as_array()).flatten();
+        let components =
+            admitted.iter().filter(|it| it.asset == *asset).flat_map(|it| &it.components);
+        entries
+            .find(|it| it["name"] == asset.name && it["hashes"] == hashes)
+            .cloned()
+            .unwrap_or_else(|| {
+                json!({
+                    "type": "application",
+                    "name": asset.name,
+                    "version": manifest.tag,
+                    "hashes": hashes,
+                    "components": Vec::from_iter(components.map(library)),
+                })
+            })
     });
     json!({
         "bomFormat": "CycloneDX",

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use super::{Dist, LocalFile};
+use super::LocalFile;
 use crate::github::{Asset, GitHub};
 use crate::host::console;
 
@@ -34,13 +34,13 @@ impl<'a> Comparison<'a> {
 
     pub fn differences<'b>(
         &self,
-        dist: &'b Dist,
+        files: &'b [LocalFile],
         assets: &'b [Asset],
     ) -> Result<Vec<AssetDifference<'b>>> {
-        let is_extra = |asset: &&Asset| dist.files.iter().all(|file| file.name != asset.name);
+        let is_extra = |asset: &&Asset| files.iter().all(|file| file.name != asset.name);
         let mut differences: Vec<_> =
             assets.iter().filter(is_extra).map(AssetDifference::Extra).collect();
-        for file in &dist.files {
+        for file in files {
             differences.extend(self.difference(file, assets)?);
         }
         Ok(differences)
@@ -85,6 +85,13 @@ impl<'a> Comparison<'a> {
 }
 
 impl<'a> AssetDifference<'a> {
+    pub fn name(&self) -> &'a str {
+        match *self {
+            Self::Missing(file) | Self::Flawed { file, .. } => &file.name,
+            Self::Extra(asset) => &asset.name,
+        }
+    }
+
     pub fn file_to_upload(&self) -> Option<&'a LocalFile> {
         match *self {
             Self::Missing(file) | Self::Flawed { file, .. } => Some(file),

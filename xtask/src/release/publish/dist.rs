@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::formats::{MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, assembled};
+use crate::formats::{
+    Asset, MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, assembled,
+};
 use crate::host::table::markdown_text;
 use crate::host::{console, digest, files, parallel};
 use crate::model::{ASSET_LIMIT, is_plain};
@@ -25,7 +27,8 @@ pub struct Dist {
 
 pub struct LocalFile {
     pub name: String,
-    pub path: PathBuf,
+    /// `None` for a bundle that was public already when the folder was assembled.
+    pub path: Option<PathBuf>,
     pub size: u64,
     pub sha256: String,
 }
@@ -35,23 +38,32 @@ impl Dist {
     pub fn load(folder: &Path) -> Result<Self> {
         let manifest = read_manifest(folder)?;
         assembled::check(folder).context("only --skip-gate publishes an unchecked folder")?;
-        Self::new(folder, manifest)
+        let published = assembled::published(folder, &manifest)?;
+        Self::new(folder, manifest, &published)
     }
 
     /// Reads any folder that has a schema 1 manifest.
     pub fn load_ungated(folder: &Path) -> Result<Self> {
-        Self::new(folder, read_manifest(folder)?)
+        Self::new(folder, read_manifest(folder)?, &[])
     }
 
     pub fn tag(&self) -> &str {
         self.manifest.tag.as_str()
     }
 
-    fn new(folder: &Path, manifest: Manifest) -> Result<Self> {
+    fn new(folder: &Path, manifest: Manifest, published: &[String]) -> Result<Self> {
         let names = names(folder, &manifest)?;
         let notes = notes(folder, &manifest)?;
         let _step = console::step(format!("Checking {} files", names.len()));
-        let read = |name: &&str| LocalFile::read(folder, name, &manifest);
+        let read = |name: &&str| match manifest.assets.iter().find(|asset| asset.name == *name) {
+            Some(Asset { name, size, sha256, .. }) if published.contains(name) => Ok(LocalFile {
+                name: name.clone(),
+                path: None,
+                size: *size,
+                sha256: sha256.clone(),
+            }),
+            listed => LocalFile::read(folder, name, listed),
+        };
         let files = parallel::map(parallel::cores(), names.iter(), read, |files| {
             files.collect::<Result<Vec<_>>>()
         })?;
@@ -65,9 +77,17 @@ impl Dist {
 }
 
 impl LocalFile {
-    fn read(folder: &Path, name: &str, manifest: &Manifest) -> Result<Self> {
+    pub(super) fn local_path(&self) -> Result<&Path> {
+        self.path.as_deref().with_context(|| {
+            format!(
+                "{} is no longer on GitHub as it was published; run `assemble` again",
+                self.name
+            )
+        })
+    }
+
+    pub(super) fn read(folder: &Path, name: &str, listed: Option<&Asset>) -> Result<Self> {
         const REMEDY: &str = "fetch or build it again";
-        let listed = manifest.assets.iter().find(|asset| asset.name == name);
         let path = folder.join(name);
         ensure!(path.is_file(), "{} is in the manifest but missing; {REMEDY}", path.display());
         let size = path.metadata()?.len();
@@ -91,7 +111,7 @@ impl LocalFile {
             probe.is_none_or(|it| it.passed),
             "{name} has failed `probe`; run `assemble` again"
         );
-        Ok(Self { name: name.to_owned(), path, size, sha256 })
+        Ok(Self { name: name.to_owned(), path: Some(path), size, sha256 })
     }
 }
 

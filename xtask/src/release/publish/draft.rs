@@ -19,7 +19,7 @@ pub fn fields(destination: Publisher, dist: &Dist, target: Option<&str>) -> Resu
 }
 
 fn source_commit_to_tag(destination: Publisher, dist: &Dist) -> Result<Option<String>> {
-    let Publisher { github, repository } = destination;
+    let Publisher { github, repository, .. } = destination;
     // An existing tag stays where it is, and naming a commit may need the `workflows` permission.
     if github.has_tag(repository, dist.tag())? {
         return Ok(None);
@@ -35,7 +35,7 @@ fn source_commit_to_tag(destination: Publisher, dist: &Dist) -> Result<Option<St
 }
 
 pub fn find_or_create(destination: Publisher, fields: &ReleaseFields) -> Result<Release> {
-    let Publisher { github, repository } = destination;
+    let Publisher { github, repository, .. } = destination;
     let mut may_exist_unlisted = false;
     github.retry(format!("create a draft of {} in {repository}", fields.tag_name), || {
         if may_exist_unlisted {
@@ -57,7 +57,7 @@ pub fn make_public(
     fields: &ReleaseFields,
     is_latest: bool,
 ) -> Result<Release> {
-    let Publisher { github, repository } = destination;
+    let Publisher { github, repository, .. } = destination;
     github.retry(format!("publish the finished draft of {}", draft.tag), || {
         let mut release = github.reread(repository, draft)?;
         if release.draft {
@@ -71,7 +71,7 @@ pub fn make_public(
 
 /// Once a tag is published, its other drafts can never be, so they are deleted.
 pub fn delete_leftovers(destination: Publisher, tag: &str) -> Result<()> {
-    let Publisher { github, repository } = destination;
+    let Publisher { github, repository, .. } = destination;
     for listed in drafts(destination, tag)? {
         // The listing may be behind, and still show the published release as a draft.
         if github.reread(repository, &listed)?.draft {
@@ -82,7 +82,7 @@ pub fn delete_leftovers(destination: Publisher, tag: &str) -> Result<()> {
     Ok(())
 }
 
-fn drafts(Publisher { github, repository }: Publisher, tag: &str) -> Result<Vec<Release>> {
+fn drafts(Publisher { github, repository, .. }: Publisher, tag: &str) -> Result<Vec<Release>> {
     Ok(github.releases_tagged(repository, tag)?.into_iter().filter(|it| it.draft).collect())
 }
 

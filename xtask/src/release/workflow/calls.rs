@@ -86,7 +86,7 @@ impl<'a> Interface<'a> {
             let error = match (argument.map(|argument| argument.get_id().as_str()), value) {
                 (_, Some(value)) if value.contains('$') => None,
                 (Some("leg" | "legs"), Some(id)) => config.leg(id).err(),
-                (Some("only"), Some(globs)) if command.get_name() == "matrix" => {
+                (Some("only"), Some(globs)) if command.get_name() != "verify" => {
                     matrix::select(config, globs).err()
                 }
                 _ => None,

@@ -83,10 +83,30 @@ fn job_faults(
     if !calls.is_empty() {
         faults.extend(expressions::faults(interface, workflow, job, &steps));
     }
-    if job["with"]["tool-repository"].is_string()
-        && let Some(globs) = job["with"]["legs"].as_str().filter(|globs| !globs.contains("${{"))
-    {
-        faults.extend(matrix::select(config, globs).err().map(|error| error.to_string()));
+    faults.extend(caller_faults(config, job));
+    faults
+}
+
+/// For a job that calls this tool's release workflow.
+fn caller_faults(config: &Config, job: &Value) -> Vec<String> {
+    let input = |name: &str| job["with"][name].as_str().filter(|value| !value.contains("${{"));
+    let (Some(repository), Some(uses)) = (input("tool-repository"), job["uses"].as_str()) else {
+        return Vec::new();
+    };
+    let mut faults = Vec::from_iter(
+        input("legs")
+            .and_then(|globs| matrix::select(config, globs).err())
+            .map(|it| it.to_string()),
+    );
+    // The workflow of one commit would run the tool of another, whose flags may differ.
+    if let (Some((file, called)), Some(built)) = (uses.split_once('@'), input("tool-ref")) {
+        let is_same_repository =
+            file.to_lowercase().starts_with(&format!("{}/", repository.to_lowercase()));
+        if called != built || !is_same_repository {
+            faults.push(format!(
+                "it uses {uses}, but `tool-repository` and `tool-ref` name {repository}@{built}; make them the same"
+            ));
+        }
     }
     faults
 }

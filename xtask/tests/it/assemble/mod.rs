@@ -1,5 +1,9 @@
 //! `assemble`, on real bundles: this machine's leg, and its library as an optional second leg.
 
+mod configuration;
+mod diff;
+mod recovery;
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -164,6 +168,7 @@ fn losses_against_the_previous_release_are_reported() {
     scene.assemble().exits(0);
     let mut previous = scene.json(MANIFEST_FILE);
     previous["assets"][0]["label"] = json!("before-an-sdk-bump");
+    previous["assets"][0]["promise"]["backend"] = json!("rocm");
     previous["assets"][0]["promise"]["gfx"] = json!(["gfx1030"]);
     previous["assets"][0]["promise"]["floor"] =
         json!({ "glibc": "1", "windows": "1", "macos": "1" });

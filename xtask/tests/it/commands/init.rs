@@ -18,7 +18,11 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
     let legs = |text: String| text.split_once("[sources.upstream]").unwrap().1.to_owned();
     // A fork bundles the CUDA runtime, which the mirror leaves to Studio.
     let bundling = legs(ours("targets.toml")).replace("runtime = \"host\"\n", "");
-    assert_eq!(legs(project.read("targets.toml")), bundling);
+    // It also signs nothing until it is asked to.
+    let (before, signer) = bundling.split_once("# Smart App Co").unwrap();
+    let after = &signer[signer.find("[gfx]").unwrap()..];
+    let unsigned = format!("{before}{after}").replace("signer = \"azure\"\n", "");
+    assert_eq!(legs(project.read("targets.toml")), unsigned);
 }
 
 #[test]

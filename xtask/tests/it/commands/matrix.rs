@@ -74,3 +74,25 @@ fn the_cache_key_follows_the_toolchain() {
     project.edit("targets.toml", "7.14.0", "7.14.1");
     assert_ne!(key(), before);
 }
+
+#[test]
+fn a_legs_row_carries_its_own_jobs_and_a_published_leg_has_none() {
+    let project = Project::shipped();
+    let selection =
+        ["--only", "windows-x64-c*", "--published", "windows-x64-cpu,windows-x64-cuda13"];
+    Run::of(project.command(&["matrix"]).args(selection).env("GITHUB_OUTPUT", "outputs")).exits(0);
+    let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap()["include"].clone();
+    let legs =
+        parse(project.read("outputs").lines().find_map(|it| it.strip_prefix("build=")).unwrap());
+    let [leg] = &legs.as_array().unwrap()[..] else { panic!("{legs}") };
+    let [shard, build] =
+        ["compile", "build"].map(|kind| parse(leg[kind].as_str().unwrap())[0].clone());
+    assert_eq!([&shard["id"], &shard["environment"]], ["windows-x64-cuda12", ""]);
+    assert_eq!([&build["id"], &build["environment"]], ["windows-x64-cuda12", "release-signing"]);
+    assert!(build["signs"] == true && shard["signs"] == false);
+    assert!(
+        rows(project.run(&["matrix", "--rehearse"]), "build")
+            .iter()
+            .all(|row| row["signs"] == false)
+    );
+}

@@ -12,7 +12,7 @@ fn project() -> Project {
 
 #[test]
 fn this_repositorys_workflows_pass_and_stay_short() {
-    project().run(&["check"]).exits(0).says("3 workflow files");
+    project().run(&["check"]).exits(0).says("4 workflow files");
     let folder = repository().join(".github");
     let lines =
         |file: &std::path::PathBuf| files::read_text(&folder.join(file)).unwrap().lines().count();
@@ -25,10 +25,11 @@ fn a_command_flag_output_or_leg_that_does_not_exist_fails() {
         ("sd-xtask assemble", "sd-xtask asemble", "no command `asemble`"),
         ("--previous-release", "--last-release", "`assemble` has no flag --last-release"),
         ("steps.source.outputs.tag", "steps.source.outputs.tags", "did you mean `tag`?"),
+        ("needs.prepare.outputs.tag", "needs.prepare.outputs.name", "outputs.name does not exist"),
         (
-            "needs.prepare.outputs.archive",
-            "needs.prepare.outputs.file",
-            "outputs.file does not exist",
+            "steps.assemble.outputs.absent",
+            "steps.assemble.outputs.lost",
+            "outputs.lost does not exist",
         ),
         ("matrix.cache_key", "matrix.cachekey", "did you mean `cache_key`?"),
         ("build-leg \"$LEG\"", "build-leg linux-x64-hip", "no leg `linux-x64-hip`"),
@@ -37,7 +38,20 @@ fn a_command_flag_output_or_leg_that_does_not_exist_fails() {
     ];
     for (old, new, message) in cases {
         let project = project();
-        project.edit(".github/workflows/release.yml", old, new);
+        let files = [".github/workflows/release.yml", ".github/workflows/leg.yml"];
+        project.edit(files.iter().find(|file| project.read(file).contains(old)).unwrap(), old, new);
         project.run(&["check"]).exits(2).says(message);
+    }
+}
+
+#[test]
+fn a_caller_must_build_the_tool_from_the_commit_that_it_calls() {
+    for (old, new) in
+        [("release.yml@v1", "release.yml@v2"), ("tool-repository: me/", "tool-repository: you/")]
+    {
+        let project = Project::empty();
+        project.run(&["init", "--tool-repo", "me/tool", "--tool-ref", "v1"]).exits(0);
+        project.edit(".github/workflows/prebuilts.yml", old, new);
+        project.run(&["check"]).exits(2).says("make them the same");
     }
 }

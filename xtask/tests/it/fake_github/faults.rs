@@ -77,6 +77,9 @@ pub fn serve(state: &Mutex<State>, stream: TcpStream) -> io::Result<()> {
 
 fn note_and_choose(state: &mut State, operation: Operation, request: &Request) -> Option<Fault> {
     state.requests.push(SeenRequest { operation, name: request.query("name"), at: Instant::now() });
+    if let Some((_, meddle)) = state.meddling.take_if(|(awaited, _)| *awaited == operation) {
+        meddle(state.releases.last_mut().unwrap());
+    }
     let planned = state.planned_faults.extract_if(.., |(planned, _)| *planned == operation).next();
     planned.map(|(_, fault)| fault).or_else(|| state.choose_fault.as_mut()?(operation))
 }

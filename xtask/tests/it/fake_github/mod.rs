@@ -66,6 +66,7 @@ impl FakeGitHub {
         assets: &[(&str, &[u8])],
     ) {
         self.state().add_release(repository, tag, assets).published_at = Some(published_at);
+        self.state().latest = None;
     }
 
     pub fn add_draft(&self, repository: &str, tag: &str, assets: &[(&str, &[u8])]) {

@@ -116,7 +116,8 @@ impl Exchange<'_> {
             Operation::ListReleases => Some(self.list_releases()),
             Operation::ReleaseByTag => self.show(self.find(|it| is_public(it) && it.tag == *key)?),
             Operation::LatestRelease => {
-                self.show(self.find(|it| is_public(it) && !it.is_passed_over)?)
+                let chosen = self.find(|it| Some(it.id) == self.state.latest);
+                self.show(chosen.or_else(|| self.find(|it| is_public(it) && !it.is_passed_over))?)
             }
             Operation::ReadRelease => self.show(self.find(|it| it.id == id)?),
             Operation::CreateRelease => self.create_release(),
@@ -163,7 +164,7 @@ impl Exchange<'_> {
     }
 
     fn edit(&mut self, index: usize) -> &mut Release {
-        if self.state.releases[index].published_at.is_some() {
+        if self.state.releases[index].published_at.is_some() && !self.state.allows_additions {
             self.state.offences.push(format!("{:?} on a published release", self.route.operation));
         }
         &mut self.state.releases[index]
@@ -173,7 +174,7 @@ impl Exchange<'_> {
         let number: usize = self.request.query("page").map_or(1, |page| page.parse().unwrap());
         let page = items.chunks(PAGE_SIZE).nth(number - 1).unwrap_or_default();
         let response = Response::json(200, &wrap(page.to_vec()));
-        if number * PAGE_SIZE >= items.len() {
+        if number * PAGE_SIZE >= items.len() && !self.state.pages_for_ever {
             return response;
         }
         let next = format!("{}{}?page={}", self.state.api_url, self.request.url.path(), number + 1);
@@ -208,6 +209,10 @@ impl Exchange<'_> {
             return Some(Response::invalid("tag_name", "already_exists"));
         }
         apply(&fields, self.edit(index));
+        // GitHub's default is to make an edited release the latest.
+        if fields["make_latest"] != "false" {
+            self.state.latest = Some(self.state.releases[index].id);
+        }
         self.show(index)
     }
 

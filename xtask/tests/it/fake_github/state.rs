@@ -20,10 +20,20 @@ pub struct State {
 
     /// Gives every asset a null digest.
     pub hides_digests: bool,
+    /// Public releases take no upload and lose no asset.
+    pub has_immutable_releases: bool,
+    /// Adding to a public release, and replacing its metadata, is no offence.
+    pub allows_additions: bool,
+    /// Every listing names a next page.
+    pub pages_for_ever: bool,
+    /// The release that was last made the latest one by an edit.
+    pub latest: Option<u64>,
     /// How many listings of the releases miss a new draft.
     pub listing_lag: u32,
     /// Replaces the API's address in `upload_url`.
     pub upload_url: Option<String>,
+    /// Changes the last release just before the next request of this kind is served.
+    pub meddling: Option<(Operation, fn(&mut Release))>,
     pub planned_faults: Vec<(Operation, Fault)>,
     /// Asked about every request for which no fault is planned.
     pub choose_fault: Option<Box<dyn FnMut(Operation) -> Option<Fault> + Send>>,
@@ -84,6 +94,13 @@ pub struct Artifact {
     pub name: String,
 }
 
+impl Release {
+    #[track_caller]
+    pub fn content(&self, name: &str) -> &[u8] {
+        self.assets.iter().find(|asset| asset.name == name).unwrap().content.as_ref().unwrap()
+    }
+}
+
 impl State {
     pub(super) fn new_id(&mut self) -> u64 {
         self.last_id += 1;
@@ -117,6 +134,7 @@ impl State {
             "body": release.body,
             "draft": release.published_at.is_none(),
             "prerelease": false,
+            "immutable": self.has_immutable_releases && release.published_at.is_some(),
             "published_at": release.published_at,
             "html_url": format!("{}/{repository}/releases/tag/{tag}", self.api_url),
             "upload_url": format!("{uploads}/repos/{repository}/releases/{id}/assets{{?name,label}}"),

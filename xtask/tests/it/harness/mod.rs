@@ -26,6 +26,11 @@ impl Project {
         Self { folder: tempfile::Builder::new().prefix("sd xtask ").tempdir().unwrap() }
     }
 
+    #[cfg(feature = "lab")]
+    pub fn without_a_space() -> Self {
+        Self { folder: tempfile::Builder::new().prefix("sd-xtask-").tempdir().unwrap() }
+    }
+
     /// Starts from the tests' own small configuration.
     pub fn new() -> Self {
         let project = Self::configured_by("xtask/tests/targets.toml");

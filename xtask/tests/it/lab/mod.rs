@@ -5,11 +5,12 @@ mod gate;
 mod probe;
 #[cfg(feature = "real-build")]
 mod real_build;
-mod release;
 mod rocm;
 mod shards;
+mod signing;
 mod studio;
 mod therock;
 mod today;
 mod windows;
 mod workbench;
+mod workflow;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use xtask::assemble::{CHECKSUMS_FILE, MANIFEST_FILE};
 
 use super::{COMMIT, FILE_COUNT, LABELS, NOTES, REPOSITORY, Scene, TAG, asset_name};
-use crate::fake_github::Operation;
+use crate::fake_github::{Operation, Release};
 use crate::harness::Run;
 
 #[test]
@@ -125,4 +125,58 @@ fn an_older_tag_does_not_become_the_latest_release() {
         assert_eq!(scene.publish().exits(0).stderr.contains("stays the latest"), is_older);
         assert_eq!(scene.releases()[0].is_passed_over, is_older);
     }
+}
+
+#[test]
+fn latest_can_be_pointed_back_at_an_earlier_release() {
+    let scene = Scene::new();
+    scene.publish().exits(0);
+    let before = scene.assert_published();
+    scene.github.add_release(REPOSITORY, "broken", Timestamp::now(), &[]);
+    scene.github.add_draft(REPOSITORY, "draft", &[]);
+    let set_latest = |tag| {
+        Run::of(scene.github.connect(&mut scene.project.command(&[
+            "set-latest",
+            tag,
+            "--repo",
+            REPOSITORY,
+        ])))
+    };
+    set_latest("draft").exits(1).says("no public release draft");
+    set_latest(TAG).exits(0);
+    assert_eq!(scene.github.state().latest, Some(before.id));
+    assert_eq!(scene.releases(), [before]);
+}
+
+#[test]
+fn a_listing_that_never_ends_is_given_up() {
+    let scene = Scene::new();
+    scene.github.state().pages_for_ever = true;
+    scene.publish().exits(1).says("did not end after 100 pages");
+}
+
+/// Another run changes the release just before the tool's first request of this kind.
+fn publish_while(scene: &Scene, operation: Operation, meddle: fn(&mut Release)) -> Run {
+    scene.github.state().meddling = Some((operation, meddle));
+    scene.publish()
+}
+
+#[test]
+fn nothing_is_deleted_from_a_draft_that_another_run_has_just_published() {
+    let scene = Scene::new();
+    scene.github.add_draft(REPOSITORY, TAG, &[("theirs.zip", b"theirs")]);
+    publish_while(&scene, Operation::ListAssets, |release| {
+        release.published_at = Some(Timestamp::now())
+    })
+    .exits(1)
+    .says("published meanwhile");
+    assert_eq!(scene.releases()[0].content("theirs.zip"), b"theirs");
+}
+
+#[test]
+fn the_assets_are_read_back_after_going_public() {
+    let scene = Scene::new();
+    publish_while(&scene, Operation::UpdateRelease, |release| drop(release.assets.pop()))
+        .exits(1)
+        .says("changed at the last moment");
 }

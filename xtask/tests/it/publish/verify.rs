@@ -19,11 +19,14 @@ fn bundle() -> Vec<u8> {
     let identity = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0";
     let (executable, aarch64, version, load, read_and_execute) = (2, 183, 1, 1, 5);
     let header = [executable, aarch64, version, 0].map(u16::to_le_bytes).concat();
-    let entry_and_tables = [0x40_0000, 64, 0].map(u64::to_le_bytes).concat();
-    let sizes = [0, 0, 64, 56, 1, 64, 0, 0].map(u16::to_le_bytes).concat();
+    let entry_and_tables = [0x40_0000, 64, 120].map(u64::to_le_bytes).concat();
+    let sizes = [0, 0, 64, 56, 1, 64, 2, 1].map(u16::to_le_bytes).concat();
     let segment = [load | read_and_execute << 32, 0, 0x40_0000, 0x40_0000, 120, 120, 1 << 16];
     let segment = segment.map(u64::to_le_bytes).concat();
-    let program = [&identity[..], &header, &entry_and_tables, &sizes, &segment].concat();
+    // The null section, and a table of section names that holds only the empty one.
+    let sections = [[0; 8], [3 << 32, 0, 0, 120, 1, 0, 1, 0]].concat();
+    let sections: Vec<u8> = sections.into_iter().flat_map(u64::to_le_bytes).collect();
+    let program = [&identity[..], &header, &entry_and_tables, &sizes, &segment, &sections].concat();
 
     let project = Project::empty();
     project.write("bundle/sd-cli", &program);

@@ -1,24 +1,44 @@
-//! A Windows bundle that was signed only in part. Whether a signature is valid is not checked.
+//! Windows files that are unsigned, or that changed after they were signed.
 
 use super::{Bundle, Remark, Rule};
 use crate::audit::loader::{self, Provider};
-use crate::binary::{Binary, Kind};
+use crate::binary::{Authenticode, Binary, Kind};
 use crate::model::Os;
 use crate::model::tree::{file_name, library_stem};
 
+const UNSIGNED: &str = "has no Authenticode signature, so Smart App Control may block it; sign \
+                        every program and DLL";
+const ALTERED: &str = "was changed after it was signed, so Windows rejects its signature; sign \
+                       it last of all, and ship a vendor's file byte for byte";
+
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let (signed, unsigned): (Vec<_>, Vec<_>) = (bundle.native())
-        .filter(|(path, binary)| binary.os == Os::Windows && !is_redistributed(bundle, path))
-        .partition(|(_, binary)| binary.windows.as_ref().is_some_and(|it| it.is_signed));
-    if !signed.iter().any(|(path, binary)| is_built_here(bundle, path, binary)) {
-        return Vec::new();
-    }
-    let message = "has no Authenticode signature although other files have one, so Smart App \
-                   Control may block it; sign every program and DLL";
-    unsigned.iter().map(|(path, _)| Rule::Signature.warning(path, message)).collect()
+    let signatures = || {
+        let files = bundle.native();
+        files.filter_map(|(path, binary)| Some((path, binary, &binary.windows.as_ref()?.signature)))
+    };
+    let is_promised = bundle.promise.signed;
+    let is_ours_signed = signatures().any(|(path, binary, signature)| {
+        *signature != Authenticode::Absent && is_built_here(bundle, path, binary)
+    });
+    let remarks = signatures().filter_map(|(path, _, signature)| match signature {
+        Authenticode::Intact => None,
+        Authenticode::Altered => Some(Rule::Signature.error(path, ALTERED)),
+        Authenticode::Absent if is_promised => Some(Rule::Signature.error(path, UNSIGNED)),
+        Authenticode::Absent => (is_ours_signed && !is_redistributed(bundle, path))
+            .then(|| Rule::Signature.warning(path, UNSIGNED)),
+        Authenticode::Unreadable(cause) if is_promised => {
+            let message = format!("has a signature that cannot be read ({cause}); sign it again");
+            Some(Rule::Signature.error(path, message))
+        }
+        Authenticode::Unreadable(cause) => {
+            Some(Remark::NotChecked(format!("the signature of {path}: {cause}")))
+        }
+    });
+    let trust = "whether the signatures come from a certificate that Windows trusts";
+    remarks.chain(is_ours_signed.then(|| Remark::NotChecked(trust.to_owned()))).collect()
 }
 
-/// These ship as their vendor made them, signed or not.
+/// Most projects ship these as their vendor made them, signed or not.
 fn is_redistributed(bundle: &Bundle<'_>, path: &str) -> bool {
     bundle.is_vendor(path)
         || loader::is_visual_cpp(path)

@@ -6,17 +6,7 @@ use crate::lab::workbench::*;
 fn a_define_cannot_raise_the_baseline() {
     let check = |leg: &str, lines: &str| {
         let bench = Workbench::new();
-        if leg == "linux-arm64-cpu" {
-            // A leg has one table of defines, and this one names its compiler there.
-            let define = lines.trim_start_matches("defines.");
-            bench.edit(
-                "targets.toml",
-                "{ CMAKE_C_COMPILER =",
-                &format!("{{ {define}, CMAKE_C_COMPILER ="),
-            );
-        } else {
-            bench.add_to_leg(leg, lines);
-        }
+        bench.add_to_leg(leg, lines);
         bench.run(&["plan"])
     };
     for (leg, lines) in [

@@ -1,0 +1,123 @@
+name: One leg of a release
+
+on:
+  workflow_call:
+    inputs:
+      compile: { type: string, description: "The matrix of the leg's shards, if it has any" }
+      build: { type: string, description: The matrix of its finishing job }
+      probe: { type: string, description: "The matrix of its probe, if it has one" }
+      archive: { type: string, description: The name of the source archive }
+      rehearse: { type: string }
+      tool-repository: { type: string }
+      tool-ref: { type: string }
+
+permissions: { contents: read }
+
+defaults:
+  run: { shell: bash }
+
+env:
+  SD_XTASK_REHEARSE: ${{ inputs.rehearse }}
+  SOURCE: source/${{ inputs.archive }}
+
+jobs:
+  compile:
+    name: shard ${{ matrix.shard }}
+    if: inputs.compile != ''
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(inputs.compile) }}
+    runs-on: ${{ matrix.runner }}
+    container: &container
+      image: ${{ matrix.container }} # zizmor: ignore[unpinned-images] targets.toml chooses it
+      volumes: ["/usr/local/lib/android:/runner/android", "/usr/share/dotnet:/runner/dotnet"]
+    timeout-minutes: ${{ matrix.timeout_minutes }}
+    continue-on-error: true # the finishing job compiles whatever a shard did not
+    env: &leg
+      LEG: ${{ matrix.id }}
+      SHARD: ${{ matrix.shard }}
+    steps:
+      - &checkout
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with: { persist-credentials: false }
+      - &checkout-tool
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with: { repository: "${{ inputs.tool-repository }}", ref: "${{ inputs.tool-ref }}", path: .sd-xtask, persist-credentials: false }
+      - &setup
+        uses: ./.sd-xtask/.github/actions/setup
+        with: { free-disk: "${{ matrix.free_disk }}" }
+      - &download-source
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: { name: source, path: source }
+      - &restore-cache
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: target/sd/cache/ccache
+          key: ${{ matrix.cache_key }}${{ github.run_id }}.${{ github.run_attempt }}
+          restore-keys: ${{ matrix.cache_key }}
+      - run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --shard "$SHARD" --objects objects
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "objects+${{ matrix.id }}+${{ matrix.shard }}", path: objects, compression-level: 0, retention-days: 7, overwrite: true }
+      - &upload-log
+        if: failure() || cancelled()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "log+${{ matrix.id }}+${{ matrix.shard || 'build' }}", path: target/sd/legs/*/build.log, retention-days: 14, overwrite: true }
+
+  build:
+    needs: compile
+    if: ${{ !cancelled() }}
+    strategy:
+      matrix: ${{ fromJSON(inputs.build) }}
+    name: build
+    runs-on: ${{ matrix.runner }}
+    container: *container
+    environment: ${{ matrix.environment }}
+    timeout-minutes: ${{ matrix.timeout_minutes }}
+    env: *leg
+    steps:
+      - *checkout
+      - *checkout-tool
+      - *setup
+      - *download-source
+      - *restore-cache
+      - if: matrix.sharded
+        continue-on-error: true
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: { pattern: "objects+${{ matrix.id }}+*", path: objects, merge-multiple: true }
+      # The tool hides these from everything that it starts, except the signer.
+      - env:
+          AZURE_CLIENT_ID: ${{ matrix.signs && secrets.AZURE_CLIENT_ID || '' }}
+          AZURE_CLIENT_SECRET: ${{ matrix.signs && secrets.AZURE_CLIENT_SECRET || '' }}
+          AZURE_TENANT_ID: ${{ matrix.signs && secrets.AZURE_TENANT_ID || '' }}
+          AZURE_TRUSTED_SIGNING_ACCOUNT_NAME: ${{ matrix.signs && secrets.AZURE_TRUSTED_SIGNING_ACCOUNT_NAME || '' }}
+          AZURE_CERTIFICATE_PROFILE_NAME: ${{ matrix.signs && secrets.AZURE_CERTIFICATE_PROFILE_NAME || '' }}
+          SIGNING_KEY: ${{ matrix.signs && secrets.SIGNING_KEY || '' }}
+        run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --objects objects
+      - if: ${{ !cancelled() }} # a leg that failed the gate leaves a record of why
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "asset+${{ matrix.id }}+bundle", path: dist, compression-level: 0, retention-days: 7, overwrite: true }
+      - if: always()
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with: { path: target/sd/cache/ccache, key: "${{ matrix.cache_key }}${{ github.run_id }}.${{ github.run_attempt }}" }
+      - *upload-log
+
+  probe:
+    needs: build
+    if: ${{ !cancelled() && needs.build.result == 'success' && inputs.probe != '' }}
+    strategy:
+      matrix: ${{ fromJSON(inputs.probe) }}
+    name: probe
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: ${{ matrix.timeout_minutes }}
+    steps:
+      - *checkout
+      - *checkout-tool
+      - *setup
+      # This also fetches an earlier attempt's record, so that a failure stays a failure.
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: { pattern: "asset+${{ matrix.id }}+*", path: dist, merge-multiple: true }
+      - run: for receipt in dist/*.receipt.json; do sd-xtask probe "${receipt%.receipt.json}" --record; done
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "asset+${{ matrix.id }}+probe", path: dist/*.probe.json, retention-days: 7, overwrite: true }

@@ -1,0 +1,103 @@
+//! Has the leg's signer give each staged Windows file an Authenticode signature.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use backon::{BlockingRetryable, ExponentialBuilder};
+
+use super::BuildRequest;
+use crate::binary::{Authenticode, Binary};
+use crate::formats::BundleRecord;
+use crate::host::{console, digest, download, files, process, secrets};
+use crate::model::{Leg, Signer};
+
+/// A signer logs in once per call, and Windows limits the length of a command line.
+const FILES_PER_CALL: usize = 40;
+const RETRIES: usize = 2;
+const TIME_LIMIT: Duration = Duration::from_mins(30);
+
+/// Leaves the leg unsigned if a secret is missing, and then says why.
+pub fn skip_without_secrets(leg: &mut Leg) -> Option<String> {
+    let names = leg.signer.as_ref()?.secrets.iter().map(String::as_str);
+    let missing = Vec::from_iter(names.filter(|name| secrets::get(name).is_none())).join(", ");
+    (!missing.is_empty()).then(|| {
+        leg.leave_unsigned();
+        format!("it is unsigned, because these variables are not set: {missing}")
+    })
+}
+
+/// Signs the files in `folder`, and brings their hashes in `record` up to date.
+pub(super) fn bundle(
+    request: &BuildRequest<'_>,
+    folder: &Path,
+    record: &mut BundleRecord,
+) -> Result<()> {
+    let Some(signer) = &request.leg.signer else { return Ok(()) };
+    let program = program(request, signer)?;
+    let staged: Vec<PathBuf> =
+        files::files_below(folder)?.iter().map(|file| folder.join(file)).collect();
+    let wanted = unsigned(&staged)?;
+    console::note(format!("signing {} files", wanted.len()));
+    for batch in wanted.chunks(FILES_PER_CALL) {
+        // Signing services fail now and then, and their tools exit alike for every cause.
+        (|| sign(signer, &program, &request.config.root, batch))
+            .retry(ExponentialBuilder::new().with_max_times(RETRIES))
+            .when(|_| !process::was_interrupted())
+            .notify(|_, _| console::note("the signer failed; trying again"))
+            .call()?;
+    }
+    for file in record.components.iter_mut().flat_map(|component| &mut component.files) {
+        let path = folder.join(&file.path);
+        if wanted.contains(&path) {
+            (file.size, file.sha256) = (path.metadata()?.len(), digest::sha256_file(&path)?);
+        }
+    }
+    Ok(())
+}
+
+fn program(request: &BuildRequest<'_>, signer: &Signer) -> Result<PathBuf> {
+    let name = &signer.command[0];
+    let Some((url, sha256)) = signer.url.as_ref().zip(signer.sha256.as_ref()) else {
+        return which::which_in(name, std::env::var_os("PATH"), &request.config.root)
+            .with_context(|| format!("cannot find the signer {name}; install it"));
+    };
+    let path = request.workspace.cache.join("signers").join(sha256).join(name);
+    download::file(url, sha256, &path)?;
+    #[cfg(unix)]
+    std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    Ok(path)
+}
+
+/// A vendor's signature stays. If it is broken, the gate says so, and ours must not hide that.
+fn unsigned(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut unsigned = Vec::new();
+    for path in paths {
+        let facts = Binary::read(path)?.and_then(|binary| binary.windows);
+        unsigned
+            .extend(facts.filter(|it| it.signature == Authenticode::Absent).map(|_| path.clone()));
+    }
+    Ok(unsigned)
+}
+
+fn sign(signer: &Signer, program: &Path, folder: &Path, batch: &[PathBuf]) -> Result<()> {
+    // An earlier try may have signed some.
+    let paths = unsigned(batch)?;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut command = Command::new(program);
+    command.args(&signer.command[1..]).args(paths).current_dir(folder);
+    command.envs(signer.secrets.iter().filter_map(|name| Some((name, secrets::get(name)?))));
+    let outcome = process::capture(command, Some(TIME_LIMIT))?;
+    let ending = outcome.status.map_or("it took too long".to_owned(), |it| it.to_string());
+    let output = secrets::redact(&format!("{}{}", outcome.stdout, outcome.stderr));
+    ensure!(
+        outcome.succeeded(),
+        "the signer {} failed ({ending}):\n{}",
+        signer.command[0],
+        output.trim()
+    );
+    Ok(())
+}

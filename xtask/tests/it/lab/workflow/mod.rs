@@ -1,0 +1,173 @@
+//! The release workflow, run by act.
+
+mod world;
+
+use jiff::Timestamp;
+use xtask::host::files;
+
+use self::world::{REPOSITORY, World, copy_tool, leg};
+use super::studio;
+use crate::harness::Run;
+use crate::harness::repository::Repository;
+
+fn required(keys: &str) -> String {
+    leg("main", &format!("required = true\n{keys}"))
+}
+
+fn optional(keys: &str) -> String {
+    leg("extra", &format!("product = 'library'\nrelease = true\n{keys}"))
+}
+
+fn verify(world: &World) {
+    let mut verify = world.project.command(&["verify", "--repo", REPOSITORY]);
+    Run::of(world.github.connect(&mut verify)).exits(0);
+}
+
+#[test]
+fn all_green_and_then_nothing_new() {
+    let mut world = World::new(&(required("shards = 2") + &optional("")));
+    // The shards are held until the other leg has finished, so it cannot be waiting for them.
+    world.run("schedule", &["--env", "HOLD=--shard"]).exits(0).says("8 of 8 hits");
+    let release = world.release();
+    studio::install_and_start(&world.project, &world.github, REPOSITORY, &release.tag);
+    verify(&world);
+    assert_eq!(world.record("attested").lines().count(), 2);
+    assert!(world.has_cleaned_up());
+
+    world.run("schedule", &[]).exits(0);
+    assert!(world.record("summary").contains("is released already"));
+    assert!(!world.record("calls").contains("build-leg"));
+    assert_eq!(world.release(), release);
+}
+
+#[test]
+fn without_shards_an_optional_leg_is_lost_and_recovered() {
+    let mut world = World::new(&(required("") + &optional("")));
+    world.github.state().allows_additions = true;
+    world
+        .run("schedule", &["--env", "KILL=build-leg extra"])
+        .exits(1)
+        .says("The release lacks extra");
+    let first = world.release();
+    assert!(first.body.contains("it was not built") && !world.has_cleaned_up());
+
+    world.run("schedule", &[]).exits(0);
+    assert!(!world.record("calls").contains("build-leg main"));
+    let (second, is_zip) =
+        (world.release(), |it: &&crate::fake_github::Asset| it.name.ends_with(".zip"));
+    assert_eq!(second.assets.iter().find(is_zip), first.assets.iter().find(is_zip));
+    assert_eq!(world.manifest()["assets"].as_array().unwrap().len(), 2);
+    assert_eq!(world.record("attested").lines().count(), 1);
+    assert!(!second.body.contains("Absent") && world.has_cleaned_up());
+    verify(&world);
+}
+
+#[test]
+fn a_required_leg_that_fails_leaves_its_log_and_no_release() {
+    let mut world = World::new(&(required("") + &optional("")));
+    world.upstream.commit("examples/main.cpp", "#error broken on purpose\n");
+    world.run("schedule", &[]).exits(1).says("main is required, but it was not built");
+    let log = files::read_text(&world.artifacts().join("log+main+build/build.log")).unwrap();
+    assert!(
+        log.contains("broken on purpose") && world.record("summary").contains("broken on purpose")
+    );
+    assert!(world.github.state().releases.is_empty() && !world.has_cleaned_up());
+}
+
+#[test]
+fn a_lost_shard_costs_only_time() {
+    let mut world = World::new(&required("shards = 2"));
+    // act ignores a job's `continue-on-error`, so its exit code says nothing here.
+    world
+        .run("schedule", &["--env", "KILL=--shard 2of2"])
+        .says(" of 8 hits")
+        .never_says("8 of 8 hits");
+    verify(&world);
+}
+
+#[test]
+fn a_dead_probe_counts_as_failed() {
+    let mut world = World::new(&(required("") + &optional("probe_runner = 'gpu'")));
+    world.run("schedule", &["--env", "KILL=^probe"]).exits(1);
+    assert!(world.record("calls").contains("probe dist/"));
+    assert!(world.manifest()["absent"][0]["reason"].as_str().unwrap().contains("did not finish"));
+}
+
+#[test]
+fn a_young_base_skips_the_night_and_a_branch_can_still_be_rehearsed() {
+    let mut world = World::new(&(required("") + &optional("")));
+    world.github.add_release("up/sd", "master-1-abcdef0", Timestamp::now(), &[]);
+    world.run("schedule", &[]).exits(0).says("must be 6h old");
+    assert!(!world.record("calls").contains("build-leg"));
+
+    world.upstream.git(&["checkout", "--quiet", "-b", "trial"]);
+    let head = world.upstream.commit("trial.txt", "new");
+    world.upstream.git(&["checkout", "--quiet", "master"]);
+    let inputs = ["--input", "ref=trial", "--input", "legs=extra", "--input", "rehearse=true"];
+    world
+        .run("workflow_dispatch", &inputs)
+        .exits(0)
+        .says(&format!("would publish master-1-abcdef0-u{}", &head[..7]));
+    assert!(!world.record("calls").contains("build-leg main"));
+    assert!(world.github.state().releases.len() == 1 && world.record("attested").is_empty());
+}
+
+#[test]
+fn the_signing_key_reaches_only_the_job_that_finishes_a_signed_leg() {
+    let windows = leg("signed", "signer = 'key'\nshards = 2\npull_request = true")
+        .replace("'linux'", "'windows'")
+        .replace("Linux-x86_64", "win-cpu-x64")
+        .replace("'any'", "'windows'");
+    let signer = "[signers.key]\ncommand = ['true']\nsecrets = ['SIGNING_KEY']\n";
+    let mut world = World::new(&(required("") + &windows + signer));
+    let arguments = ["--secret", "SIGNING_KEY=secret", "--env", "KILL=^build-leg"];
+    let calls_with_key = |world: &World| {
+        assert!(world.record("calls").contains("--shard 2of2"));
+        Vec::from_iter(
+            world
+                .record("calls")
+                .lines()
+                .filter(|it| it.contains("has the key"))
+                .map(str::to_owned),
+        )
+    };
+    world.run("schedule", &arguments).exits(1);
+    let [call] = &calls_with_key(&world)[..] else { panic!("{}", world.record("calls")) };
+    assert!(call.starts_with("build-leg signed") && !call.contains("--shard"));
+    world.run("pull_request", &arguments).exits(1);
+    assert_eq!(calls_with_key(&world), [""; 0]);
+}
+
+#[test]
+fn a_fork_made_by_init_calls_it() {
+    let mut world = World::new(&required(""));
+    let (tool, fork) =
+        (Repository::init(&world.project.path("github/me/tool")), world.checkout.folder.clone());
+    copy_tool(&tool.folder);
+    let commit = tool.commit_all();
+    [".github", "xtask", "Cargo.toml"]
+        .iter()
+        .for_each(|path| files::remove(&fork.join(path)).unwrap());
+    let mut init = world.project.command(&[
+        "init",
+        "--force",
+        "--tool-repo",
+        "me/tool",
+        "--tool-ref",
+        &commit,
+    ]);
+    Run::of(init.current_dir(&fork)).exits(0);
+    world.configure(&required(""));
+    // GitHub looks for a `./` workflow beside the one that names it, but act looks in the caller's folder.
+    let nested = ".github/workflows/leg.yml";
+    files::copy(&tool.folder.join(nested), &fork.join(nested)).unwrap();
+
+    let local = format!("me/tool@{commit}={}", tool.folder.display());
+    let arguments =
+        ["--workflows", ".github/workflows/prebuilts.yml", "--local-repository", &local];
+    world
+        .run("workflow_dispatch", &[&arguments[..], &["--input", "tag=chosen-1"]].concat())
+        .exits(0);
+    assert_eq!(world.release().tag, "chosen-1");
+    verify(&world);
+}
