@@ -56,11 +56,12 @@ jobs:
           key: ${{ matrix.cache_key }}${{ github.run_id }}.${{ github.run_attempt }}
           restore-keys: ${{ matrix.cache_key }}
       - run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --shard "$SHARD" --objects objects
+        continue-on-error: &under-act ${{ env.ACT == 'true' }} # act would end the whole run, and not only this leg
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "objects+${{ matrix.id }}+${{ matrix.shard }}", path: objects, compression-level: 0, retention-days: 7, overwrite: true }
       - &upload-log
-        if: failure() || cancelled()
+        if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "log+${{ matrix.id }}+${{ matrix.shard || 'build' }}", path: target/sd/legs/*/build.log, retention-days: 14, overwrite: true }
 
@@ -94,6 +95,7 @@ jobs:
           AZURE_CERTIFICATE_PROFILE_NAME: ${{ matrix.signs && secrets.AZURE_CERTIFICATE_PROFILE_NAME || '' }}
           SIGNING_KEY: ${{ matrix.signs && secrets.SIGNING_KEY || '' }}
         run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --objects objects
+        continue-on-error: *under-act
       - if: ${{ !cancelled() }} # a leg that failed the gate leaves a record of why
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "asset+${{ matrix.id }}+bundle", path: dist, compression-level: 0, retention-days: 7, overwrite: true }
@@ -118,6 +120,7 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: "asset+${{ matrix.id }}+*", path: dist, merge-multiple: true }
       - run: for receipt in dist/*.receipt.json; do sd-xtask probe "${receipt%.receipt.json}" --record; done
+        continue-on-error: *under-act
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "asset+${{ matrix.id }}+probe", path: dist/*.probe.json, retention-days: 7, overwrite: true }

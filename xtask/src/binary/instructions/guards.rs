@@ -66,7 +66,10 @@ pub fn credit(image: &Image<'_>, walker: &mut Walker<'_>, functions: &mut Functi
         }
     }
     for (start, traced) in traced {
-        functions.entry(start).and_modify(|function| traced.credit(function));
+        // The first walk may have run on into a function that was found only later.
+        let mut function = walker.body(start, false)?.summary();
+        traced.credit(&mut function);
+        functions.insert(start, function);
     }
     Ok(())
 }

@@ -60,7 +60,12 @@ fn every_kind_of_difference_is_shown() {
 fn a_tag_with_the_mirrors_manifest_is_compared_by_size() {
     let (project, github) = (Project::empty(), FakeGitHub::start());
     let theirs = manifest("theirs", &[plain("rocm-7.14", 900)]);
-    github.add_release("me/sd", "theirs", Timestamp::now(), &[(MANIFEST_FILE, theirs.as_bytes()), ("rocm-7.14.zip", b"bundle")]);
+    github.add_release(
+        "me/sd",
+        "theirs",
+        Timestamp::now(),
+        &[(MANIFEST_FILE, theirs.as_bytes()), ("rocm-7.14.zip", b"bundle")],
+    );
     project.write("ours.json", manifest("ours", &[rocm("7.14", &["gfx1100"], "2.39", json!({}))]));
     let diff = |tag| {
         let mut command = project.command(&["diff", tag, "ours.json", "--repo", "me/sd"]);

@@ -86,7 +86,9 @@ fn a_vendors_signature_is_left_alone() {
          -h sha1 -in \"$1\" -out \"$1.signed\" && mv \"$1.signed\" \"$1\""
     );
     project.write_script("vendor", &by_vendor);
-    let step = format!("add_custom_command(TARGET sd-server POST_BUILD COMMAND \"{folder}/vendor\" $<TARGET_FILE:sd-server> VERBATIM)");
+    let step = format!(
+        "add_custom_command(TARGET sd-server POST_BUILD COMMAND \"{folder}/vendor\" $<TARGET_FILE:sd-server> VERBATIM)"
+    );
     project.append("source/CMakeLists.txt", &step);
     build(&project, &[]).exits(0);
     let bundle = project.unpacked();

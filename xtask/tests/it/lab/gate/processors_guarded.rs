@@ -43,6 +43,20 @@ fn a_use_behind_a_test_is_no_fault() {
     }
 }
 
+/// MSVC's library has such functions. They call nothing, so no table says where they start.
+#[test]
+fn a_test_counts_in_a_function_that_is_both_jumped_to_and_called() {
+    let bench = Workbench::new();
+    let search = r#"__asm__(".text; int3; search: cmpl $5, level(%rip); jle 1f; vpaddd %zmm0, %zmm1, %zmm2; 1: ret; int3");"#;
+    let caller = "APART void call(void) { __asm__ volatile(\"call search\"); slow(); level++; }";
+    let jumper = r#"__attribute__((naked)) void jump(void) { __asm__("jmp search"); } void (*volatile kept)(void) = jump;"#;
+    let code = format!(
+        "{X86} {search} {caller} {jumper} int main(void) {{ remember(); call(); kept(); return 0; }}"
+    );
+    bench.programs(PE, &code, "-O2");
+    passes_fully(bench.gate("windows-x64-cpu"));
+}
+
 #[test]
 fn a_test_excuses_only_what_it_guards() {
     for body in [

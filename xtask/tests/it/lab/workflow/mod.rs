@@ -77,9 +77,9 @@ fn a_required_leg_that_fails_leaves_its_log_and_no_release() {
 #[test]
 fn a_lost_shard_costs_only_time() {
     let mut world = World::new(&required("shards = 2"));
-    // act ignores a job's `continue-on-error`, so its exit code says nothing here.
     world
         .run("schedule", &["--env", "KILL=--shard 2of2"])
+        .exits(0)
         .says(" of 8 hits")
         .never_says("8 of 8 hits");
     verify(&world);
