@@ -50,8 +50,16 @@ pub mod toolchain {
     pub use crate::backend::Sdk;
     pub use crate::build::toolchain::{
         BuildTools, Compiler, CompilerKind, Environment, Tools, VisualStudio, downloads,
-        install_sdk,
     };
+    use crate::build::toolchain::{Extent, Store, pinned_sdk};
+
+    /// It is given no configuration, and so knows of no lock.
+    pub fn install_sdk(
+        workspace: &crate::host::Workspace,
+        leg: &crate::model::Leg,
+    ) -> anyhow::Result<Option<Sdk>> {
+        pinned_sdk(&mut Store::without_lock(workspace), leg, Extent::Whole)
+    }
 
     pub mod doctor {
         pub use crate::backend::{FoundGpu, gpus_in_topology as amd_gpus};

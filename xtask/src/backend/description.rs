@@ -1,10 +1,12 @@
 //! What the rest of the tool needs to know about a backend.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Fault, FoundGpu, SdkKind, Shipped, ShippedFile, Targets};
+use super::{Fault, FoundGpu, Sdk, SdkKind, Shipped, ShippedFile, Targets};
+use crate::model::tree::library_stem;
 use crate::model::{Backend, Leg, Os};
 
 pub struct Description {
@@ -31,6 +33,8 @@ pub struct Ggml {
     /// A source file that its assertions name. Set where a project may have kernels of its own,
     /// so that kernels alone do not prove that ggml's part is there.
     pub source_file: Option<&'static str>,
+    /// The build folder of a second CMake project that it configures, below the first one's.
+    pub nested_build: Option<&'static str>,
 }
 
 /// How a binary shows that it holds the backend.
@@ -52,6 +56,10 @@ pub struct Libraries {
     pub runtime: &'static [&'static str],
     pub runtime_symbol_prefixes: &'static [&'static str],
     pub dlopened: &'static [Dlopened],
+    /// Prefixes of the runtime's DLLs that ship even if the host supplies the rest. Windows would
+    /// otherwise take the driver's copies in System32, which it searches before PATH.
+    pub beside_programs: &'static [&'static str],
+    pub static_runtime: Option<StaticRuntime>,
     /// A stem's prefix, its component, and that component's licence. A component is named after
     /// its folder in the SDK's `share/doc`. The first match counts.
     pub licences: &'static [(&'static str, &'static str, &'static str)],
@@ -66,10 +74,25 @@ impl Libraries {
         runtime: &[],
         runtime_symbol_prefixes: &[],
         dlopened: &[],
+        beside_programs: &[],
+        static_runtime: None,
         licences: &[],
         layout: |_| Layout { programs: "", runtime: "" },
         kernel_data: None,
     };
+
+    /// Whether a library of the runtime ships whatever the leg's `runtime` says.
+    pub fn always_ships(&self, os: Os, name: &str) -> bool {
+        let stem = library_stem(name);
+        os == Os::Windows && self.beside_programs.iter().any(|start| stem.starts_with(start))
+    }
+}
+
+/// A library that the backend cannot do without. If no file imports it, it was linked in.
+pub struct StaticRuntime {
+    pub stem: &'static str,
+    /// The driver's library, which it then opens by name.
+    pub driver: fn(Os) -> &'static str,
 }
 
 /// A library that another opens by name at run time, so that no header lists it.
@@ -91,13 +114,18 @@ pub struct Layout {
     pub runtime: &'static str,
 }
 
-/// Each file's path in the bundle, and its path in the SDK.
-pub type DataFiles = Vec<(String, PathBuf)>;
+pub struct DataFile {
+    /// In the bundle.
+    pub path: String,
+    pub from: PathBuf,
+    /// The file names of all libraries that keep kernels in it, even those that do not ship.
+    pub libraries: BTreeSet<String>,
+}
 
 /// Files in which the runtime's libraries keep their kernels.
 pub struct KernelData {
     /// What one of the SDK's libraries needs for the leg's targets.
-    pub files_of: fn(&Leg, &Path) -> Result<DataFiles>,
+    pub files_of: fn(&Leg, &Sdk, &Path) -> Result<Vec<DataFile>>,
     pub check: fn(&Shipped<'_>) -> Vec<Fault>,
 }
 

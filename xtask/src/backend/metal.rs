@@ -16,6 +16,7 @@ pub const DESCRIPTION: Description = Description {
         target: "ggml-metal",
         define: Some("GGML_USE_METAL"),
         source_file: None,
+        nested_build: None,
     },
     evidence: Evidence { name: "Metal calls or shaders", is_in, check: check_shaders },
     libraries: Libraries::NONE,

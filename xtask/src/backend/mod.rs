@@ -15,10 +15,11 @@ mod targets;
 mod vulkan;
 
 pub use self::description::{
-    Description, Devices, Dlopened, Evidence, Ggml, KernelData, Layout, Libraries,
+    DataFile, Description, Devices, Dlopened, Evidence, Ggml, KernelData, Layout, Libraries,
+    StaticRuntime,
 };
 pub use self::rocm::gpus_in_topology;
-pub use self::sdk::{Installer, Sdk, SdkKind, SdkPaths};
+pub use self::sdk::{Installer, Packages, Sdk, SdkKind, SdkPaths};
 pub use self::shipped::{Fault, Shipped, ShippedFile};
 pub use self::targets::{Fit, FoundGpu, GpuCode, Targets};
 use crate::model::{Backend, Leg, Promise, Runtime};

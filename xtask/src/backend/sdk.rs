@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use indicatif::HumanBytes;
-use percent_encoding::percent_decode_str;
+use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::host::{Workspace, digest, files, process};
+use crate::host::package::Package;
+use crate::host::{files, process};
 use crate::model::{Backend, Invocation, Leg, Os, Promise, SdkPin, Toolchain};
 use crate::usage_error;
 
@@ -48,13 +47,18 @@ impl SdkKind {
 }
 
 pub struct Installer {
-    /// The vendor's download address.
-    pub index: &'static str,
+    /// The vendor's download address for a version.
+    pub index: fn(&str) -> &'static str,
     pub toolchain: fn(SdkPin) -> Toolchain,
-    /// Describes what `install` would fetch, without using the network.
-    pub downloads: fn(&Leg, &SdkPin) -> Result<Vec<String>>,
-    pub install: fn(&Workspace, &Leg, &SdkPin) -> Result<Sdk>,
+    /// What a leg's SDK is made of. Fails if the vendor has none for the leg's system.
+    pub packages: fn(&Leg, &SdkPin) -> Result<Packages>,
+    /// The SDK in the folders of those packages. Those that compiling does not need may be absent.
+    pub sdk: fn(&Leg, &SdkPin, &[PathBuf]) -> Result<Sdk>,
+    /// Set if installing runs the vendor's Python code.
+    pub oldest_python: Option<[u32; 2]>,
 }
+
+pub type Packages = Vec<Box<dyn Package>>;
 
 /// Where a build finds the SDK. The paths have forward slashes, and in a plan are placeholders.
 pub struct SdkPaths<'a> {
@@ -62,6 +66,8 @@ pub struct SdkPaths<'a> {
     /// Set where the compiler is not in the vendor's usual place.
     pub compiler_folder: Option<&'a str>,
     pub mingw: bool,
+    /// Of the leg's pinned SDK.
+    pub version: Option<&'a str>,
 }
 
 #[derive(Clone, Debug)]
@@ -117,6 +123,21 @@ impl Sdk {
         format!("{} {}", self.backend.sdk().map_or("SDK", |kind| kind.title), self.version)
     }
 
+    /// The C++ compiler that it brings for the host's code too, if it does.
+    pub(crate) fn host_compiler(&self, promise: &Promise) -> Option<PathBuf> {
+        let (root, folder) = (files::slashed(&self.root), self.clang_folder.as_deref());
+        let folder = folder.map(files::slashed);
+        let paths = SdkPaths {
+            root: &root,
+            compiler_folder: folder.as_deref(),
+            mingw: false,
+            version: None,
+        };
+        let mut invocation = Invocation::default();
+        (self.backend.sdk()?.configure)(&mut invocation, promise, &paths);
+        invocation.cache.remove("CMAKE_CXX_COMPILER").map(PathBuf::from)
+    }
+
     /// Windows ignores the case of a library's name, so this does for a Windows leg.
     pub fn library(&self, os: Os, name: &str) -> Option<PathBuf> {
         self.library_folders().find_map(|folder| match os {
@@ -144,25 +165,4 @@ impl Sdk {
 fn version_in(banner: &str) -> &str {
     let mut numbers = banner.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
     numbers.find(|word| word.trim_matches('.').contains('.')).unwrap_or("of unknown version")
-}
-
-/// The folder is named after the URL, so that a mirror's file never passes for the vendor's.
-pub(super) fn download_path(workspace: &Workspace, url: &str) -> PathBuf {
-    let name = percent_decode_str(url.rsplit('/').next().unwrap_or(url)).decode_utf8_lossy();
-    let folder = workspace.cache.join("downloads").join(&digest::sha256(url.as_bytes())[..12]);
-    folder.join(files::name(Path::new(&*name)))
-}
-
-/// SDKs unpack to about four times their download: 1.8 GB of ROCm for Windows becomes 7 GB.
-pub(super) fn require_room_to_unpack(workspace: &Workspace, download_size: u64) -> Result<()> {
-    files::create_folder(&workspace.cache)?;
-    let (needed, free) = (download_size.saturating_mul(4), fs4::available_space(&workspace.cache)?);
-    ensure!(
-        needed <= free,
-        "the SDK needs about {} but {} has {} free; free some, or pass --cache-dir",
-        HumanBytes(needed),
-        workspace.cache.display(),
-        HumanBytes(free)
-    );
-    Ok(())
 }

@@ -13,6 +13,7 @@ pub const DESCRIPTION: Description = Description {
         target: "ggml-sycl",
         define: Some("GGML_USE_SYCL"),
         source_file: Some("ggml-sycl.cpp"),
+        nested_build: None,
     },
     evidence: Evidence {
         name: "SYCL kernels",

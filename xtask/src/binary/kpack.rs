@@ -91,6 +91,11 @@ impl KpackIndex {
         }
     }
 
+    /// The library of each entry, as its marker names it.
+    pub(crate) fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.toc.keys().map(|key| key.rsplit_once('#').map_or(&**key, |(library, _)| library))
+    }
+
     /// The targets for which the archive has kernels of this library.
     pub fn targets_of<'a>(&'a self, kernel_name: &'a str) -> impl Iterator<Item = &'a str> {
         let library = |key: &'a str| key.rsplit_once('#').map_or(key, |(library, _)| library);

@@ -8,7 +8,7 @@ use reqwest::Url;
 use super::cmake::{BuildTree, Log};
 use super::plan::{self, Compilers, Conditions, MachineFacts};
 use super::toolchain::{CompilerKind, Headers};
-use super::{Build, BuildRequest, ccache, jobs, plugins, sync};
+use super::{Build, BuildRequest, build_folder, ccache, jobs, plugins, sync};
 use crate::host::{console, files};
 use crate::usage_error;
 
@@ -16,7 +16,7 @@ pub(super) fn run<'a>(build: &'a Build<'_>, headers: &[Headers]) -> Result<Build
     let (BuildRequest { config, workspace, leg, .. }, source) = (build.request, &build.source);
     let step = console::step(format!("Configuring {}", leg.id));
     let folder = workspace.folder_of(&leg.id);
-    let (tree, output) = (folder.join("src"), folder.join("build"));
+    let (tree, output) = (folder.join("src"), build_folder::of(workspace, leg)?);
     let listed = source.files()?.into_iter();
     sync::update(&listed.map(|file| (file.clone(), source.tree.join(file))).collect(), &tree)?;
 

@@ -47,6 +47,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     let folder = staging.join(build.request.leg.stem(&build.source.stamp.tag));
     files::remove(&staging)?;
     let mut record = stage::stage(built, &folder)?;
+    let folder = stage::shorten_if_needed(&built.leg.promise, folder)?;
     record.local_only.clone_from(&build.local_only);
     if !build.request.for_release {
         record.local_only.extend(raised_floor(build, &folder)?);
@@ -70,6 +71,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
         sha256: packed.sha256,
         bundle: record,
         not_checked,
+        downloads: built.downloads(),
     };
     files::write_json(&Receipt::path_beside(asset), &receipt)?;
     files::move_file(&candidate, asset)?;

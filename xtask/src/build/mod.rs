@@ -1,5 +1,6 @@
 //! The one sequence that takes any leg from a source to a gated asset.
 
+mod build_folder;
 mod ccache;
 mod cmake;
 mod compile;
@@ -69,10 +70,10 @@ pub fn run(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRa
     let asset = request.out.join(leg.asset(&source.stamp.tag));
     match request.shard {
         // An object that is already built would never reach the cache.
-        Some(_) => files::remove(&folder.join("build"))?,
+        Some(_) => files::remove(&build_folder::of(workspace, leg)?)?,
         None => finish::set_aside(&asset)?,
     }
-    let headers = Headers::provide(workspace, leg, &downloads_for(leg, source)?)?;
+    let headers = Headers::provide(config, workspace, leg, &downloads_for(leg, source)?)?;
     let cmake = compile::run(&build, &headers)?;
     let built = Built { config, leg, source, tools, headers: &headers, cmake: &cmake };
     let finished = request.shard.is_none().then(|| finish::finish(&build, &built, &asset));
@@ -84,6 +85,7 @@ fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     let &BuildRequest { config, workspace, leg, .. } = request;
     require_usable_path(&workspace.work, "--work-dir")?;
     require_usable_path(&workspace.cache, "--cache-dir")?;
+    build_folder::of(workspace, leg)?;
     request.sdk.map_or(Ok(()), |sdk| require_usable_path(sdk, "--sdk"))?;
     let mut local_only = Vec::new();
     let mut make_local = |reasons: Vec<String>| {
@@ -104,7 +106,7 @@ fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     make_local(source.local_only())?;
 
     let _step = console::step("Preparing the toolchain");
-    let tools = Tools::provide(config, workspace, leg, request.sdk)?;
+    let tools = Tools::for_request(request)?;
     console::note(tools.description());
     make_local(tools.departures())?;
     Ok(Build { request, source, tools, local_only })

@@ -12,11 +12,15 @@ use crate::model::Gfx;
 
 /// One table by component and, where files belong to GPU targets, one by target.
 pub fn tables(record: &BundleRecord, members: &[Member]) -> Vec<Table> {
-    let owners: HashMap<&str, &str> = (record.components.iter())
-        .flat_map(|component| component.files.iter().map(|file| (&*file.path, &*component.name)))
-        .collect();
-    let component =
-        |path: &str| Some(owners.get(path).copied().unwrap_or("licences and records").to_owned());
+    let mut owners: HashMap<&str, Vec<&str>> = HashMap::new();
+    for component in &record.components {
+        for file in &component.files {
+            owners.entry(&file.path).or_default().push(&component.name);
+        }
+    }
+    let component = |path: &str| {
+        Some(owners.get(path).map_or("licences and records".to_owned(), |it| it.join(" + ")))
+    };
     let target = |path: &str| Gfx::named_in(path).map(|gfx| gfx.to_string());
     [table("component", members, component), table("kernel data", members, target)]
         .into_iter()

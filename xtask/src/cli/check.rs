@@ -10,7 +10,7 @@ use crate::release::check;
 use crate::studio;
 use crate::usage_error;
 
-/// Validate targets.toml, the presets, the workflows and the asset names
+/// Validate targets.toml, its lock, the presets, the workflows and the asset names
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sd-xtask check

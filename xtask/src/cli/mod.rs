@@ -12,6 +12,7 @@ mod gate;
 mod init;
 mod leg_choice;
 mod list;
+mod lock;
 mod matrix;
 mod pack;
 mod plan;
@@ -59,6 +60,7 @@ enum Command {
     Doctor(doctor::Args),
     List(list::Args),
     Check(check::Args),
+    Lock(lock::Args),
     Plan(plan::Args),
     Which(which::Args),
     Source(source::Args),
@@ -98,6 +100,7 @@ fn run(Cli { command, context }: Cli) -> Result<()> {
         Command::Doctor(args) => doctor::run(&context, args),
         Command::List(args) => list::run(&context, args),
         Command::Check(args) => check::run(&context, args),
+        Command::Lock(args) => lock::run(&context, args),
         Command::Plan(args) => plan::run(&context, args),
         Command::Which(args) => which::run(&context, args),
         Command::Source(args) => source::run(&context, args),

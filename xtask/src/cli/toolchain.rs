@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Context;
 use super::leg_choice::LegChoice;
-use crate::build::toolchain::{self, BuildTools};
+use crate::build::toolchain::{self, BuildTools, Extent, Store};
 use crate::host::{console, files};
 
 /// Install a leg's pinned toolchain, and print its SDK's folder
@@ -40,10 +40,10 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let _step = console::step(format!("Installing the toolchain of {}", leg.id));
     let BuildTools { cmake, ninja } = BuildTools::provide(&config, &workspace)?;
     console::note(format!("{}\n    {}", cmake.display(), ninja.display()));
-    let sdk = toolchain::install_sdk(&workspace, &leg)?;
+    let sdk = toolchain::pinned_sdk(&mut Store::open(&config, &workspace)?, &leg, Extent::Whole)?;
     if args.with_downloads {
         let _lock = files::lock(&workspace.folder_of(&leg.id))?;
-        toolchain::Headers::provide(&workspace, &leg, &Vec::from_iter(&leg.downloads))?;
+        toolchain::Headers::provide(&config, &workspace, &leg, &Vec::from_iter(&leg.downloads))?;
     }
     sdk.map_or(Ok(()), |sdk| console::result(files::slashed(&sdk.root)))
 }

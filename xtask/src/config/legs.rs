@@ -181,9 +181,10 @@ fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnost
     let installer = installer.ok_or_else(|| {
         Diagnostic::at(&pin.backend, format!("{backend} has no SDK to pin"), "remove it")
     })?;
+    let index = pin.index.as_deref().unwrap_or((installer.index)(&version));
     Ok((installer.toolchain)(SdkPin {
         version,
-        index: pin.index.as_deref().unwrap_or(installer.index).trim_end_matches('/').to_owned(),
+        index: index.trim_end_matches('/').to_owned(),
         sha256: pin.sha256.get(&entry.os).cloned(),
     }))
 }

@@ -72,7 +72,7 @@ pub struct ToolchainEntry {
     pub version: Spanned<String>,
     /// A mirror, in place of the vendor's download address.
     pub index: Option<String>,
-    /// Per OS, the hash of the Vulkan SDK or of CUDA's manifest. Otherwise the vendor's is trusted.
+    /// Per OS, the hash of the Vulkan SDK, of CUDA's manifest or of ROCm's core wheel.
     #[serde(default)]
     pub sha256: BTreeMap<Os, String>,
 }

@@ -4,11 +4,13 @@
 //! and values from a newer version.
 
 pub mod assembled;
+mod lock;
 mod manifest;
 mod newer;
 mod record;
 pub mod source_archive;
 
+pub use self::lock::{Lock, RemoteFile, UsedDownload};
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
 pub use self::record::{
     BundleRecord, BundledFile, Component, ProbeRecord, Receipt, SCHEMA, SourceSearch, Stamp,

@@ -91,6 +91,9 @@ pub struct Receipt {
     /// What the build machine could not try when it ran the bundle. No later step can know that.
     #[serde(default)]
     pub not_checked: Vec<String>,
+    /// What the toolchain was installed from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub downloads: Vec<super::UsedDownload>,
 }
 
 impl Receipt {

@@ -2,14 +2,15 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use backon::{BlockingRetryable, ExponentialBuilder};
-use reqwest::StatusCode;
+use percent_encoding::percent_decode_str;
 use reqwest::blocking::Client;
 use reqwest::header::RANGE;
+use reqwest::{StatusCode, Url};
 
 use super::console::{self, Progress, Unit};
 use super::{digest, files, process};
@@ -49,15 +50,37 @@ pub fn file(url: &str, sha256: &str, destination: &Path) -> Result<()> {
     bail!("{url} has SHA-256 {actual}, but {sha256} was expected; nothing was kept")
 }
 
-/// For a file whose publisher gives no hash.
+/// For a file whose publisher gives no hash. Nothing would show whether an earlier download of it
+/// is good, so none is reused, not even in part.
 pub fn unverified_file(url: &str, destination: &Path) -> Result<()> {
     let _lock = files::lock(destination)?;
-    if !destination.exists() {
-        let partial = destination.with_added_extension("part");
-        retry(url, |client| resume(client, url, &partial))?;
-        fs::rename(&partial, destination)?;
-    }
-    Ok(())
+    let partial = destination.with_added_extension("part");
+    files::remove(&partial)?;
+    retry(url, |client| resume(client, url, &partial))?;
+    Ok(fs::rename(&partial, destination)?)
+}
+
+/// The file's folder is named after the URL, so that a mirror's file never passes for the vendor's.
+pub(crate) fn path_below(downloads: &Path, url: &str) -> PathBuf {
+    downloads.join(&digest::sha256(url.as_bytes())[..12]).join(file_name(url))
+}
+
+pub(crate) fn file_name(url: &str) -> String {
+    let last = url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next());
+    files::name(Path::new(&*percent_decode_str(last.unwrap_or(url)).decode_utf8_lossy()))
+}
+
+/// Reads only the headers of the reply. `None` if the server does not say.
+pub(crate) fn size(url: &str) -> Result<Option<u64>> {
+    retry(url, |client| Ok(client.get(url).send()?.error_for_status()?.content_length()))
+}
+
+/// A small document, and its address after any redirects.
+pub(crate) fn page(url: &str) -> Result<(Url, Vec<u8>)> {
+    retry(url, |client| {
+        let response = client.get(url).send()?.error_for_status()?;
+        Ok((response.url().clone(), response.bytes()?.into()))
+    })
 }
 
 /// A small document that has no hash to check, such as a vendor's list of hashes.

@@ -8,6 +8,7 @@ pub mod digest;
 pub mod download;
 pub mod files;
 
+pub(crate) mod package;
 pub mod parallel;
 pub mod pip;
 pub mod process;

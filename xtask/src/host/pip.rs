@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use super::{files, process};
@@ -12,6 +12,19 @@ pub fn python() -> Result<PathBuf> {
     let names = if cfg!(windows) { ["python", "python3"] } else { ["python3", "python"] };
     (names.iter().find_map(|name| which::which(name).ok()))
         .context("Python is not on PATH; install Python 3 with pip")
+}
+
+/// The version of [`python`], which must be this one or later.
+pub(crate) fn python_from([major, minor]: [u32; 2]) -> Result<String> {
+    let (shell, python) = (Shell::new()?, python()?);
+    let banner = process::read(cmd!(shell, "{python} --version"))?;
+    let numbers = banner.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    ensure!(
+        numbers.ge([major, minor]),
+        "{} is {banner}; put Python {major}.{minor} or later first on PATH",
+        python.display()
+    );
+    Ok(banner)
 }
 
 /// Downloads one `name==version` into `folder`, which must be empty. pip refuses a file whose

@@ -108,7 +108,7 @@ pub struct SdkPin {
     pub version: String,
     /// The vendor's download address, or a mirror of it. It has no trailing slash.
     pub index: String,
-    /// Of the Vulkan SDK, or of CUDA's manifest.
+    /// Of the Vulkan SDK, of CUDA's manifest or of ROCm's core wheel.
     pub sha256: Option<String>,
 }
 

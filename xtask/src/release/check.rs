@@ -6,6 +6,7 @@ use super::matrix;
 use super::workflow::{self, Interface, WorkflowReport};
 use crate::build::plan::Conditions;
 use crate::build::source;
+use crate::build::toolchain::lock;
 use crate::config::Config;
 use crate::host::usage::suggest;
 use crate::model::{Invocation, Leg, Tag};
@@ -17,6 +18,7 @@ pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<Work
     let mut verdict = workflow::check(config, &Interface::new(cli, &outputs))?;
     verdict.faults.extend(overlay_faults(config, tag));
     verdict.faults.extend(source_faults(config));
+    verdict.faults.extend(lock::faults(config)?);
     verdict.faults.extend(config.unused_entries.iter().cloned());
 
     let legs: Vec<&Leg> = config.release_legs().collect();

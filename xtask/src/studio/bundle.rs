@@ -15,6 +15,19 @@ pub const OPTIONAL_PROGRAM: &str = "sd-server";
 pub const NEEDS_STATIC_LIBRARY: &str = "Studio up to 2026.10.9 searches only the programs \
     for the names of the models that they support; set studio = false under [project] to do without it";
 
+/// Windows' limit, unless both the system and the program have opted out of it.
+pub const LONGEST_WINDOWS_PATH: usize = 259;
+/// Where Studio unpacks a zip on Windows. `{}` is the user's name.
+pub const WINDOWS_FOLDER: &str = r"C:\Users\{}\.unsloth\stable-diffusion.cpp\";
+/// The longest name that Windows gives an account.
+pub const LONGEST_USER_NAME: usize = 20;
+
+/// How long the name of a user's folder may be, for this path of a zip to fit below it.
+pub fn room_for_user_name(path_in_zip: &str) -> usize {
+    let length = WINDOWS_FOLDER.len() - "{}".len() + path_in_zip.encode_utf16().count();
+    LONGEST_WINDOWS_PATH.saturating_sub(length)
+}
+
 pub fn looks_for_programs_at(path_in_zip: &str) -> bool {
     let folders: Vec<&str> = folder_of(path_in_zip).split('/').collect();
     matches!(folders[..], [_] | [_, "bin"] | ["build", "bin", "Release"])

@@ -1,14 +1,21 @@
 //! A CUDA toolkit, laid together from NVIDIA's redistributable archives.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use crate::backend::sdk::{Sdk, download_path, require_room_to_unpack};
-use crate::host::{Workspace, console, download, files, unpack};
+use crate::backend::{Packages, Sdk};
+use crate::host::package::{Link, Package, Part};
+use crate::host::{digest, download, files, unpack};
 use crate::model::{Arch, Backend, Leg, Os, SdkPin, Version};
+
+struct Toolkit {
+    pin: SdkPin,
+    /// As NVIDIA's manifests name it.
+    platform: &'static str,
+}
 
 #[derive(Deserialize)]
 struct Archive {
@@ -18,80 +25,85 @@ struct Archive {
     size: String,
 }
 
-fn components(pin: &SdkPin) -> Vec<&'static str> {
-    let mut components = vec!["cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas"];
-    if Version::release_of(&pin.version) >= Some(Version::new(&[13])) {
-        components.extend(["cuda_crt", "libnvvm"]);
-    }
-    components
-}
-
-fn platform(leg: &Leg) -> &'static str {
-    match (leg.promise.os, leg.promise.arch) {
+pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
+    let platform = match (leg.promise.os, leg.promise.arch) {
         (Os::Windows, Arch::X64) => "windows-x86_64",
         (Os::Windows, Arch::Arm64) => "windows-arm64",
         (_, Arch::X64) => "linux-x86_64",
         (_, Arch::Arm64) => "linux-sbsa",
+    };
+    Ok(vec![Box::new(Toolkit { pin: pin.clone(), platform })])
+}
+
+pub fn sdk(_: &Leg, pin: &SdkPin, folders: &[PathBuf]) -> Result<Sdk> {
+    let origin = "NVIDIA's redistributable archives";
+    Ok(Sdk::pinned(Backend::Cuda, &pin.version, origin, folders[0].clone()))
+}
+
+impl Toolkit {
+    fn components(&self) -> Vec<&'static str> {
+        let mut components = vec!["cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas"];
+        if Version::release_of(&self.pin.version) >= Some(Version::new(&[13])) {
+            components.extend(["cuda_crt", "libnvvm"]);
+        }
+        components
+    }
+
+    fn manifest_url(&self) -> String {
+        format!("{}/redistrib_{}.json", self.pin.index, self.pin.version)
+    }
+
+    fn link(&self, manifest: &serde_json::Value, component: &str) -> Option<Link> {
+        // `cuda_cccl` became `cccl` during 13.x.
+        let entry =
+            manifest.get(component).or_else(|| manifest.get(component.strip_prefix("cuda_")?))?;
+        let archive = Archive::deserialize(entry.get(self.platform)?).ok()?;
+        let url = format!("{}/{}", self.pin.index, archive.relative_path);
+        Some(Link { url, size: archive.size.parse().ok(), sha256: Some(archive.sha256) })
     }
 }
 
-fn manifest_url(pin: &SdkPin) -> String {
-    format!("{}/redistrib_{}.json", pin.index, pin.version)
-}
+impl Package for Toolkit {
+    fn folder(&self) -> String {
+        format!("sdk/cuda-{}", self.pin.version)
+    }
 
-pub fn downloads(leg: &Leg, pin: &SdkPin) -> Vec<String> {
-    let describe = |name: &str| format!("{name} for {}, as that manifest lists it", platform(leg));
-    [manifest_url(pin)].into_iter().chain(components(pin).into_iter().map(describe)).collect()
-}
+    /// The manifest is the last part if its hash is pinned, so that a lock follows that pin.
+    fn parts(&self) -> Vec<Part> {
+        let (url, platform) = (self.manifest_url(), self.platform);
+        let part = |name| Part::new(format!("{name} for {platform}, as {url} lists it"), None);
+        let manifest = self.pin.sha256.as_ref().map(|sha256| Part::new(url.clone(), Some(sha256)));
+        self.components().into_iter().map(part).chain(manifest).collect()
+    }
 
-pub fn install(workspace: &Workspace, leg: &Leg, pin: &SdkPin) -> Result<Sdk> {
-    let root = workspace.cache.join("sdk").join(format!("cuda-{}-{}", pin.version, platform(leg)));
-    files::fill_once(&root, || {
-        let archives = archives(workspace, leg, pin)?;
-        let sizes = archives.iter().filter_map(|(_, archive)| archive.size.parse::<u64>().ok());
-        require_room_to_unpack(workspace, sizes.fold(0, u64::saturating_add))?;
-        for (component, archive) in archives {
-            console::note(format!("installing {component}"));
-            let url = format!("{}/{}", pin.index, archive.relative_path);
-            let path = download_path(workspace, &url);
-            download::file(&url, &archive.sha256, &path)?;
-            overlay(component, &path, &root)?;
+    fn locate(&self) -> Result<Vec<Link>> {
+        let (url, SdkPin { version, sha256, .. }) = (self.manifest_url(), &self.pin);
+        let (_, bytes) = download::page(&url)
+            .with_context(|| format!("found no CUDA {version}; check the version"))?;
+        let manifest =
+            serde_json::from_slice(&bytes).with_context(|| format!("{url} is not JSON"))?;
+        let archives = self.components().into_iter().map(|component| {
+            self.link(&manifest, component)
+                .with_context(|| format!("{url} has no {component} for {}", self.platform))
+        });
+        let itself = sha256.as_ref().map(|_| {
+            let (size, sha256) = (Some(bytes.len() as u64), Some(digest::sha256(&bytes)));
+            Ok(Link { url: url.clone(), size, sha256 })
+        });
+        archives.chain(itself).collect()
+    }
+
+    fn unpack(&self, files: &[PathBuf], root: &Path) -> Result<()> {
+        for (component, archive) in self.components().into_iter().zip(files) {
+            overlay(component, archive, root)?;
         }
         // nvcc links against lib64, which the archives call lib.
         #[cfg(unix)]
-        if leg.promise.os == Os::Linux && !root.join("lib64").exists() {
+        if self.platform.starts_with("linux") && !root.join("lib64").exists() {
             std::os::unix::fs::symlink("lib", root.join("lib64"))?;
         }
         Ok(())
-    })?;
-    Ok(Sdk::pinned(Backend::Cuda, &pin.version, "NVIDIA's redistributable archives", root))
-}
-
-fn archives(
-    workspace: &Workspace,
-    leg: &Leg,
-    pin: &SdkPin,
-) -> Result<Vec<(&'static str, Archive)>> {
-    let url = manifest_url(pin);
-    let manifest: serde_json::Value = match &pin.sha256 {
-        Some(sha256) => {
-            let path = download_path(workspace, &url);
-            download::file(&url, sha256, &path)?;
-            files::read_json(&path)?
-        }
-        None => serde_json::from_str(&download::text(&url)?)
-            .with_context(|| format!("{url} is not JSON"))?,
-    };
-    let archives = components(pin).into_iter().map(|component| {
-        // `cuda_cccl` became `cccl` during 13.x.
-        let entry =
-            manifest.get(component).or_else(|| manifest.get(component.strip_prefix("cuda_")?));
-        let archive = entry.and_then(|entry| Archive::deserialize(entry.get(platform(leg))?).ok());
-        let archive =
-            archive.with_context(|| format!("{url} has no {component} for {}", platform(leg)))?;
-        Ok((component, archive))
-    });
-    archives.collect()
+    }
 }
 
 /// Moves what is in the archive's one top folder into `root`.

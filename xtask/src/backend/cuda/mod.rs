@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::{
     Description, Devices, Evidence, FoundGpu, Ggml, Installer, Libraries, SdkKind, SdkPaths,
+    StaticRuntime,
 };
 use crate::host::process;
 use crate::model::{Backend, Invocation, Os, Promise, Toolchain};
@@ -25,6 +26,7 @@ pub const DESCRIPTION: Description = Description {
         target: "ggml-cuda",
         define: Some("GGML_USE_CUDA"),
         source_file: Some("ggml-cuda.cu"),
+        nested_build: None,
     },
     evidence: Evidence {
         name: "CUDA kernels",
@@ -37,6 +39,11 @@ pub const DESCRIPTION: Description = Description {
         runtime: &["cublas", "cudart", "nvjitlink", "nvrtc"],
         runtime_symbol_prefixes: &["cu", "__cuda", "nv"],
         licences: &[("cudart", "cuda_cudart", LICENCE), ("cublas", "libcublas", LICENCE)],
+        // CUDA 13 links it in on Windows.
+        static_runtime: Some(StaticRuntime {
+            stem: "cudart",
+            driver: |os| if os == Os::Windows { "nvcuda.dll" } else { "libcuda.so.1" },
+        }),
         ..Libraries::NONE
     },
     devices: Devices {
@@ -55,10 +62,11 @@ pub const DESCRIPTION: Description = Description {
         configure,
         cache_entries: &["CUDA_cudart_LIBRARY", "CUDA_cublas_LIBRARY"],
         installer: Some(Installer {
-            index: "https://developer.download.nvidia.com/compute/cuda/redist",
+            index: |_| "https://developer.download.nvidia.com/compute/cuda/redist",
             toolchain: Toolchain::Cuda,
-            downloads: |leg, pin| Ok(install::downloads(leg, pin)),
-            install: install::install,
+            packages: install::packages,
+            sdk: install::sdk,
+            oldest_python: None,
         }),
         packages: None,
     }),

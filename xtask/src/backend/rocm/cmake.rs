@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 use super::libraries::LINUX_COMGR;
 use crate::backend::SdkPaths;
 use crate::host::process;
-use crate::model::{Invocation, Os, Product, Promise};
+use crate::model::{Invocation, Os, Product, Promise, Version};
 
 /// A distribution keeps clang outside the SDK's root. TheRock has it in `lib/llvm/bin`.
 pub fn clang_folder(root: &Path, hipconfig: &Path) -> Result<Option<PathBuf>> {
@@ -51,8 +51,11 @@ fn link_comgr(invocation: &mut Invocation, os: Os, sdk: &SdkPaths<'_>) {
     if os == Os::Windows {
         // The linker drops an import that nothing calls, unless it is told to keep one.
         let (keep, root) = (if sdk.mingw { "--undefined=" } else { "/include:" }, sdk.root);
+        let is_versioned =
+            sdk.version.and_then(Version::release_of) == Some(Version::new(&[7, 13]));
+        let comgr = if is_versioned { "amd_comgr0713" } else { "amd_comgr" };
         let flags = invocation.cache.entry("CMAKE_SHARED_LINKER_FLAGS_INIT".into()).or_default();
-        *flags = format!("{flags} -Wl,{keep}amd_comgr_get_version \"{root}/lib/amd_comgr.lib\"")
+        *flags = format!("{flags} -Wl,{keep}amd_comgr_get_version \"{root}/lib/{comgr}.lib\"")
             .trim_start()
             .to_owned();
     } else if sdk.compiler_folder.is_some() {

@@ -1,125 +1,152 @@
-//! TheRock's wheels, in a private Python environment.
+//! TheRock's wheels, unpacked without pip, which would fetch setuptools to build the `rocm` sdist.
+//!
+//! Each device wheel has a folder of its own. One SDK then serves every list of targets, and what
+//! a bundle gets does not depend on what else was installed.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Url;
 use serde::Deserialize;
 use xshell::{Shell, cmd};
 
-use crate::backend::sdk::{Sdk, download_path, require_room_to_unpack};
-use crate::host::{Workspace, console, digest, download, files, pip, process};
-use crate::model::{Backend, Gfx, Leg, Os, SdkPin};
+use super::index;
+use crate::backend::{Packages, Sdk};
+use crate::host::package::{Link, Package, Part};
+use crate::host::{files, pip, process, unpack};
+use crate::model::{Arch, Backend, Gfx, Leg, Os, Runtime, SdkPin};
+use crate::usage_error;
 
-/// Device wheels are named one by one: pip only warns about an extra that does not exist, and
-/// without them the libraries hold no GPU code at all.
-fn packages(leg: &Leg) -> Vec<String> {
-    let shared =
-        ["rocm", "rocm-sdk-core", "rocm-sdk-libraries", "rocm-sdk-devel"].map(str::to_owned);
-    let devices = leg.promise.gfx.iter().map(|gfx| format!("rocm-sdk-device-{gfx}"));
-    shared.into_iter().chain(devices).collect()
+/// `rocm_sdk init` calls functions that Python 3.9 lacks.
+pub const OLDEST_PYTHON: [u32; 2] = [3, 10];
+
+/// Holds the compiler and the HIP runtime. A toolchain's `sha256` is this wheel's.
+const CORE: &str = "rocm-sdk-core";
+const LIBRARIES: &str = "_rocm_sdk_libraries";
+const DEVEL: &str = "_rocm_sdk_devel";
+
+struct Wheels {
+    pin: SdkPin,
+    platform: &'static str,
+    /// `None` for the wheels that all targets share.
+    device: Option<Gfx>,
 }
 
-fn wheel_platform(leg: &Leg) -> &'static str {
-    if leg.promise.os == Os::Windows { "win_amd64" } else { "linux_x86_64" }
+/// The SDK, and then the kernels of each target, unless the host is to have those.
+pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
+    let platform = match (leg.promise.os, leg.promise.arch) {
+        (Os::Linux, Arch::X64) => "linux_x86_64",
+        (Os::Windows, Arch::X64) => "win_amd64",
+        (os, arch) => {
+            return Err(usage_error!(
+                "AMD has no ROCm wheels for {os} {arch}; make the leg x64, or drop its `toolchain` and pass --sdk"
+            ));
+        }
+    };
+    let ships_kernels = leg.promise.runtime == Runtime::Bundled || !leg.extras.is_empty();
+    let devices = leg.promise.gfx.iter().filter(|_| ships_kernels).cloned().map(Some);
+    let wheels = |device| Box::new(Wheels { pin: pin.clone(), platform, device }) as _;
+    Ok([None].into_iter().chain(devices).map(wheels).collect())
 }
 
-pub fn downloads(leg: &Leg, pin: &SdkPin) -> Vec<String> {
-    let (version, index, platform) = (&pin.version, &pin.index, wheel_platform(leg));
-    let describe = |package: &String| format!("{package}=={version} for {platform} from {index}");
-    packages(leg).iter().map(describe).collect()
+pub fn sdk(_: &Leg, pin: &SdkPin, folders: &[PathBuf]) -> Result<Sdk> {
+    let root = folders[0].join(DEVEL);
+    let mut trees = Vec::from_iter(folders.iter().map(|folder| folder.join(LIBRARIES)));
+    link_kernels(&trees[1..], &root)?;
+    trees.extend([folders[0].join("_rocm_sdk_core"), root.clone()]);
+    Ok(Sdk { trees, ..Sdk::pinned(Backend::Rocm, &pin.version, "TheRock wheels", root) })
 }
 
-pub fn install(workspace: &Workspace, leg: &Leg, pin: &SdkPin) -> Result<Sdk> {
-    // The name stays short because Tensile crashes on long Windows paths.
-    let identity = digest::sha256(downloads(leg, pin).concat().as_bytes());
-    let folder = workspace.cache.join("sdk").join(format!("rocm-{}", &identity[..8]));
-    let site = folder.join("site");
-    files::fill_once(&folder, || {
-        let wheels = fetch(workspace, leg, pin)?;
-        install_wheels(leg, &wheels, &folder, &site)?;
-        leg.promise.gfx.iter().try_for_each(|gfx| require_device_files(&site, gfx, &pin.version))
-    })?;
-    let sdk =
-        Sdk::pinned(Backend::Rocm, &pin.version, "TheRock wheels", site.join("_rocm_sdk_devel"));
-    let trees =
-        vec![site.join("_rocm_sdk_libraries"), site.join("_rocm_sdk_core"), sdk.root.clone()];
-    Ok(Sdk { trees, ..sdk })
-}
-
-fn fetch(workspace: &Workspace, leg: &Leg, pin: &SdkPin) -> Result<Vec<PathBuf>> {
-    // Every link comes first, so that a missing wheel is found before gigabytes are fetched.
-    let links = packages(leg).into_iter().map(|package| {
-        let platform = wheel_platform(leg);
-        find_link(pin, &package, platform).with_context(|| {
-            format!("{} offers no {package} {} for {platform}", pin.index, pin.version)
-        })
-    });
-    let (mut wheels, mut size) = (Vec::new(), 0);
-    for mut link in links.collect::<Result<Vec<Url>>>()? {
-        let sha256 =
-            link.fragment().and_then(|hash| hash.strip_prefix("sha256=")).map(str::to_owned);
-        link.set_fragment(None);
-        let wheel = download_path(workspace, link.as_str());
-        match sha256 {
-            Some(sha256) => download::file(link.as_str(), &sha256, &wheel)?,
-            None => {
-                console::warning(format!(
-                    "the index lists no SHA-256 for {link}, so it is not verified"
-                ));
-                // Nothing shows whether an earlier download of it is good, so none is reused.
-                files::remove(&wheel)?;
-                download::unverified_file(link.as_str(), &wheel)?;
+/// As `rocm_sdk init` would, so that the root is a whole SDK for `--sdk` and for use by hand.
+fn link_kernels(devices: &[PathBuf], root: &Path) -> Result<()> {
+    let _lock = files::lock(root)?;
+    for tree in devices {
+        // What several wheels hold, or the SDK itself, is left as the first one brought it.
+        for file in files::matching(tree, "**")? {
+            let (from, to) = (tree.join(&file), root.join(&file));
+            if Gfx::named_in(&files::slashed(&file)).is_none() && to.exists() {
+                continue;
+            }
+            // A device wheel that was installed again has files of a later date.
+            let stamp = |path: &Path| path.metadata().and_then(|it| Ok((it.len(), it.modified()?)));
+            if stamp(&to).ok() != Some(stamp(&from)?) {
+                files::remove(&to)?;
+                files::create_parent(&to)?;
+                fs::hard_link(&from, &to)
+                    .with_context(|| format!("cannot link {}", to.display()))?;
             }
         }
-        size += wheel.metadata()?.len();
-        wheels.push(wheel);
     }
-    require_room_to_unpack(workspace, size)?;
-    Ok(wheels)
-}
-
-/// Reads the package's page of a PEP 503 index.
-fn find_link(pin: &SdkPin, package: &str, platform: &str) -> Result<Url> {
-    let page_url = Url::parse(&format!("{}/{package}/", pin.index))?;
-    let page = download::text(page_url.as_str())?;
-    let stem = format!("{}-{}", package.replace('-', "_"), pin.version);
-    let is_wanted = |link: &Url| {
-        let name = link.path().rsplit('/').next().unwrap_or_default();
-        name.strip_prefix(&stem).is_some_and(|rest| {
-            let is_wheel_for =
-                |tag: &str| rest.starts_with('-') && rest.ends_with(&format!("-{tag}.whl"));
-            rest == ".tar.gz" || is_wheel_for(platform) || is_wheel_for("any")
-        })
-    };
-    let page = tl::parse(&page, tl::ParserOptions::default())?;
-    let targets = page.nodes().iter().filter_map(|node| node.as_tag()?.attributes().get("href")?);
-    let link =
-        targets.filter_map(|target| page_url.join(&target.as_utf8_str()).ok()).find(is_wanted);
-    link.context("check the version, and that AMD builds this target for this OS")
-}
-
-fn install_wheels(leg: &Leg, wheels: &[PathBuf], folder: &Path, site: &Path) -> Result<()> {
-    console::note(format!("installing {} ROCm packages", wheels.len()));
-    let (shell, python, platform) = (Shell::new()?, pip::python()?, wheel_platform(leg));
-    // pip unpacks into the temporary folder first, which on a runner is the small disk.
-    let scratch = tempfile::tempdir_in(folder)?;
-    // No dependencies are resolved: the public index has placeholders under these names.
-    process::read(
-        cmd!(
-            shell,
-            "{python} -m pip install --quiet --disable-pip-version-check --no-deps --no-compile
-             --platform {platform} --target {site} {wheels...}"
-        )
-        .env("TMPDIR", scratch.path()),
-    )?;
-    // -S hides the machine's own packages, a system `rocm` among them.
-    process::read(cmd!(shell, "{python} -S -m rocm_sdk init").env("PYTHONPATH", site))?;
-    ensure!(site.join("_rocm_sdk_devel").is_dir(), "`rocm_sdk init` left no _rocm_sdk_devel");
     Ok(())
 }
 
-/// A device wheel's own list of its files.
+impl Wheels {
+    fn names(&self) -> Vec<String> {
+        match &self.device {
+            Some(gfx) => vec![format!("rocm-sdk-device-{gfx}")],
+            None => ["rocm", CORE, "rocm-sdk-libraries", "rocm-sdk-devel"].map(From::from).into(),
+        }
+    }
+}
+
+impl Package for Wheels {
+    fn folder(&self) -> String {
+        self.device.as_ref().map_or("sdk/rocm".to_owned(), |gfx| format!("sdk/{gfx}"))
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        let (SdkPin { version, index, sha256 }, platform) = (&self.pin, self.platform);
+        let part = |name: &String| {
+            let pinned = sha256.as_ref().filter(|_| name == CORE);
+            Part::new(format!("{name}=={version} for {platform} from {index}"), pinned)
+        };
+        self.names().iter().map(part).collect()
+    }
+
+    fn locate(&self) -> Result<Vec<Link>> {
+        self.names().iter().map(|name| index::find(&self.pin, name, self.platform)).collect()
+    }
+
+    fn require_host(&self) -> Result<()> {
+        self.device.as_ref().map_or_else(|| pip::python_from(OLDEST_PYTHON).map(drop), |_| Ok(()))
+    }
+
+    fn is_needed_to_compile(&self) -> bool {
+        self.device.is_none()
+    }
+
+    fn unpack(&self, files: &[PathBuf], folder: &Path) -> Result<()> {
+        for file in files {
+            match files::name(file).strip_suffix(".tar.gz") {
+                Some(top) => unpack_sdist(file, top, folder)?,
+                None => unpack::archive(file, folder)?,
+            }
+        }
+        match &self.device {
+            Some(gfx) => require_device_files(&folder.join(LIBRARIES), gfx, &self.pin.version),
+            None => expand_devel(folder),
+        }
+    }
+}
+
+/// Its module is plain Python, so building it would only copy that.
+fn unpack_sdist(sdist: &Path, top: &str, folder: &Path) -> Result<()> {
+    let scratch = tempfile::tempdir_in(folder)?;
+    unpack::archive(sdist, scratch.path())?;
+    fs::rename(scratch.path().join(top).join("src/rocm_sdk"), folder.join("rocm_sdk"))
+        .with_context(|| format!("{} has no src/rocm_sdk", sdist.display()))
+}
+
+/// AMD's own script unpacks the devel wheel's tar, and links the other wheels' files into it.
+fn expand_devel(folder: &Path) -> Result<()> {
+    let (shell, python) = (Shell::new()?, pip::python()?);
+    // -S hides the machine's own packages, a system `rocm` among them.
+    process::read(cmd!(shell, "{python} -B -S -m rocm_sdk init").env("PYTHONPATH", folder))?;
+    ensure!(folder.join(DEVEL).is_dir(), "`rocm_sdk init` left no {DEVEL}");
+    Ok(())
+}
+
+/// A device wheel's own list of its files. It has one from 7.14 on.
 #[derive(Deserialize)]
 struct DeviceFiles {
     version: String,
@@ -131,19 +158,20 @@ struct DeviceFile {
     relpath: PathBuf,
 }
 
-fn require_device_files(site: &Path, gfx: &Gfx, version: &str) -> Result<()> {
-    let libraries = site.join("_rocm_sdk_libraries");
-    let listed: DeviceFiles = files::read_json(&libraries.join(format!(".devel_links/{gfx}.json")))
-        .with_context(|| format!("the {gfx} device wheel brought no list of its files"))?;
-    ensure!(
-        listed.version == version,
-        "the {gfx} device wheel is {}, not {version}",
-        listed.version
-    );
-    ensure!(!listed.links.is_empty(), "the {gfx} device wheel is empty");
-    for DeviceFile { relpath } in listed.links {
-        let path = relpath.display();
-        ensure!(libraries.join(&relpath).is_file(), "the {gfx} device wheel did not bring {path}");
+fn require_device_files(tree: &Path, gfx: &Gfx, version: &str) -> Result<()> {
+    let list = tree.join(format!(".devel_links/{gfx}.json"));
+    if list.exists() {
+        let DeviceFiles { version: own, links } = files::read_json(&list)?;
+        ensure!(own == version, "the {gfx} device wheel is {own}, not {version}");
+        for DeviceFile { relpath } in links {
+            let path = relpath.display();
+            ensure!(tree.join(&relpath).is_file(), "the {gfx} device wheel did not bring {path}");
+        }
     }
+    let is_kernels = |file: &PathBuf| {
+        tree.join(file) != list && Gfx::named_in(&files::slashed(file)).as_ref() == Some(gfx)
+    };
+    let has_kernels = files::matching(tree, "**")?.iter().any(is_kernels);
+    ensure!(has_kernels, "the {gfx} device wheel holds no file for {gfx}");
     Ok(())
 }

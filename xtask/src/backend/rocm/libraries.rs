@@ -12,6 +12,8 @@ pub const LIBRARIES: Libraries = Libraries {
     runtime: RUNTIME,
     runtime_symbol_prefixes: &["hip", "__hip", "roc", "hsa_", "amd_"],
     dlopened: DLOPENED,
+    beside_programs: &["amdhip64", "amd_comgr", "rocm_kpack"],
+    static_runtime: None,
     licences: LICENCES,
     layout,
     kernel_data: Some(KernelData { files_of: kernel_data::files_of, check: kernel_data::check }),
@@ -28,9 +30,10 @@ pub fn layout(os: Os) -> Layout {
 
 #[rustfmt::skip]
 const RUNTIME: &[&str] = &[
-    "amd_comgr", "amdhip64", "hipblas", "hiprtc", "hipsolver", "hipsparse", "hsa-", "hsakmt",
-    "origami", "rocblas", "rocdxg", "rocm-core", "rocm_", "rocprofiler-", "rocroller", "rocsolver",
-    "rocsparse", "roctx", "tensilelite",
+    "amd_comgr", "amdhip64", "hipblas", "hipdnn", "hipfft", "hiprand", "hiprtc", "hipsolver",
+    "hipsparse", "hsa-", "hsakmt", "miopen", "origami", "rccl", "rocblas", "rocdxg", "rocfft",
+    "rocm-", "rocm_", "rocprofiler-", "rocrand", "rocroller", "rocsolver", "rocsparse", "roctx",
+    "tensilelite",
 ];
 
 const DLOPENED: &[Dlopened] = &[
@@ -69,6 +72,7 @@ const LICENCES: &[(&str, &str, &str)] = &[
     ("hipblaslt", "hipblaslt", "MIT"),
     ("hipblas", "hipblas", "MIT"),
     ("rocsolver", "rocsolver", "BSD-2-Clause AND BSD-3-Clause"),
+    ("rocsparse", "rocsparse", "MIT"),
     ("rocroller", "rocroller", "MIT"),
     ("rocm_kpack", "rocm_kpack", "MIT"),
     ("llvm", "llvm", "Apache-2.0 WITH LLVM-exception"),

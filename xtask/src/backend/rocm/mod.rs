@@ -2,6 +2,7 @@
 
 mod cmake;
 mod gpus;
+mod index;
 mod install;
 mod kernel_data;
 mod libraries;
@@ -21,6 +22,7 @@ pub const DESCRIPTION: Description = Description {
         target: "ggml-hip",
         define: Some("GGML_USE_CUDA"),
         source_file: Some("ggml-cuda.cu"),
+        nested_build: None,
     },
     evidence: Evidence {
         name: "HIP kernels",
@@ -51,10 +53,11 @@ pub const DESCRIPTION: Description = Description {
         configure: cmake::configure,
         cache_entries: &["hip_DIR", "hipblas_DIR", "rocblas_DIR"],
         installer: Some(Installer {
-            index: "https://repo.amd.com/rocm/whl-multi-arch",
+            index: index::of_version,
             toolchain: Toolchain::Rocm,
-            downloads: |leg, pin| Ok(install::downloads(leg, pin)),
-            install: install::install,
+            packages: install::packages,
+            sdk: install::sdk,
+            oldest_python: Some(install::OLDEST_PYTHON),
         }),
         packages: None,
     }),

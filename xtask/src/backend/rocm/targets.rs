@@ -6,8 +6,12 @@ use crate::binary::hip;
 use crate::model::tree::library_stem;
 use crate::model::{Gfx, Os, Version};
 
-/// The release whose device wheels the list of cards describes.
-const KNOWN_RELEASE: &str = "7.14";
+/// The list of cards describes the device wheels of this release, and 7.13 has the same ones.
+const LISTED_RELEASE: [u32; 2] = [7, 14];
+/// The one that upstream builds with, and the device wheels that it adds.
+const NEWEST_KNOWN_RELEASE: [u32; 2] = [10, 1];
+const ADDED: &[(&str, Os)] =
+    &[("gfx90c", Os::Linux), ("gfx90c", Os::Windows), ("gfx1250", Os::Linux)];
 
 pub const TARGETS: Targets = Targets {
     example: "gfx1100",
@@ -43,9 +47,18 @@ pub fn is_called_on(library: &str, gfx: &Gfx) -> bool {
 }
 
 fn check(gfx: &Gfx, os: Os, version: &str) -> Result<(), String> {
-    // A later release has targets that are unknown here. Installing it checks each device wheel.
-    let is_later = Version::release_of(version) > KNOWN_RELEASE.parse().ok();
-    if is_later || known_gpu(gfx)?.systems.contains(&os) {
+    let release = Version::release_of(version);
+    let exists = if release <= Some(Version::new(&LISTED_RELEASE)) {
+        known_gpu(gfx)?.systems.contains(&os)
+    } else if let Some(gpu) = gfx.gpu()
+        && release == Some(Version::new(&NEWEST_KNOWN_RELEASE))
+    {
+        gpu.systems.contains(&os) || ADDED.contains(&(gpu.target, os))
+    } else {
+        // The release or the target is unknown here, so the index decides.
+        true
+    };
+    if exists {
         return Ok(());
     }
     Err(format!("ROCm {version} has no {gfx} device wheel for {os}; remove it from this leg"))
@@ -62,5 +75,23 @@ impl Gfx {
     pub fn uses_hipblaslt_by_default(&self) -> bool {
         let families = ["gfx942", "gfx95", "gfx117", "gfx12"];
         matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_release_has_its_targets() {
+        let has = |version, gfx: &str| {
+            [Os::Linux, Os::Windows].map(|os| check(&gfx.parse().unwrap(), os, version).is_ok())
+        };
+        for version in ["7.13.0", "7.14.0", "7.14.1", "10.1.0"] {
+            assert_eq!(has(version, "gfx1201"), [true, true]);
+            assert_eq!(has(version, "gfx942"), [true, false]);
+            assert_eq!(has(version, "gfx90c"), [version == "10.1.0"; 2]);
+        }
+        assert_eq!(has("10.2.0", "gfx942"), [true, true]);
     }
 }

@@ -1,75 +1,112 @@
 //! LunarG's Vulkan SDK, for its headers and shader compiler. Nothing of it is bundled.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use xshell::{Shell, cmd};
 
-use crate::backend::sdk::{Sdk, download_path, require_room_to_unpack};
-use crate::host::{Workspace, download, files, process, unpack};
+use crate::backend::{Packages, Sdk};
+use crate::host::package::{Link, Package, Part};
+use crate::host::{download, process, unpack};
 use crate::model::{Arch, Backend, Leg, Os, SdkPin};
 use crate::usage_error;
 
-/// The path below LunarG's `download/` and `sha/`.
-fn location(leg: &Leg, pin: &SdkPin) -> Result<String> {
-    let version = &pin.version;
-    match (leg.promise.os, leg.promise.arch) {
+struct VulkanSdk {
+    pin: SdkPin,
+    os: Os,
+    /// The path below LunarG's `download/` and `sha/`.
+    location: String,
+}
+
+pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
+    let (os, version) = (leg.promise.os, &pin.version);
+    let location = match (os, leg.promise.arch) {
         (Os::Linux, Arch::X64) => {
-            Ok(format!("{version}/linux/vulkansdk-linux-x86_64-{version}.tar.xz"))
+            format!("{version}/linux/vulkansdk-linux-x86_64-{version}.tar.xz")
         }
         (Os::Windows, Arch::X64) => {
-            Ok(format!("{version}/windows/vulkansdk-windows-X64-{version}.exe"))
+            format!("{version}/windows/vulkansdk-windows-X64-{version}.exe")
         }
         (Os::Windows, Arch::Arm64) => {
-            Ok(format!("{version}/warm/vulkansdk-windows-ARM64-{version}.exe"))
+            format!("{version}/warm/vulkansdk-windows-ARM64-{version}.exe")
         }
-        (os, arch) => Err(usage_error!(
-            "LunarG has no SDK for {os} {arch}; drop the leg's `toolchain` to use the distribution's"
-        )),
+        (os, arch) => {
+            return Err(usage_error!(
+                "LunarG has no SDK for {os} {arch}; drop the leg's `toolchain` to use the distribution's"
+            ));
+        }
+    };
+    Ok(vec![Box::new(VulkanSdk { pin: pin.clone(), os, location })])
+}
+
+pub fn sdk(leg: &Leg, pin: &SdkPin, folders: &[PathBuf]) -> Result<Sdk> {
+    let root = root(leg.promise.os, pin, &folders[0]);
+    Ok(Sdk::pinned(Backend::Vulkan, &pin.version, "LunarG", root))
+}
+
+fn root(os: Os, pin: &SdkPin, folder: &Path) -> PathBuf {
+    if os == Os::Windows { folder.to_owned() } else { folder.join(&pin.version).join("x86_64") }
+}
+
+impl VulkanSdk {
+    fn url(&self) -> String {
+        format!("{}/download/{}", self.pin.index, self.location)
+    }
+
+    fn published_hash(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Checksum {
+            sha: String,
+        }
+        let SdkPin { index, version, .. } = &self.pin;
+        let url = format!("{index}/sha/{}.json", self.location);
+        let text = download::text(&url)
+            .with_context(|| format!("found no Vulkan SDK {version}; check the version"))?;
+        let checksum: Checksum =
+            serde_json::from_str(&text).with_context(|| format!("{url} holds no hash"))?;
+        Ok(checksum.sha)
     }
 }
 
-pub fn download_url(leg: &Leg, pin: &SdkPin) -> Result<String> {
-    Ok(format!("{}/download/{}", pin.index, location(leg, pin)?))
-}
-
-pub fn install(workspace: &Workspace, leg: &Leg, pin: &SdkPin) -> Result<Sdk> {
-    let (os, url) = (leg.promise.os, download_url(leg, pin)?);
-    if os == Os::Windows && Os::HOST != os {
-        return Err(usage_error!("the Windows Vulkan SDK installs only on Windows; pass --sdk"));
+impl Package for VulkanSdk {
+    fn folder(&self) -> String {
+        format!("sdk/vulkan-{}", self.pin.version)
     }
-    let folder = workspace.cache.join("sdk").join(format!("vulkan-{}-{os}", pin.version));
-    let root =
-        if os == Os::Windows { folder.clone() } else { folder.join(&pin.version).join("x86_64") };
-    files::fill_once(&folder, || {
-        let path = download_path(workspace, &url);
-        let sha256 = pin.sha256.clone().map_or_else(|| published_hash(leg, pin), Ok)?;
-        download::file(&url, &sha256, &path)?;
-        require_room_to_unpack(workspace, path.metadata()?.len())?;
-        if os == Os::Windows {
+
+    fn parts(&self) -> Vec<Part> {
+        vec![Part::new(self.url(), self.pin.sha256.as_ref())]
+    }
+
+    fn locate(&self) -> Result<Vec<Link>> {
+        let sha256 = self.pin.sha256.is_none().then(|| self.published_hash()).transpose()?;
+        Ok(vec![Link { sha256, ..Link::to(self.url()) }])
+    }
+
+    fn require_host(&self) -> Result<()> {
+        if self.os == Os::Windows && Os::HOST != Os::Windows {
+            return Err(usage_error!(
+                "the Windows Vulkan SDK installs only on Windows; pass --sdk"
+            ));
+        }
+        Ok(())
+    }
+
+    fn unpack(&self, files: &[PathBuf], folder: &Path) -> Result<()> {
+        let file = &files[0];
+        if self.os == Os::Windows {
             // copy_only leaves the registry and the system's loader alone.
             let shell = Shell::new()?;
             process::read(cmd!(
                 shell,
-                "{path} --root {folder} --accept-licenses --default-answer --confirm-command
+                "{file} --root {folder} --accept-licenses --default-answer --confirm-command
                  install copy_only=1"
             ))?;
         } else {
-            unpack::archive(&path, &folder)?;
+            unpack::archive(file, folder)?;
         }
-        let glslc = root.join("bin").join(os.executable("glslc"));
+        let glslc = root(self.os, &self.pin, folder).join("bin").join(self.os.executable("glslc"));
         ensure!(glslc.is_file(), "the Vulkan SDK did not bring {}", glslc.display());
         Ok(())
-    })?;
-    Ok(Sdk::pinned(Backend::Vulkan, &pin.version, "LunarG", root))
-}
-
-fn published_hash(leg: &Leg, pin: &SdkPin) -> Result<String> {
-    #[derive(Deserialize)]
-    struct Checksum {
-        sha: String,
     }
-    let url = format!("{}/sha/{}.json", pin.index, location(leg, pin)?);
-    let checksum: Checksum = serde_json::from_str(&download::text(&url)?)
-        .with_context(|| format!("{url} holds no hash"))?;
-    Ok(checksum.sha)
 }

@@ -22,6 +22,9 @@ pub const DESCRIPTION: Description = Description {
         target: TARGET,
         define: Some("GGML_USE_VULKAN"),
         source_file: None,
+        nested_build: Some(
+            "ggml/src/ggml-vulkan/vulkan-shaders-gen-prefix/src/vulkan-shaders-gen-build",
+        ),
     },
     evidence: Evidence { name: "Vulkan calls or shaders", is_in, check: check_shaders },
     libraries: Libraries {
@@ -58,10 +61,11 @@ pub const DESCRIPTION: Description = Description {
         configure,
         cache_entries: &["Vulkan_GLSLC_EXECUTABLE", "Vulkan_INCLUDE_DIR"],
         installer: Some(Installer {
-            index: "https://sdk.lunarg.com/sdk",
+            index: |_| "https://sdk.lunarg.com/sdk",
             toolchain: Toolchain::Vulkan,
-            downloads: |leg, pin| Ok(vec![install::download_url(leg, pin)?]),
-            install: install::install,
+            packages: install::packages,
+            sdk: install::sdk,
+            oldest_python: None,
         }),
         packages: Some(["glslc libvulkan-dev spirv-headers", "shaderc", "KhronosGroup.VulkanSDK"]),
     }),

@@ -69,7 +69,8 @@ impl Invocation {
         }
         if let Some((kind, root)) = leg.promise.backend.sdk().zip(conditions.sdk.as_deref()) {
             let compiler_folder = conditions.clang_folder.as_deref();
-            let paths = SdkPaths { root, compiler_folder, mingw: conditions.mingw };
+            let version = leg.toolchain.version();
+            let paths = SdkPaths { root, compiler_folder, mingw: conditions.mingw, version };
             (kind.configure)(&mut invocation, &leg.promise, &paths);
         }
         invocation.cache.extend(leg.defines.clone());

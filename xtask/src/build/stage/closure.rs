@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::{Built, Planned, StagedFiles};
 use crate::audit::loader::{self, Provider};
+use crate::backend::Sdk;
 use crate::binary::Binary;
 use crate::host::files;
 use crate::model::tree::file_name;
@@ -17,8 +18,9 @@ pub(super) fn add(
     planned: Planned,
 ) -> Result<()> {
     let os = built.leg.promise.os;
-    let layout = (built.leg.promise.backend.description().libraries.layout)(os);
-    let folder = if planned.vendor_library.is_some() { layout.runtime } else { layout.programs };
+    let libraries = &built.leg.promise.backend.description().libraries;
+    let layout = (libraries.layout)(os);
+    let folder = if planned.vendor_libraries.is_empty() { layout.programs } else { layout.runtime };
     let (path, from) = (format!("{folder}{name}"), planned.from.clone());
     if contents.files.insert(path, planned).is_some() {
         return Ok(());
@@ -26,12 +28,15 @@ pub(super) fn add(
     let binary =
         Binary::read(&from)?.with_context(|| format!("{} is not a binary", from.display()))?;
     let linked = binary.needs.iter().map(|need| need.name.clone());
-    for need in linked.chain(loader::opened_at_run_time(os, name)) {
+    let opened = loader::opened_at_run_time(os, name).into_iter().map(|it| name_in_sdk(built, it));
+    for need in linked.chain(opened) {
         // Mach-O names carry a prefix such as @rpath/.
         let file_name = file_name(&need);
         match (loader::provider(os, &need), built.leg.promise.runtime) {
             (Provider::System, _) => {}
-            (Provider::Driver, _) | (Provider::GpuRuntime, Runtime::Host) => {
+            (Provider::Driver, _) | (Provider::GpuRuntime, Runtime::Host)
+                if !libraries.always_ships(os, file_name) =>
+            {
                 contents.host_supplies.insert(file_name.to_owned());
             }
             (provider, _) => {
@@ -48,11 +53,24 @@ pub(super) fn add(
     Ok(())
 }
 
+/// Some releases put their version into the name, as in `amd_comgr0713.dll`.
+fn name_in_sdk(built: &Built<'_>, usual: String) -> String {
+    let is_absent = |sdk: &&Sdk| sdk.library(Os::Windows, &usual).is_none();
+    let Some((stem, sdk)) =
+        usual.strip_suffix(".dll").zip(built.tools.sdk.as_ref().filter(is_absent))
+    else {
+        return usual;
+    };
+    let entries = sdk.library_folders().flat_map(|folder| files::entries(&folder));
+    let is_it = |name: &String| name.starts_with(stem) && name.ends_with(".dll");
+    entries.map(|entry| files::name(&entry)).find(is_it).unwrap_or(usual)
+}
+
 fn find(built: &Built<'_>, name: &str, provider: Provider) -> Result<Option<Planned>> {
     // CMake leaves a library beside whichever target it likes, under the link that is asked for.
     let mut built_here = built.cmake.outputs.iter().map(|output| output.with_file_name(name));
     if let Some(from) = built_here.find(|path| path.is_file()) {
-        return Ok(Some(Planned { from, vendor_library: None }));
+        return Ok(Some(Planned::ours(from)));
     }
     let mut found =
         built.tools.sdk.as_ref().and_then(|sdk| sdk.library(built.leg.promise.os, name));
@@ -60,5 +78,5 @@ fn find(built: &Built<'_>, name: &str, provider: Provider) -> Result<Option<Plan
     if found.is_none() && !matches!(provider, Provider::GpuRuntime) {
         found = built.tools.compiler.runtime_library(name)?;
     }
-    Ok(found.map(|from| Planned { vendor_library: Some(from.clone()), from }))
+    Ok(found.map(Planned::vendors))
 }

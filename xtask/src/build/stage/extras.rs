@@ -5,13 +5,19 @@ use anyhow::{Context, Result, ensure};
 use super::{Built, Planned, StagedFiles, closure};
 use crate::binary::Binary;
 use crate::host::files;
+use crate::model::Gfx;
 
 /// A library joins the others, with its own closure. Anything else keeps its path from the SDK.
 pub(super) fn add(built: &Built<'_>, contents: &mut StagedFiles) -> Result<()> {
     for pattern in &built.leg.extras {
         let sdk = built.tools.sdk.as_ref();
         let sdk = sdk.with_context(|| format!("the extra `{pattern}` has no SDK to come from"))?;
-        let matches = files::matching(&sdk.root, pattern)?;
+        let mut matches = files::matching(&sdk.root, pattern)?;
+        // Legs share a pinned SDK, to which each adds the kernels of its own targets.
+        matches.retain(|file| {
+            let gfx = Gfx::named_in(&files::slashed(file)).filter(|_| sdk.is_pinned);
+            gfx.is_none_or(|gfx| built.leg.promise.gfx.contains(&gfx))
+        });
         ensure!(
             !matches.is_empty(),
             "the extra `{pattern}` matches nothing in {}",
@@ -20,7 +26,7 @@ pub(super) fn add(built: &Built<'_>, contents: &mut StagedFiles) -> Result<()> {
         for relative in matches {
             let from = sdk.root.join(&relative);
             let is_library = Binary::read(&from)?.is_some();
-            let planned = Planned { vendor_library: Some(from.clone()), from };
+            let planned = Planned::vendors(from);
             if is_library {
                 closure::add(built, contents, &files::name(&relative), planned)?;
             } else {

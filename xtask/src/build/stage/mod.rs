@@ -8,6 +8,7 @@ mod licence_texts;
 mod origin;
 mod provenance;
 mod runtime;
+mod top_folder;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -16,11 +17,12 @@ use anyhow::{Context, Result};
 
 use self::origin::Origin;
 pub use self::provenance::write_record;
+pub use self::top_folder::shorten_if_needed;
 use crate::build::cmake::BuildTree;
 use crate::build::source::Source;
 use crate::build::toolchain::{Headers, Tools};
 use crate::config::Config;
-use crate::formats::{self, BundleRecord, BundledFile, Component, SourceSearch};
+use crate::formats::{self, BundleRecord, BundledFile, Component, SourceSearch, UsedDownload};
 use crate::host::{digest, files};
 use crate::model::{Leg, Product};
 
@@ -34,18 +36,37 @@ pub struct Built<'a> {
     pub cmake: &'a BuildTree<'a>,
 }
 
+impl Built<'_> {
+    pub fn downloads(&self) -> Vec<UsedDownload> {
+        let of_headers = self.headers.iter().flat_map(|headers| &headers.archives);
+        self.tools.downloads.iter().chain(of_headers).cloned().collect()
+    }
+}
+
 /// What goes into the bundle.
 #[derive(Default)]
 struct StagedFiles {
     /// By path in the bundle.
     files: BTreeMap<String, Planned>,
     host_supplies: BTreeSet<String>,
+    /// Vendor libraries that have no file in the bundle, because they are linked into ours.
+    linked_in: Vec<PathBuf>,
 }
 
 struct Planned {
     from: PathBuf,
-    /// The vendor library that it is, or whose data it is. `None` for what we compiled.
-    vendor_library: Option<PathBuf>,
+    /// The vendor library that it is, or those whose data it holds. Empty for what we compiled.
+    vendor_libraries: BTreeSet<PathBuf>,
+}
+
+impl Planned {
+    fn ours(from: PathBuf) -> Self {
+        Self { from, vendor_libraries: BTreeSet::new() }
+    }
+
+    fn vendors(from: PathBuf) -> Self {
+        Self { vendor_libraries: BTreeSet::from([from.clone()]), from }
+    }
 }
 
 /// Fills `folder` with everything but the bundle's record, which it returns.
@@ -56,19 +77,15 @@ pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
         let file =
             target.file().with_context(|| format!("the target {} has no file", target.name))?;
         let from = built.cmake.folder.join(file);
-        closure::add(
-            built,
-            &mut contents,
-            &files::name(&from),
-            Planned { from, vendor_library: None },
-        )?;
+        closure::add(built, &mut contents, &files::name(&from), Planned::ours(from))?;
     }
     if let (Product::Library, Some(header)) = (leg.promise.product, &leg.promise.project.header) {
         let from = built.source.tree.join(header);
-        contents.files.insert(header.to_owned(), Planned { from, vendor_library: None });
+        contents.files.insert(header.to_owned(), Planned::ours(from));
     }
     extras::add(built, &mut contents)?;
     runtime::add_files_opened_by_name(built, &mut contents)?;
+    runtime::note_static_runtime(built, &mut contents);
     files::recreate_folder(folder)?;
     Ok(BundleRecord {
         schema: formats::SCHEMA,
@@ -97,25 +114,30 @@ fn copy_components(
     contents: &StagedFiles,
     folder: &Path,
 ) -> Result<Vec<Component>> {
-    let mut by_library: BTreeMap<Option<&Path>, Vec<BundledFile>> = BTreeMap::new();
+    let mut own_files = Vec::new();
+    let mut by_library: BTreeMap<&Path, Vec<BundledFile>> =
+        contents.linked_in.iter().map(|library| (&**library, Vec::new())).collect();
     for (path, planned) in &contents.files {
         let copy = folder.join(path);
         files::copy(&planned.from, &copy)?;
         let (size, sha256) = (copy.metadata()?.len(), digest::sha256_file(&copy)?);
         let file = BundledFile { path: path.clone(), size, sha256 };
-        by_library.entry(planned.vendor_library.as_deref()).or_default().push(file);
+        for library in &planned.vendor_libraries {
+            by_library.entry(library).or_default().push(file.clone());
+        }
+        own_files.extend(planned.vendor_libraries.is_empty().then_some(file));
     }
     let (source, compiled_in) = compiled_in::origins(built)?;
-    let ours = source.write(folder, by_library.remove(&None).unwrap_or_default())?;
+    let ours = source.write(folder, own_files)?;
     let mut components = BTreeMap::from([(ours.name.clone(), ours)]);
     for (library, bundled) in by_library {
-        let Some(library) = library else { continue };
         let component = Origin::of_vendor_library(built, library)?.write(folder, Vec::new())?;
         components.entry(component.name.clone()).or_insert(component).files.extend(bundled);
     }
-    components
-        .values_mut()
-        .for_each(|component| component.files.sort_by(|a, b| a.path.cmp(&b.path)));
+    for component in components.values_mut() {
+        component.files.sort_by(|a, b| a.path.cmp(&b.path));
+        component.files.dedup();
+    }
     let compiled_in = compiled_in.into_iter().map(|origin| origin.write(folder, Vec::new()));
     components.into_values().map(Ok).chain(compiled_in).collect()
 }

@@ -1,7 +1,7 @@
 //! The host compiler: GCC or clang, MSVC, Xcode, or MinGW for a Windows leg on Linux.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
@@ -60,6 +60,15 @@ impl Compiler {
         }
     }
 
+    /// For an SDK that brings the C++ compiler, and takes only headers and libraries from MSVC.
+    pub(super) fn give_way_to(&mut self, program: &Path) -> Result<()> {
+        // A cross build keeps MinGW, and CMake reports an SDK whose compiler is missing.
+        if matches!(self.kind, CompilerKind::Msvc(_)) && program.is_file() {
+            self.description = format!("{}, {}", banner(program)?, self.description);
+        }
+        Ok(())
+    }
+
     /// Where the compiler keeps one of its own runtime libraries, such as libgomp.
     pub fn runtime_library(&self, name: &str) -> Result<Option<PathBuf>> {
         let cxx = match &self.kind {
@@ -110,8 +119,44 @@ fn mingw() -> Result<Compiler> {
     })
 }
 
-fn banner(cxx: &std::path::Path) -> Result<String> {
+fn banner(cxx: &Path) -> Result<String> {
     let shell = Shell::new()?;
     let output = process::read(cmd!(shell, "{cxx} --version"))?;
     Ok(output.lines().next().unwrap_or_default().to_owned())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::backend::Sdk;
+    use crate::config::Config;
+    use crate::host::files;
+
+    #[test]
+    fn windows_rocm_is_recorded_as_compiled_by_its_own_clang() {
+        let folder = tempfile::tempdir().unwrap();
+        let (root, real) = (folder.path(), which::which("c++").unwrap());
+        for program in ["bin/hipconfig", "lib/llvm/bin/clang++.exe"].map(|it| root.join(it)) {
+            files::create_parent(&program).unwrap();
+            std::os::unix::fs::symlink(&real, program).unwrap();
+        }
+        let targets = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/targets.toml");
+        files::copy(&targets, &root.join("targets.toml")).unwrap();
+        let presets = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cmake-presets");
+        std::os::unix::fs::symlink(presets, root.join("cmake-presets")).unwrap();
+        let config = Config::load(&root.join("targets.toml")).unwrap();
+        let compiler_of = |id| {
+            let leg = config.leg_or_baseline(Some(id)).unwrap();
+            Sdk::installed(leg, root).unwrap().host_compiler(&leg.promise)
+        };
+        assert_eq!(compiler_of("linux-x64-rocm"), None);
+
+        let clang = compiler_of("windows-x64-rocm").unwrap();
+        let cl = root.join("VC/Tools/MSVC/14.44.35207/bin/Hostx64/x64/cl.exe");
+        files::create_parent(&cl).unwrap();
+        let kind = CompilerKind::Msvc(msvc::VisualStudio::around(&cl, Arch::X64).unwrap());
+        let mut compiler = Compiler { kind, description: "MSVC 14.44".into(), departure: None };
+        compiler.give_way_to(&clang).unwrap();
+        assert_eq!(compiler.description, format!("{}, MSVC 14.44", banner(&clang).unwrap()));
+    }
 }

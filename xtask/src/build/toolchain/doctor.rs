@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::build_tools::TOOLS;
-use super::{Compiler, Environment};
+use super::{Compiler, Environment, installer_of, sdk_packages};
 use crate::backend::{self, FoundGpu};
 use crate::config::Config;
 use crate::host::usage::UsageError;
@@ -36,9 +36,13 @@ pub fn needs(config: &Config, leg: &Leg) -> Vec<Need> {
         };
         needs.push(Need { name: tool.name.to_owned(), state });
     }
-    if let Some(version) = leg.toolchain.version() {
-        let name = format!("{} SDK", leg.promise.backend);
-        needs.push(Need { name, state: State::Fetched(version.to_owned()) });
+    if let Some((installer, pin)) = installer_of(leg) {
+        needs.extend(installer.oldest_python.map(python_from));
+        let state = match sdk_packages(leg) {
+            Ok(_) => State::Fetched(pin.version.clone()),
+            Err(error) => State::Missing(error.to_string()),
+        };
+        needs.push(Need { name: format!("{} SDK", leg.promise.backend), state });
     } else if let Some(kind) = leg.promise.backend.sdk() {
         let own = || Need {
             name: kind.title.to_owned(),
@@ -84,6 +88,12 @@ fn python() -> Need {
         Err(_) => State::Missing(install_command("python3-pip", "python", "Python.Python.3.12")),
     };
     Need { name: "Python with pip".to_owned(), state }
+}
+
+fn python_from(oldest @ [major, minor]: [u32; 2]) -> Need {
+    let state = pip::python_from(oldest)
+        .map_or_else(|error| State::Missing(error.to_string()), State::Present);
+    Need { name: format!("Python {major}.{minor} or later"), state }
 }
 
 fn compiler(leg: &Leg) -> Need {

@@ -5,8 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::Store;
+use crate::backend::Packages;
 use crate::build::sync;
-use crate::host::{Workspace, console, download, files, unpack};
+use crate::config::Config;
+use crate::formats::UsedDownload;
+use crate::host::package::PinnedArchive;
+use crate::host::{Workspace, files};
 use crate::model::{Download, Leg};
 
 /// One entry of `[downloads]`, unpacked in the cache.
@@ -14,14 +19,21 @@ pub struct Headers {
     pub download: Download,
     /// All of the archive, where its licence is found too.
     pub root: PathBuf,
+    pub archives: Vec<UsedDownload>,
     /// The part that the build is given.
     folder: PathBuf,
 }
 
 impl Headers {
     /// Fetches them, and copies them into the leg's folder, whose path the compiler cache ignores.
-    pub fn provide(workspace: &Workspace, leg: &Leg, downloads: &[&Download]) -> Result<Vec<Self>> {
-        let all = downloads.iter().map(|download| Self::fetch(workspace, download));
+    pub fn provide(
+        config: &Config,
+        workspace: &Workspace,
+        leg: &Leg,
+        downloads: &[&Download],
+    ) -> Result<Vec<Self>> {
+        let all =
+            downloads.iter().map(|download| Self::fetch(Store::open(config, workspace)?, download));
         let (all, mut wanted) = (all.collect::<Result<Vec<Self>>>()?, BTreeMap::new());
         for headers in &all {
             let folder = Path::new(&headers.download.define);
@@ -33,19 +45,13 @@ impl Headers {
         Ok(all)
     }
 
-    fn fetch(workspace: &Workspace, pin: &Download) -> Result<Self> {
-        let Download { name, url, sha256, folder, .. } = pin;
-        let key = sha256[..16].to_lowercase();
-        let unpacked = workspace.cache.join("headers").join(&key);
-        files::fill_once(&unpacked, || {
-            console::note(format!("downloading {name}"));
-            // Archives of different projects share names such as v1.0.tar.gz.
-            let file_name = url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next());
-            let archive = workspace.cache.join("downloads");
-            let archive = archive.join(format!("{key}-{}", file_name.unwrap_or_default()));
-            download::file(url, sha256, &archive)?;
-            unpack::archive(&archive, &unpacked)
-        })?;
+    pub(super) fn packages(leg: &Leg) -> Packages {
+        leg.downloads.iter().map(|download| Box::new(package(download)) as _).collect()
+    }
+
+    fn fetch(mut store: Store, pin: &Download) -> Result<Self> {
+        let Download { name, url, folder, .. } = pin;
+        let unpacked = store.install(&package(pin))?;
         let root = match &files::list(&unpacked)?[..] {
             [only] if only.is_dir() => only.clone(),
             _ => unpacked.clone(),
@@ -54,7 +60,7 @@ impl Headers {
         let folder = found.with_context(|| {
             format!("{url} has no folder {}; correct [downloads.{name}]", folder.display())
         })?;
-        Ok(Self { download: pin.clone(), root, folder })
+        Ok(Self { download: pin.clone(), root, archives: store.used, folder })
     }
 
     /// Each file's path as the build sees it, and its path in the cache.
@@ -69,4 +75,8 @@ impl Headers {
         }
         Ok(listed)
     }
+}
+
+fn package(Download { name, url, sha256, .. }: &Download) -> PinnedArchive {
+    PinnedArchive { folder: format!("headers/{name}"), url: url.clone(), sha256: sha256.clone() }
 }

@@ -114,7 +114,7 @@ fn probe_record(path: &Path, receipt: &Receipt) -> LegVerdict<Option<ProbeRecord
 }
 
 fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeRecord>) -> Admitted {
-    let Receipt { asset: name, size, sha256, bundle, not_checked: not_run } = receipt;
+    let Receipt { asset: name, size, sha256, bundle, not_checked: not_run, .. } = receipt;
     // A probe has run what the build machine could not.
     let not_run = not_run.into_iter().filter(|_| probe.is_none());
     let types = probe.iter().filter(|it| !it.cpu_fallbacks.is_empty());

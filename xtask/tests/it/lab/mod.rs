@@ -7,6 +7,7 @@ mod probe;
 mod real_build;
 mod release;
 mod rocm;
+mod rocm_wheels;
 mod shards;
 mod studio;
 mod therock;

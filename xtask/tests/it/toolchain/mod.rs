@@ -1,5 +1,7 @@
 //! `toolchain`, against a loopback site that is laid out as the vendor's is.
 
+mod lock;
+
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
@@ -21,8 +23,14 @@ fn install(project: &Project, leg: &str) -> Run {
 fn cuda_site(size: u64) -> (Project, Mirror) {
     let (project, mirror) = (Project::new(), Mirror::start());
     mirror.serve_toolchain(&project, "cuda12");
+    serve_cuda(&mirror, "12.8.1", Some(size));
+    (project, mirror)
+}
+
+/// A toolkit for Windows. The manifest gives `size` for each archive, or else the true one.
+pub fn serve_cuda(mirror: &Mirror, version: &str, size: Option<u64>) {
     let mut manifest = json!({});
-    for component in ["cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas"] {
+    for component in ["cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas", "cuda_crt", "libnvvm"] {
         let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
         for name in ["LICENSE", &format!("bin/{component}.dll")] {
             zip.start_file(
@@ -36,12 +44,12 @@ fn cuda_site(size: u64) -> (Project, Mirror) {
             format!("{component}/windows-x86_64/{component}.zip"),
             zip.finish().unwrap().into_inner(),
         );
+        let size = size.unwrap_or(zip.len() as u64);
         let entry = json!({ "relative_path": path, "sha256": digest::sha256(&zip), "size": size.to_string() });
         manifest[component] = json!({ "windows-x86_64": entry });
         mirror.add(&path, zip);
     }
-    mirror.add("redistrib_12.8.1.json", manifest.to_string());
-    (project, mirror)
+    mirror.add(&format!("redistrib_{version}.json"), manifest.to_string());
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
-use crate::audit::gate::bundle::Load;
+use crate::audit::gate::bundle::{Load, Source};
 use crate::audit::loader::{self, Binding, Image, Outcome, Provider, Reason};
 use crate::binary::Linkage;
 use crate::host::text::some_of;
@@ -46,7 +46,16 @@ fn fault(
             }
             format!("which only a host with a {backend} driver has; build without that backend")
         }
-        Outcome::Host(_) if bundle.promise.runtime == Runtime::Host => return None,
+        Outcome::Host(_) if bundle.promise.runtime == Runtime::Host => {
+            let libraries = &bundle.promise.backend.description().libraries;
+            // Another pipeline may have built for the driver's copy.
+            if bundle.source == Source::Inferred || !libraries.always_ships(bundle.promise.os, name)
+            {
+                return None;
+            }
+            "of which Windows takes the driver's copy or none; ship the SDK's beside the program"
+                .to_owned()
+        }
         Outcome::Unusable(path) => format!("but {path} is no loadable library; ship the real one"),
         Outcome::Host(_) | Outcome::Missing => why_not_found(bundle, image, name),
     };

@@ -3,8 +3,8 @@
 use super::{Bundle, Remark, Rule, backend};
 use crate::audit::gate::bundle::{Load, is_product_file};
 use crate::audit::loader::{Outcome, Provider};
-use crate::model::Product;
 use crate::model::tree::{file_name, folder_of, join};
+use crate::model::{Os, Product, Severity};
 use crate::studio;
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
@@ -13,6 +13,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     }
     let mut remarks = misplaced_programs(bundle);
     remarks.extend(shared_library(bundle));
+    remarks.extend(longest_path(bundle));
     if studio::borrows_runtime(&bundle.promise) {
         remarks.extend(lent_runtime(bundle));
     }
@@ -28,6 +29,27 @@ fn misplaced_programs(bundle: &Bundle<'_>) -> Vec<Remark> {
     let misplaced = bundle.products.iter().filter(|path| !is_found(file_name(path)));
     let message = "lies where Studio does not look; move it to the top folder or its bin/";
     misplaced.map(|path| Rule::Archive.error(path, message)).collect()
+}
+
+/// Beyond Windows' limit, Studio cannot unpack a file, or a library cannot open its kernels.
+fn longest_path(bundle: &Bundle<'_>) -> Option<Remark> {
+    let top_folder = bundle.contents.top_folder.as_deref().unwrap_or_default();
+    let paths = bundle.contents.tree.files().filter(|_| bundle.promise.os == Os::Windows);
+    let (room, path) =
+        paths.map(|(path, _)| (studio::room_for_user_name(&join(top_folder, path)), path)).min()?;
+    let (severity, who) = match room {
+        0 => (Severity::Error, "every user".to_owned()),
+        ..studio::LONGEST_USER_NAME => {
+            (Severity::Warning, format!("a user whose name is longer than {room}"))
+        }
+        _ => return None,
+    };
+    let message = format!(
+        "is beyond Windows' {} characters in Studio's {} for {who}; shorten the top folder's name",
+        studio::LONGEST_WINDOWS_PATH,
+        studio::WINDOWS_FOLDER.replace("{}", "<name>")
+    );
+    Some(Rule::Archive.at(severity, path, message))
 }
 
 fn shared_library(bundle: &Bundle<'_>) -> Option<Remark> {

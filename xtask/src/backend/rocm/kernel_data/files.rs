@@ -1,22 +1,37 @@
 //! Chooses the SDK's kernel files for a leg's targets.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::backend::description::DataFiles;
 use crate::backend::rocm::libraries::layout;
-use crate::binary::{Binary, KpackMarker};
+use crate::backend::{DataFile, Sdk};
+use crate::binary::kpack::KpackIndex;
+use crate::binary::{Binary, KpackMarker, Mapped};
 use crate::host::files;
-use crate::model::tree::library_stem;
+use crate::model::tree::{file_name, library_stem};
 use crate::model::{Gfx, Leg};
 
-pub fn files_of(leg: &Leg, library: &Path) -> Result<DataFiles> {
-    Ok([tensile_tree(leg, library)?, kpack_archives(leg, library)?].concat())
+pub fn files_of(leg: &Leg, sdk: &Sdk, library: &Path) -> Result<Vec<DataFile>> {
+    let folders = folders_of(sdk, library);
+    let mut found = tensile_tree(leg, library, &folders)?;
+    found.extend(kpack_archives(leg, library, &folders)?);
+    Ok(found)
+}
+
+/// The library's folder, and the same place in the trees of the device wheels.
+fn folders_of(sdk: &Sdk, library: &Path) -> Vec<PathBuf> {
+    let own = library.parent().unwrap_or(library);
+    let relative = sdk.trees.iter().find_map(|tree| own.strip_prefix(tree).ok());
+    // The root repeats the other trees, and holds what other legs have installed too.
+    let others = sdk.trees.iter().filter(|tree| **tree != sdk.root && !own.starts_with(tree));
+    let others = others.filter_map(|tree| Some(tree.join(relative?)));
+    [own.to_owned()].into_iter().chain(others).collect()
 }
 
 /// The Tensile tree of rocBLAS or hipBLASLt: the leg's targets, and files that name no target.
-fn tensile_tree(leg: &Leg, library: &Path) -> Result<DataFiles> {
+fn tensile_tree(leg: &Leg, library: &Path, folders: &[PathBuf]) -> Result<Vec<DataFile>> {
     let stem = library_stem(&files::name(library));
     let is_wanted = |gfx: &Gfx| {
         let is_unused = stem == "hipblaslt" && !gfx.uses_hipblaslt_by_default();
@@ -30,28 +45,36 @@ fn tensile_tree(leg: &Leg, library: &Path) -> Result<DataFiles> {
     if !leg.promise.gfx.iter().any(needs_data) {
         return Ok(Vec::new());
     }
-    // Debian puts the library's version between the two.
-    let parent = library.with_file_name(&stem);
-    let mut trees = [parent.clone()]
-        .into_iter()
-        .chain(files::entries(&parent))
-        .map(|folder| folder.join("library"));
-    let tree = trees.find(|tree| tree.is_dir()).with_context(|| {
-        format!(
-            "{}/library is missing, so {stem} has no kernels; install the SDK's device packages",
-            parent.display()
-        )
-    })?;
-    let wanted = files::files_below(&tree)?.into_iter().filter_map(|file| {
-        let relative = files::slashed(&file);
-        let path = format!("{}{stem}/library/{relative}", layout(leg.promise.os).runtime);
-        Gfx::named_in(&relative).is_none_or(|gfx| is_wanted(&gfx)).then(|| (path, tree.join(file)))
-    });
-    Ok(wanted.collect())
+    let tree_in = |folder: &PathBuf| {
+        // Debian puts the library's version between the two.
+        let parent = folder.join(&stem);
+        let places = [parent.clone()].into_iter().chain(files::entries(&parent));
+        places.map(|place| place.join("library")).find(|tree| tree.is_dir())
+    };
+    let trees = Vec::from_iter(folders.iter().filter_map(tree_in));
+    ensure!(
+        !trees.is_empty(),
+        "{}/library is missing, so {stem} has no kernels; install the SDK's device packages",
+        library.with_file_name(&stem).display()
+    );
+    let mut wanted = Vec::new();
+    for tree in trees {
+        for file in files::files_below(&tree)? {
+            let relative = files::slashed(&file);
+            if Gfx::named_in(&relative).is_none_or(|gfx| is_wanted(&gfx)) {
+                wanted.push(DataFile {
+                    path: format!("{}{stem}/library/{relative}", layout(leg.promise.os).runtime),
+                    from: tree.join(file),
+                    libraries: BTreeSet::from([files::name(library)]),
+                });
+            }
+        }
+    }
+    Ok(wanted)
 }
 
 /// The archives that a split library's marker points to, one or more per target.
-fn kpack_archives(leg: &Leg, library: &Path) -> Result<DataFiles> {
+fn kpack_archives(leg: &Leg, library: &Path, folders: &[PathBuf]) -> Result<Vec<DataFile>> {
     let Some(marker) = Binary::read(library)?.and_then(|binary| binary.kpack) else {
         return Ok(Vec::new());
     };
@@ -64,10 +87,16 @@ fn kpack_archives(leg: &Leg, library: &Path) -> Result<DataFiles> {
                 within_bundle(layout(leg.promise.os).runtime, folder).with_context(|| {
                     format!("{} looks for {search_path}, outside the bundle", library.display())
                 })?;
-            for from in files::entries(&library.with_file_name(folder)) {
+            for from in folders.iter().flat_map(|start| files::entries(&resolve(start, folder))) {
                 let name = files::name(&from);
                 if is_archive_for(pattern, gfx, &name) {
-                    archives.push((format!("{destination}{name}"), from));
+                    let mut libraries = libraries_in(&from)?;
+                    libraries.insert(files::name(library));
+                    archives.push(DataFile {
+                        path: format!("{destination}{name}"),
+                        from,
+                        libraries,
+                    });
                 }
             }
         }
@@ -79,6 +108,21 @@ fn kpack_archives(leg: &Leg, library: &Path) -> Result<DataFiles> {
         );
     }
     Ok(archives)
+}
+
+/// Empty for a damaged archive, which the gate reports.
+fn libraries_in(archive: &Path) -> Result<BTreeSet<String>> {
+    let index = KpackIndex::parse(&Mapped::open(archive)?);
+    let names = index.iter().flat_map(KpackIndex::kernel_names);
+    Ok(names.map(|name| file_name(name).to_owned()).collect())
+}
+
+/// Follows `..` by name, because a device wheel need not have the library's folder.
+fn resolve(folder: &Path, relative: &str) -> PathBuf {
+    relative.split('/').fold(folder.to_owned(), |path, part| match (part, path.parent()) {
+        ("..", Some(parent)) => parent.to_owned(),
+        _ => path.join(part),
+    })
 }
 
 /// A target may also come with features, as in `gfx90a:xnack-`.

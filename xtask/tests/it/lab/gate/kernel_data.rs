@@ -39,12 +39,15 @@ fn each_library_finds_the_data_of_each_target() {
         .fails(Rule::KernelData, "no gfx1030 kernels");
     with_change(&|| bench.write(archive, &bench.bytes(archive)[..70]))
         .fails(Rule::KernelData, "damaged kpack");
-    with_change(&|| bench.patch(archive, b"size\x04", b"size\x05"))
-        .fails(Rule::KernelData, "run past the end");
-    with_change(&|| bench.patch(archive, b"size\x04", b"size\x00"))
-        .fails(Rule::KernelData, "one is empty");
-    with_change(&|| bench.patch(archive, b"ordinal\x00", b"ordinal\x01"))
-        .fails(Rule::KernelData, "rocblas#0 is not among");
+    with_change(&|| bench.patch(archive, b"ordinal\x00", b"ordinal\x03"))
+        .fails(Rule::KernelData, "librocblas.so.5.5#0 is not among");
+    for (size, fault) in [(b"size\x05", "run past the end"), (b"size\x00", "one is empty")] {
+        let damage = || {
+            bench.write(archive, therock::kpack("gfx1030", "rocblas"));
+            bench.patch(archive, b"size\x04", size);
+        };
+        with_change(&damage).fails(Rule::KernelData, fault);
+    }
 
     with_change(&|| bench.write("bundle/.kpack/blas_lib_gfx906.kpack", "unused"))
         .warns(Rule::KernelData, "gfx906");

@@ -1,0 +1,158 @@
+//! Makes `targets.lock`, and tells whether it still fits the configuration.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::packages;
+use crate::binary::Mapped;
+use crate::config::{self, Config};
+use crate::formats::{Lock, RemoteFile, SCHEMA};
+use crate::host::package::{Link, Package, Part};
+use crate::host::text::some_of;
+use crate::host::{Workspace, console, digest, download, files};
+
+/// Writes the lock for every leg, whatever this machine is. A failure leaves the old one.
+pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
+    let (earlier, packages) = (Lock::read(&config.root)?.unwrap_or_default(), all(config)?);
+    // Every link comes first, so that a mistyped version fails before anything is downloaded.
+    let links: Vec<_> = packages.iter().map(|it| locate(&**it)).collect::<Result<_>>()?;
+    let mut lock = Lock { schema: SCHEMA, downloads: Vec::new() };
+    for (package, links) in packages.iter().zip(links) {
+        for (part, link) in package.parts().iter().zip(links) {
+            if lock.get(&part.name).is_some() {
+                continue;
+            }
+            let known = entry(&earlier, part).filter(|known| known.url == link.url);
+            let file = describe(&**package, part, link, known, workspace)
+                .with_context(|| format!("cannot lock {}", part.name))?;
+            if known.is_some_and(|known| known.sha256 != file.sha256) {
+                console::warning(format!("{} was replaced since it was locked", file.url));
+            }
+            lock.downloads.push(file);
+        }
+    }
+    lock.downloads.sort_by(|a, b| a.name.cmp(&b.name));
+    lock.write(&config.root)?;
+    Ok(lock)
+}
+
+/// How the lock is out of date, if there is one, and the legs whose SDK does not exist.
+pub fn faults(config: &Config) -> Result<Vec<String>> {
+    let parts: Vec<Part> = match all(config) {
+        Ok(packages) => packages.iter().flat_map(|package| package.parts()).collect(),
+        Err(error) => return Ok(vec![format!("{error:#}")]),
+    };
+    let Some(lock) = Lock::read(&config.root)? else { return Ok(Vec::new()) };
+    let (mut absent, mut repinned) = (Vec::new(), Vec::new());
+    for part in parts.iter().filter(|part| entry(&lock, part).is_none()) {
+        if lock.get(&part.name).is_some() { &mut repinned } else { &mut absent }.push(&part.name);
+    }
+    let mut unused = Vec::from_iter(lock.downloads.iter().map(|file| &file.name));
+    unused.retain(|name| parts.iter().all(|part| part.name != **name));
+    let lists = [
+        ("it lacks".to_owned(), absent),
+        (format!("{} pins another hash for", config::FILE_NAME), repinned),
+        ("no leg needs".to_owned(), unused),
+    ];
+    let faults = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(fact, names)| {
+        format!("{} is out of date: {fact} {}; run `lock`", Lock::FILE_NAME, some_of(names))
+    });
+    Ok(faults.collect())
+}
+
+/// The packages of all legs, each once.
+fn all(config: &Config) -> Result<Vec<Box<dyn Package>>> {
+    let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
+    for leg in &config.legs {
+        all.extend(packages(config, leg).with_context(|| format!("`{}`", leg.id))?);
+    }
+    all.retain(|it| {
+        seen.insert(Vec::from_iter(it.parts().into_iter().map(|it| (it.name, it.pinned))))
+    });
+    Ok(all)
+}
+
+/// A part's entry, unless the configuration has since pinned another hash.
+pub(super) fn entry<'a>(lock: &'a Lock, part: &Part) -> Option<&'a RemoteFile> {
+    lock.get(&part.name).filter(|file| part.allows(&file.sha256))
+}
+
+/// Asks the publisher, whose hashes must agree with the pinned ones.
+pub(super) fn locate(package: &dyn Package) -> Result<Vec<Link>> {
+    let links = package.locate()?;
+    for (part, Link { url, sha256, .. }) in package.parts().iter().zip(&links) {
+        let Some(listed) = sha256 else { continue };
+        ensure!(
+            part.allows(listed),
+            "{url} has SHA-256 {listed}, but {} pins {}; correct `sha256`, or remove it",
+            config::FILE_NAME,
+            part.pinned.join(" or ")
+        );
+    }
+    Ok(links)
+}
+
+/// Downloads a part into the cache, and measures it.
+pub(super) fn fetch(
+    package: &dyn Package,
+    part: &Part,
+    link: &Link,
+    cache: &Path,
+) -> Result<(PathBuf, RemoteFile)> {
+    let path = package.fetch(part, link, &cache.join("downloads"))?;
+    let sha256 = link.sha256.clone().map_or_else(|| digest::sha256_file(&path), Ok)?;
+    let file = remote_file(part, link, path.metadata()?.len(), &sha256);
+    Ok((path, file))
+}
+
+/// Downloads the file only if neither its publisher nor the earlier lock says enough.
+fn describe(
+    package: &dyn Package,
+    part: &Part,
+    link: Link,
+    known: Option<&RemoteFile>,
+    workspace: &Workspace,
+) -> Result<RemoteFile> {
+    let size = || link.size.map_or_else(|| download::size(&link.url), |size| Ok(Some(size)));
+    if let Some(known) = known {
+        let is_unchanged = match &link.sha256 {
+            Some(listed) => listed.eq_ignore_ascii_case(&known.sha256),
+            None => !part.pinned.is_empty() || size()?.is_none_or(|size| size == known.size),
+        };
+        if is_unchanged {
+            return Ok(known.clone());
+        }
+    }
+    if let Some(listed) = &link.sha256
+        && let Some(size) = size()?
+    {
+        return Ok(remote_file(part, &link, size, listed));
+    }
+    console::note(format!("downloading {}", part.name));
+    // All legs together download tens of gigabytes, most of it for other systems.
+    let scratch = workspace.cache.join("locking");
+    let _lock = files::lock(&scratch)?;
+    let file = fetch(package, part, &link, &scratch).and_then(|(path, file)| {
+        if link.sha256.is_none() && part.pinned.is_empty() {
+            require_archive(&path, &link.url)?;
+        }
+        Ok(file)
+    });
+    files::remove(&scratch).and(file)
+}
+
+/// A proxy's error page has a hash too, and would then be the only file that a build accepts.
+fn require_archive(path: &Path, url: &str) -> Result<()> {
+    const SIGNATURES: [&[u8]; 2] = [b"PK\x03\x04", b"\x1f\x8b"];
+    let bytes = Mapped::open(path)?;
+    let is_archive = SIGNATURES.iter().any(|signature| bytes.starts_with(signature));
+    ensure!(is_archive, "{url} sent something that is no archive; try again");
+    Ok(())
+}
+
+fn remote_file(part: &Part, link: &Link, size: u64, sha256: &str) -> RemoteFile {
+    let (name, url) = (part.name.clone(), link.url.clone());
+    RemoteFile { name, url, size, sha256: sha256.to_lowercase() }
+}

@@ -1,0 +1,185 @@
+//! Installs packages into the cache, holds them to the lock, and knows what each was made from.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::HumanBytes;
+use serde::{Deserialize, Serialize};
+
+use super::lock;
+use crate::config::{self, Config};
+use crate::formats::{Lock, RemoteFile, UsedDownload};
+use crate::host::package::{Link, Package, Part};
+use crate::host::{Workspace, console, digest, files};
+use crate::usage_error;
+
+pub(crate) struct Store {
+    cache: PathBuf,
+    lock: Option<Lock>,
+    /// Of every package that was asked for, whether it was installed now or earlier.
+    pub used: Vec<UsedDownload>,
+}
+
+/// Kept beside a package's folder.
+#[derive(Deserialize, Serialize)]
+struct Contents {
+    downloads: Vec<UsedDownload>,
+    sizes: BTreeMap<PathBuf, u64>,
+}
+
+impl Store {
+    pub fn open(config: &Config, workspace: &Workspace) -> Result<Self> {
+        Ok(Self { lock: Lock::read(&config.root)?, ..Self::without_lock(workspace) })
+    }
+
+    pub fn without_lock(workspace: &Workspace) -> Self {
+        Self { cache: workspace.cache.clone(), lock: None, used: Vec::new() }
+    }
+
+    /// Returns the package's folder.
+    pub fn install(&mut self, package: &dyn Package) -> Result<PathBuf> {
+        Ok(self.install_all(&[package])?.remove(0))
+    }
+
+    pub fn install_all(&mut self, packages: &[&dyn Package]) -> Result<Vec<PathBuf>> {
+        // Every link comes first, so that a missing file is found before gigabytes are fetched.
+        let mut planned = Vec::new();
+        for &package in packages {
+            let folder = self.folder_of(package)?;
+            discard_if_damaged(&folder)?;
+            let links = (!files::is_filled(&folder)).then(|| self.links_of(package)).transpose()?;
+            planned.push((package, folder, links));
+        }
+        let mut folders = Vec::new();
+        for (package, folder, links) in planned {
+            files::fill_once(&folder, || {
+                let links = links.map_or_else(|| self.links_of(package), Ok)?;
+                let downloads = self.fill(package, &links, &folder)?;
+                let contents = Contents { downloads, sizes: sizes_below(&folder)? };
+                files::write_json(&contents_path(&folder), &contents)
+            })?;
+            self.used.extend(files::read_json::<Contents>(&contents_path(&folder))?.downloads);
+            folders.push(folder);
+        }
+        Ok(folders)
+    }
+
+    pub fn has(&self, package: &dyn Package) -> bool {
+        self.folder_of(package).is_ok_and(|folder| files::is_filled(&folder))
+    }
+
+    /// Named after all that decides its contents, so that checkouts can share a cache. The name
+    /// stays short for Windows.
+    fn folder_of(&self, package: &dyn Package) -> Result<PathBuf> {
+        let mut identity = Vec::new();
+        for part in package.parts() {
+            identity.extend(self.locked(&part)?.map(|file| format!("locked {}", file.sha256)));
+            identity.push(part.name);
+            identity.extend(part.pinned);
+        }
+        let key = &digest::sha256(identity.join("\n").as_bytes())[..8];
+        Ok(self.cache.join(format!("{}-{key}", package.folder())))
+    }
+
+    /// `None` only if there is no lock.
+    fn locked(&self, part: &Part) -> Result<Option<&RemoteFile>> {
+        let Some(lock) = &self.lock else { return Ok(None) };
+        lock::entry(lock, part).map(Some).ok_or_else(|| {
+            usage_error!(
+                "{} does not allow {}; run `lock`, with a leg in {} that needs it",
+                Lock::FILE_NAME,
+                part.name,
+                config::FILE_NAME
+            )
+        })
+    }
+
+    fn links_of(&self, package: &dyn Package) -> Result<Vec<Link>> {
+        package.require_host()?;
+        let link = |part: &Part| {
+            Ok(self.locked(part)?.cloned().map(|RemoteFile { url, size, sha256, .. }| Link {
+                url,
+                size: Some(size),
+                sha256: Some(sha256),
+            }))
+        };
+        let locked: Option<Vec<Link>> = package.parts().iter().map(link).collect::<Result<_>>()?;
+        locked.map_or_else(|| lock::locate(package), Ok)
+    }
+
+    fn fill(&self, package: &dyn Package, links: &[Link], to: &Path) -> Result<Vec<UsedDownload>> {
+        self.require_room(links.iter().filter_map(|link| link.size))?;
+        let (mut paths, mut downloads) = (Vec::new(), Vec::new());
+        for (part, link) in package.parts().iter().zip(links) {
+            console::note(format!("installing {}", part.name));
+            let vouched_by = match (&self.lock, &part.pinned[..], &link.sha256) {
+                (Some(_), ..) => Some(Lock::FILE_NAME),
+                (_, [_, ..], _) => Some(config::FILE_NAME),
+                (.., Some(_)) => Some("vendor"),
+                _ => None,
+            };
+            let (path, file) = lock::fetch(package, part, link, &self.cache).with_context(
+                || match vouched_by {
+                    Some(voucher) => format!("cannot install {} (hash: {voucher})", part.name),
+                    None => format!("cannot install {}", part.name),
+                },
+            )?;
+            if vouched_by.is_none() {
+                console::note("its publisher lists no SHA-256, so it is not verified");
+            }
+            paths.push(path);
+            downloads.push(UsedDownload { file, vouched_by: vouched_by.map(str::to_owned) });
+        }
+        self.require_room(downloads.iter().map(|download| download.file.size))?;
+        package.unpack(&paths, to)?;
+        Ok(downloads)
+    }
+
+    /// SDKs unpack to about four times their download: 1.8 GB of ROCm for Windows becomes 7 GB.
+    fn require_room(&self, download_sizes: impl Iterator<Item = u64>) -> Result<()> {
+        let needed = download_sizes.fold(0, u64::saturating_add).saturating_mul(4);
+        let free = fs4::available_space(&self.cache)?;
+        ensure!(
+            needed <= free,
+            "the toolchain needs about {} but {} has {} free; free some, or pass --cache-dir",
+            HumanBytes(needed),
+            self.cache.display(),
+            HumanBytes(free)
+        );
+        Ok(())
+    }
+}
+
+fn contents_path(folder: &Path) -> PathBuf {
+    folder.with_added_extension("json")
+}
+
+fn sizes_below(folder: &Path) -> Result<BTreeMap<PathBuf, u64>> {
+    let mut sizes = BTreeMap::new();
+    for entry in walkdir::WalkDir::new(folder) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            sizes.insert(entry.path().strip_prefix(folder)?.to_owned(), entry.metadata()?.len());
+        }
+    }
+    Ok(sizes)
+}
+
+/// Only sizes are compared, because hashing an SDK would take longer than a warm build.
+fn discard_if_damaged(folder: &Path) -> Result<()> {
+    let _lock = files::lock(folder)?;
+    if !files::is_filled(folder) {
+        return Ok(());
+    }
+    let record = contents_path(folder);
+    let damaged = files::read_json(&record).map_or(Some(record), |Contents { sizes, .. }| {
+        let mut listed = sizes.into_iter().map(|(file, size)| (folder.join(file), size));
+        listed
+            .find(|(path, size)| !path.metadata().is_ok_and(|it| it.len() == *size))
+            .map(|it| it.0)
+    });
+    let Some(path) = damaged else { return Ok(()) };
+    console::note(format!("{} is missing or changed, so it is installed again", path.display()));
+    files::discard(folder)
+}

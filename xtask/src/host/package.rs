@@ -1,0 +1,99 @@
+//! Something that is installed from downloads, such as an SDK or a build tool.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{download, unpack};
+
+/// Fills one folder of the cache. Whatever implements this can be installed, locked and recorded.
+pub trait Package {
+    /// The start of that folder's path below the cache, such as `sdk/cuda-12.8.1`.
+    fn folder(&self) -> String;
+
+    /// What it is made from. This does not use the network.
+    fn parts(&self) -> Vec<Part>;
+
+    /// Asks the publisher where the parts are, and answers in their order.
+    fn locate(&self) -> Result<Vec<Link>>;
+
+    /// `files` are the parts, in their order.
+    fn unpack(&self, files: &[PathBuf], folder: &Path) -> Result<()>;
+
+    /// Downloads a part to somewhere below `downloads`.
+    fn fetch(&self, part: &Part, link: &Link, downloads: &Path) -> Result<PathBuf> {
+        let path = download::path_below(downloads, &link.url);
+        match link.sha256.as_ref().or(part.pinned.first()) {
+            Some(sha256) => download::file(&link.url, sha256, &path)?,
+            None => download::unverified_file(&link.url, &path)?,
+        }
+        Ok(path)
+    }
+
+    /// Fails if this machine could not unpack it, so that nothing is downloaded in vain.
+    fn require_host(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// False if only the bundle takes files from it.
+    fn is_needed_to_compile(&self) -> bool {
+        true
+    }
+}
+
+/// One file of a package, as the configuration asks for it.
+pub struct Part {
+    /// Says all that decides which file it is: what, which version, for which system and from
+    /// where. Locks store this text, so a change of wording puts them out of date.
+    pub name: String,
+    /// The hashes that the configuration allows. Empty if it gives none.
+    pub pinned: Vec<String>,
+}
+
+impl Part {
+    pub fn new(name: String, pinned: Option<&String>) -> Self {
+        Self { name, pinned: Vec::from_iter(pinned.cloned()) }
+    }
+
+    pub fn allows(&self, sha256: &str) -> bool {
+        self.pinned.is_empty() || self.pinned.iter().any(|it| it.eq_ignore_ascii_case(sha256))
+    }
+}
+
+/// Where a part is, and what is known of it before it is downloaded.
+pub struct Link {
+    pub url: String,
+    pub size: Option<u64>,
+    pub sha256: Option<String>,
+}
+
+impl Link {
+    pub fn to(url: impl Into<String>) -> Self {
+        Self { url: url.into(), size: None, sha256: None }
+    }
+}
+
+/// The simplest package: one archive, whose address and hash are both pinned.
+pub struct PinnedArchive {
+    pub folder: String,
+    pub url: String,
+    pub sha256: String,
+}
+
+impl Package for PinnedArchive {
+    fn folder(&self) -> String {
+        self.folder.clone()
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        vec![Part::new(self.url.clone(), Some(&self.sha256))]
+    }
+
+    fn locate(&self) -> Result<Vec<Link>> {
+        Ok(vec![Link::to(&self.url)])
+    }
+
+    fn unpack(&self, files: &[PathBuf], folder: &Path) -> Result<()> {
+        files.iter().try_for_each(|file| unpack::archive(file, folder))
+    }
+}
