@@ -3,11 +3,14 @@
 mod ccache;
 mod cmake;
 mod compile;
+mod fingerprint;
 mod finish;
 mod jobs;
 pub mod pack;
+mod paths;
 pub mod plan;
 mod plugins;
+mod reuse;
 mod shard;
 pub mod sizes;
 pub mod source;
@@ -26,7 +29,7 @@ use self::source::Source;
 use self::stage::Built;
 use self::toolchain::{Headers, Tools};
 use crate::config::Config;
-use crate::host::{Workspace, console, files};
+use crate::host::{Workspace, console, disk, files};
 use crate::model::{Download, Leg, Tag};
 use crate::usage_error;
 
@@ -56,16 +59,24 @@ struct Build<'a> {
     request: &'a BuildRequest<'a>,
     source: Source,
     tools: Tools,
+    ccache: Option<PathBuf>,
     /// Why the result could not be released, as far as is known before compiling.
     local_only: Vec<String>,
 }
 
 /// Compiles, stages, packs and gates. The asset reaches `out` only if it passed. A shard has none.
 pub fn run(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRate>)> {
+    let mut folders = Vec::from(request.workspace.folders());
+    folders.push((&request.out, "--out"));
+    folders.extend(request.objects.as_deref().map(|folder| (folder, "--objects")));
+    run_steps(request).map_err(|error| disk::explain(error, &folders))
+}
+
+fn run_steps(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRate>)> {
     let (build, &BuildRequest { config, workspace, leg, .. }) = (prepare(request)?, request);
     let (Build { source, tools, .. }, folder) = (&build, workspace.folder_of(&leg.id));
-    let lock = files::lock(&folder)?;
-    lock.share_with_children()?;
+    let _lock = files::lock(&folder)?;
+    files::create_folder(&folder)?;
     let asset = request.out.join(leg.asset(&source.stamp.tag));
     match request.shard {
         // An object that is already built would never reach the cache.
@@ -73,18 +84,29 @@ pub fn run(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRa
         None => finish::set_aside(&asset)?,
     }
     let headers = Headers::provide(workspace, leg, &downloads_for(leg, source)?)?;
+    let follows_shards = follows_shards(request)?;
     let cmake = compile::run(&build, &headers)?;
+    let hit_rate = ccache::hit_rate(&folder)?;
+    if follows_shards {
+        ccache::warn_of_lost_shards(hit_rate);
+    }
     let built = Built { config, leg, source, tools, headers: &headers, cmake: &cmake };
     let finished = request.shard.is_none().then(|| finish::finish(&build, &built, &asset));
-    Ok((finished.transpose()?, ccache::hit_rate(&folder)?))
+    Ok((finished.transpose()?, hit_rate))
+}
+
+/// The workflow passes `--objects` to every leg, whether or not it has shards.
+fn follows_shards(request: &BuildRequest<'_>) -> Result<bool> {
+    match (&request.objects, request.shard) {
+        (Some(objects), None) => Ok(request.leg.ci.shards > 1 || !files::list(objects)?.is_empty()),
+        _ => Ok(false),
+    }
 }
 
 /// The quickest checks come first, so that a refusal does not wait for a download.
 fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     let &BuildRequest { config, workspace, leg, .. } = request;
-    require_usable_path(&workspace.work, "--work-dir")?;
-    require_usable_path(&workspace.cache, "--cache-dir")?;
-    request.sdk.map_or(Ok(()), |sdk| require_usable_path(sdk, "--sdk"))?;
+    paths::check(request)?;
     let mut local_only = Vec::new();
     let mut make_local = |reasons: Vec<String>| {
         if request.for_release && !reasons.is_empty() {
@@ -99,28 +121,19 @@ fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     make_local(Vec::from_iter(request.narrowed.clone()))?;
     Tools::require_compiler(leg)?;
 
-    let source = source::obtain(config, workspace, request.source, request.tag)?;
+    let source = source::prepare(config, workspace, request.source, request.tag)?;
     source.require_fixes(leg)?;
     make_local(source.local_only())?;
 
     let _step = console::step("Preparing the toolchain");
+    let ccache = ccache::provide(request)?;
     let tools = Tools::provide(config, workspace, leg, request.sdk)?;
+    for program in [&tools.build.cmake, &tools.build.ninja] {
+        paths::require_usable(program, "take its folder off PATH")?;
+    }
     console::note(tools.description());
     make_local(tools.departures())?;
-    Ok(Build { request, source, tools, local_only })
-}
-
-/// CMake splits a path at `;`, and may then delete the folder that the first part names. The other
-/// characters are syntax to CMake, to Ninja or in a search path.
-fn require_usable_path(path: &Path, flag: &str) -> Result<()> {
-    let special = if cfg!(windows) { ";$[]" } else { ";$[]\"\\|<>:" };
-    let text = path.to_string_lossy();
-    match text.chars().find(|&it| special.contains(it) || it.is_control()) {
-        Some(found) => Err(usage_error!(
-            "CMake cannot work in {text}, because of the {found:?}; pass {flag} with another folder"
-        )),
-        None => Ok(()),
-    }
+    Ok(Build { request, source, tools, ccache, local_only })
 }
 
 fn downloads_for<'a>(leg: &'a Leg, source: &Source) -> Result<Vec<&'a Download>> {

@@ -3,36 +3,51 @@
 //! Every path in it stays the same from tag to tag, which Ninja and the compiler cache need.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use memchr::memmem;
+use walkdir::WalkDir;
 
 use crate::host::files;
+
+/// What these expand to changes with the source's date, which Ninja does not watch.
+const DATE_MACROS: [&str; 2] = ["__DATE__", "__TIME__"];
 
 /// Makes `copy` hold exactly the `wanted` paths, each with the content of the file given for it.
 /// Only the files that differ are touched.
 pub fn update(wanted: &BTreeMap<PathBuf, PathBuf>, copy: &Path) -> Result<()> {
     files::create_folder(copy)?;
-    for stale in files::files_below(copy)?.iter().filter(|file| !wanted.contains_key(*file)) {
-        files::remove(&copy.join(stale))?;
+    // A link that the last build made may lead anywhere, so it is removed and never followed.
+    for entry in WalkDir::new(copy).min_depth(1).contents_first(true) {
+        let entry = entry?;
+        let is_kept = if entry.file_type().is_dir() {
+            !files::list(entry.path())?.is_empty()
+        } else {
+            entry.file_type().is_file() && wanted.contains_key(entry.path().strip_prefix(copy)?)
+        };
+        if !is_kept {
+            files::remove(entry.path())?;
+        }
     }
-    wanted.iter().try_for_each(|(file, original)| refresh(original, &copy.join(file)))
+    wanted.iter().try_for_each(|(file, original)| {
+        let copy = copy.join(file);
+        refresh(original, &copy).with_context(|| format!("cannot write {}", copy.display()))
+    })
 }
 
 fn refresh(original: &Path, copy: &Path) -> Result<()> {
-    if copy.is_file() && fs::read(copy)? == fs::read(original)? {
+    let (content, permissions) = (fs::read(original)?, original.metadata()?.permissions());
+    if copy.metadata().is_ok_and(|it| it.permissions() == permissions)
+        && fs::read(copy)? == content
+        && !DATE_MACROS.iter().any(|name| memmem::find(&content, name.as_bytes()).is_some())
+    {
         return Ok(());
     }
     files::remove(copy)?;
-    files::copy(original, copy)?;
-    // Windows and macOS copy the old time too, and Ninja would take the file for unchanged.
-    let mut options = File::options();
-    #[cfg(windows)]
-    std::os::windows::fs::OpenOptionsExt::access_mode(
-        &mut options,
-        windows_sys::Win32::Storage::FileSystem::FILE_WRITE_ATTRIBUTES,
-    );
-    Ok(options.read(true).open(copy)?.set_modified(SystemTime::now())?)
+    files::create_parent(copy)?;
+    // A copy would keep the old time on Windows and macOS, and Ninja would take it for unchanged.
+    fs::write(copy, content)?;
+    Ok(fs::set_permissions(copy, permissions)?)
 }

@@ -1,6 +1,6 @@
 //! The flags that every command takes.
 
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -57,6 +57,6 @@ impl Context {
     pub fn workspace(&self, config: &Config) -> Result<Workspace> {
         let work = self.work_dir.clone().unwrap_or_else(|| config.root.join("target").join("sd"));
         let cache = self.cache_dir.clone().unwrap_or_else(|| work.join("cache"));
-        Ok(Workspace { work: path::absolute(work)?, cache: path::absolute(cache)? })
+        Workspace::new(&work, &cache)
     }
 }

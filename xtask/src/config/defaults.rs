@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::ToolPin;
 use crate::model::Floor;
 
 macro_rules! default_file {
@@ -25,10 +26,20 @@ pub const PRESETS: [(&str, &str); 4] = [
     default_file!("cmake-presets/platforms.json"),
 ];
 
+#[derive(Deserialize)]
+struct Tables {
+    floors: BTreeMap<String, Floor>,
+    tools: BTreeMap<String, ToolPin>,
+}
+
 pub fn floors() -> BTreeMap<String, Floor> {
-    #[derive(Deserialize)]
-    struct Floors {
-        floors: BTreeMap<String, Floor>,
-    }
-    toml::from_str::<Floors>(TARGETS).expect("the shipped targets.toml is valid").floors
+    tables().floors
+}
+
+pub fn tools() -> BTreeMap<String, ToolPin> {
+    tables().tools
+}
+
+fn tables() -> Tables {
+    toml::from_str(TARGETS).expect("the shipped targets.toml is valid")
 }

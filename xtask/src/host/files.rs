@@ -8,37 +8,28 @@ use anyhow::{Context, Result};
 use globset::GlobBuilder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::TempPath;
 
-use super::console;
+use super::{console, partial, process};
 
 #[doc(hidden)]
 pub use crate::compat::in_files::*;
 
 /// Held until dropped. The system releases it when the process dies.
+///
+/// On Unix, child processes hold it too. If the tool is killed, the next run then waits for the
+/// compilers or the git that outlived it, instead of changing their files while they run. On
+/// Windows they die with the tool.
 pub struct Lock {
     file: File,
 }
 
-impl Lock {
-    /// Lets child processes hold the lock too. If the tool is killed, the next run then waits for
-    /// the compilers that outlived it, instead of changing their files while they run.
-    pub(crate) fn share_with_children(&self) -> Result<()> {
-        #[cfg(unix)]
-        {
-            use std::os::fd::AsRawFd;
-            // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
-            let status = unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETFD, 0) };
-            anyhow::ensure!(status == 0, io::Error::last_os_error());
-        }
-        Ok(())
-    }
-}
-
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing the file would not release a lock that a lingering child shares.
-        let _ = self.file.unlock();
+        // Closing the file leaves the lock with the children. That is wanted for the orphans of a
+        // killed Ninja, and not for a daemon such as git's credential cache.
+        if !process::may_have_left_orphans() {
+            let _ = self.file.unlock();
+        }
     }
 }
 
@@ -51,10 +42,21 @@ pub fn lock(path: &Path) -> Result<Lock> {
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
-            console::note(format!("waiting for another run that is using {}", path.display()));
+            console::note(format!(
+                "waiting for another run, or what is left of one, in {}",
+                path.display()
+            ));
             file.lock().with_context(failure)?;
         }
         Err(TryLockError::Error(error)) => return Err(error).with_context(failure),
+    }
+    #[cfg(unix)]
+    {
+        use std::os::fd::AsRawFd;
+        // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
+        if unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) } != 0 {
+            return Err(io::Error::last_os_error()).with_context(failure);
+        }
     }
     Ok(Lock { file })
 }
@@ -91,9 +93,8 @@ fn completion_marker(folder: &Path) -> PathBuf {
 pub fn write_with<T>(path: &Path, fill: impl FnOnce(File) -> Result<T>) -> Result<T> {
     create_parent(path)?;
     let write = || -> Result<T> {
-        let partial = path.with_added_extension(format!("{}.part", std::process::id()));
-        let partial = TempPath::try_from_path(partial)?;
-        let filled = fill(File::create(&partial)?)?;
+        let (file, partial) = partial::file_for(path)?;
+        let filled = fill(file.try_clone()?)?;
         partial.persist(path)?;
         Ok(filled)
     };
@@ -134,9 +135,7 @@ pub fn move_file(from: &Path, to: &Path) -> Result<()> {
     if fs::rename(from, to).is_ok() {
         return Ok(());
     }
-    let partial = to.with_added_extension("part");
-    copy(from, &partial)?;
-    fs::rename(&partial, to).with_context(|| format!("cannot write {}", to.display()))?;
+    write_with(to, |mut file| Ok(io::copy(&mut File::open(from)?, &mut file)?))?;
     remove(from)
 }
 

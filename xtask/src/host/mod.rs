@@ -5,10 +5,12 @@
 pub mod actions;
 pub mod console;
 pub mod digest;
+pub(crate) mod disk;
 pub mod download;
 pub mod files;
 
 pub mod parallel;
+pub(crate) mod partial;
 pub mod pip;
 pub mod process;
 pub mod table;

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 
 use super::child::{self, Question, Request};
 use super::device::Device;
@@ -17,6 +16,7 @@ use super::installed::{Installed, Member};
 use super::shim::{self, SearchPath};
 use crate::binary::{Kind, Linkage};
 use crate::host::files;
+use crate::host::partial::Scratch;
 use crate::host::process::{self, Outcome};
 use crate::model::{Os, Promise};
 
@@ -31,15 +31,14 @@ pub struct Session {
     pub bundle: Installed,
     pub promise: Promise,
     environment: Environment,
-    scratch: TempDir,
+    scratch: Scratch,
 }
 
 impl Session {
     /// `variables` are laid over the clean environment.
     pub fn new(path: &Path, promise: &Promise, variables: &[(String, String)]) -> Result<Self> {
         child::suppress_error_dialogs();
-        // Many users have a space in the path of their home folder.
-        let scratch = tempfile::Builder::new().prefix("sd probe ").tempdir()?;
+        let scratch = Scratch::new()?;
         let bundle = Installed::new(path, promise, scratch.path())?;
         let mut environment = environment::clean(scratch.path(), promise.runtime)?;
         environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));

@@ -1,4 +1,4 @@
-//! Keeps every line of a build on disk, and picks out the one that matters when it fails.
+//! Keeps every line of a build on disk.
 
 use std::fs::File;
 use std::io::Write;
@@ -7,24 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
+use super::excerpt;
 use crate::host::{console, process};
-
-const EXCERPT_LINES: usize = 8;
-
-/// How GCC, clang, nvcc, MSVC, the linkers and CMake announce a cause. Ninja's `FAILED:` and
-/// "ld returned 1" only follow one.
-const CAUSES: &[&str] = &[
-    "error:",
-    ": error ",
-    "fatal error",
-    "CMake Error",
-    "undefined reference",
-    "multiple definition",
-    "Undefined symbols",
-    "cannot find -l",
-    "nvcc fatal",
-    "No space left on device",
-];
 
 pub struct Log {
     pub path: PathBuf,
@@ -44,30 +28,26 @@ impl Log {
         command: Command,
         mut watch: impl FnMut(&str),
     ) -> Result<()> {
-        writeln!(self.file, "$ {}", process::show(&command))?;
+        self.write(&format!("$ {}", process::show(&command)))?;
         let mut lines = Vec::new();
         let status = process::stream(command, |line| {
-            writeln!(self.file, "{line}")?;
+            self.write(line)?;
             console::detail(line);
             watch(line);
             lines.push(line.to_owned());
             Ok(())
         })?;
         if !status.success() {
-            bail!("{activity} failed:\n{}\nfull log: {}", first_error(&lines), self.path.display());
+            // A program that was killed has had no time to say so.
+            let how = if status.code().is_none() { format!(" ({status})") } else { String::new() };
+            let (excerpt, path) = (excerpt::of(&lines), self.path.display());
+            bail!("{activity} failed{how}:\n{excerpt}\nfull log: {path}");
         }
         Ok(())
     }
-}
 
-/// The first cause and what follows it, or the last lines where none is recognised.
-fn first_error(lines: &[String]) -> String {
-    // Before Ninja's first FAILED, anything that looks like an error was only part of a warning.
-    let failed = lines.iter().position(|line| line.starts_with("FAILED:")).unwrap_or(0);
-    let cause = (failed..lines.len())
-        .find(|&index| CAUSES.iter().any(|cause| lines[index].contains(cause)));
-    let start = cause.unwrap_or(lines.len().saturating_sub(EXCERPT_LINES));
-    let excerpt = lines[start..].iter().take(EXCERPT_LINES);
-    let excerpt = excerpt.take_while(|line| cause.is_none() || super::ninja_status(line).is_none());
-    excerpt.map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+    fn write(&mut self, line: &str) -> Result<()> {
+        writeln!(self.file, "{line}")
+            .with_context(|| format!("cannot write {}", self.path.display()))
+    }
 }

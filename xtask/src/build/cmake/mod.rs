@@ -1,5 +1,6 @@
 //! Drives CMake and Ninja, and checks that they did as they were told.
 
+mod excerpt;
 mod log;
 mod offline;
 mod readback;
@@ -63,6 +64,11 @@ impl<'a> BuildTree<'a> {
         );
         let products = leg.promise.products();
         let is_root = |target: &Target| target.is_plugin() || products.contains(&target.name);
+        // Ninja watches neither the linker nor the system's libraries, so what ships is linked anew.
+        let shipped = reply.targets.iter().filter(|it| is_root(it) || it.is_shared_library());
+        for file in shipped.filter_map(Target::file).filter(|file| file.is_relative()) {
+            files::remove(&folder.join(file))?;
+        }
         let outputs =
             reply.targets.iter().filter_map(|target| Some(folder.join(target.file()?))).collect();
         let roots = reply.targets.into_iter().filter(is_root).collect();

@@ -34,6 +34,10 @@ impl Target {
         self.kind == "MODULE_LIBRARY"
     }
 
+    pub(super) fn is_shared_library(&self) -> bool {
+        self.kind == "SHARED_LIBRARY"
+    }
+
     /// The program or library itself, relative to the build folder.
     pub fn file(&self) -> Option<&Path> {
         self.artifacts.first().map(|artifact| artifact.path.as_path())

@@ -11,6 +11,8 @@ pub struct MachineFacts<'a> {
     pub cache: String,
     pub ninja: String,
     pub ccache: Option<String>,
+    /// Tells apart the objects of compilers that share a name.
+    pub fingerprint: String,
     /// The source's date, in seconds since 1970.
     pub source_date: String,
     /// The leg's downloads that this source has an option for.
@@ -39,6 +41,7 @@ impl<'a> MachineFacts<'a> {
             cache: script::CACHE.to_owned(),
             ninja: script::NINJA.to_owned(),
             ccache: Some(script::CCACHE.to_owned()),
+            fingerprint: script::FINGERPRINT.to_owned(),
             source_date: script::DATE.to_owned(),
             downloads: leg.downloads.iter().filter(|it| it.is_wanted_by(leg)).collect(),
             compilers: Compilers::OfLeg,
@@ -67,6 +70,7 @@ impl<'a> MachineFacts<'a> {
                 invocation.define("CMAKE_CXX_COMPILER", cxx);
             }
         }
+        add_to_initial_flags(invocation);
         // This makes `__FILE__` read `../src/...` wherever the build runs, and ccache leaves the
         // path out of its hash. MSVC has no such flag, and behind nvcc ccache would hash it.
         if leg.promise.os != Os::Windows || matches!(self.compilers, Compilers::Mingw { .. }) {
@@ -88,7 +92,11 @@ impl<'a> MachineFacts<'a> {
         {
             invocation.define(&format!("CMAKE_{language}_COMPILER_LAUNCHER"), program);
         }
-        invocation.export("CCACHE_DIR", format!("{}/ccache/{}", self.cache, leg.id));
+        let cache = format!("{}/ccache/{}", self.cache, leg.id);
+        // With this, ccache reads neither the system's settings nor those of a folder above.
+        invocation.export("CCACHE_CONFIGPATH", format!("{cache}/ccache.conf"));
+        invocation.export("CCACHE_DIR", cache);
+        invocation.export("CCACHE_NAMESPACE", &self.fingerprint);
         // With these limits, the caches of all shipped legs fit into GitHub's 10 GB.
         invocation.export("CCACHE_MAXSIZE", if targets.is_some() { "1200M" } else { "350M" });
         // Paths below this are hashed as relative ones, so a checkout can move.
@@ -96,18 +104,33 @@ impl<'a> MachineFacts<'a> {
         invocation.export("CCACHE_NOHASHDIR", "1");
         // A reinstalled SDK has new file times and the same bytes.
         invocation.export("CCACHE_COMPILERCHECK", "content");
-        invocation.export("CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime");
+        // An archive's times can lie in the future. The time of the last change cannot, and by that
+        // ccache refuses to store an object whose header changed while it was being compiled.
+        invocation.export("CCACHE_SLOPPINESS", "include_file_mtime");
         // A miss would otherwise run the preprocessor once more for every GPU target.
         invocation.export("CCACHE_DEPEND", "1");
         invocation.export("CCACHE_STATSLOG", format!("{folder}/{}", crate::build::ccache::LOG));
         if let Some(objects) = &self.objects {
             invocation.export("CCACHE_REMOTE_STORAGE", objects);
-            // This is the same setting's name before ccache 4.7. Ubuntu 22.04 has 4.5.
-            invocation.export("CCACHE_SECONDARY_STORAGE", objects);
         }
         if self.is_shard {
             // A shard must also hand on the objects that its own cache had already.
             invocation.export("CCACHE_RESHARE", "1");
+        }
+    }
+}
+
+/// A plain `CMAKE_CXX_FLAGS` would replace CMake's defaults, the preset's `_INIT` and `CXXFLAGS`,
+/// and with them the flags that make a build reproducible. As part of `_INIT` it adds to them.
+fn add_to_initial_flags(invocation: &mut Invocation) {
+    let languages = ["C", "CXX", "CUDA", "HIP", "OBJC"];
+    for kind in languages.into_iter().chain(["EXE_LINKER", "SHARED_LINKER", "MODULE_LINKER"]) {
+        let (plain, initial) = (format!("CMAKE_{kind}_FLAGS"), format!("CMAKE_{kind}_FLAGS_INIT"));
+        if (languages.contains(&kind) || invocation.cache.contains_key(&initial))
+            && let Some(flags) = invocation.cache.remove(&plain)
+        {
+            let all = invocation.cache.entry(initial).or_default();
+            *all = format!("{all} {flags}").trim().to_owned();
         }
     }
 }

@@ -8,11 +8,12 @@ pub(super) const WORK: &str = "${WORK}";
 pub(super) const CACHE: &str = "${CACHE}";
 pub(super) const NINJA: &str = "${NINJA}";
 pub(super) const CCACHE: &str = "${CCACHE}";
+pub(super) const FINGERPRINT: &str = "${FINGERPRINT}";
 pub(super) const COMMIT: &str = "${COMMIT}";
 pub(super) const DATE: &str = "${DATE}";
 
 /// Each placeholder but the SDK, and a value that suits a build by hand, in sh and in PowerShell.
-const EXAMPLES: [(&str, [&str; 2]); 6] = [
+const EXAMPLES: [(&str, [&str; 2]); 7] = [
     (WORK, [r#""$PWD/build""#, r#""$PWD/build".Replace("\", "/")"#]),
     (CACHE, [r#""$WORK/cache""#; 2]),
     (NINJA, [r#""$(command -v ninja)""#, r#""ninja""#]),
@@ -20,6 +21,7 @@ const EXAMPLES: [(&str, [&str; 2]); 6] = [
         CCACHE,
         [r#""$(command -v ccache || true)""#, "(Get-Command ccache -ErrorAction Ignore).Name"],
     ),
+    (FINGERPRINT, ["by-hand", r#""by-hand""#]),
     (COMMIT, ["0000000", r#""0000000""#]),
     (DATE, ["315532800"; 2]),
 ];

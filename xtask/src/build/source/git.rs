@@ -46,34 +46,48 @@ const LOCATION_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
+/// It fails where it would prompt, and gives up on a silent server as HTTP does.
+const SSH: &str = "ssh -o BatchMode=yes -o ConnectTimeout=60 -o ServerAliveInterval=20";
+
 pub struct Git {
-    location: Vec<OsString>,
+    options: Vec<OsString>,
     reads_user_settings: bool,
 }
 
 impl Git {
     /// For a user's checkout, which only their own settings describe correctly.
     pub fn in_checkout(folder: &Path) -> Self {
-        Self { location: vec!["-C".into(), folder.into()], reads_user_settings: true }
+        Self { options: vec!["-C".into(), folder.into()], reads_user_settings: true }
     }
 
     /// For plain files, even where `folder` lies inside some repository.
     pub fn without_repository(folder: &Path) -> Self {
-        let location = vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()];
-        Self { location, reads_user_settings: false }
+        let options = vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()];
+        Self { options, reads_user_settings: false }
     }
 
     /// For a repository of our own, where the user's settings are ignored.
     pub fn in_bare_repository(folder: &Path) -> Self {
-        Self { location: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
+        Self { options: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
     }
 
     pub fn with_user_settings(self) -> Self {
         Self { reads_user_settings: true, ..self }
     }
 
+    /// A user's own ssh command is kept. On Unix it has no terminal to prompt on.
+    pub fn without_ssh_prompts(mut self) -> Result<Self> {
+        // GIT_SSH_COMMAND overrides the setting by itself.
+        if env::var_os("GIT_SSH").is_none()
+            && !self.attempt(&["config", "--get", "core.sshCommand"])?.succeeded()
+        {
+            self.options.extend(["-c".into(), format!("core.sshCommand={SSH}").into()]);
+        }
+        Ok(self)
+    }
+
     pub fn with_work_tree(mut self, folder: &Path) -> Self {
-        self.location.extend(["-C".into(), folder.into(), "--work-tree".into(), folder.into()]);
+        self.options.extend(["-C".into(), folder.into(), "--work-tree".into(), folder.into()]);
         self
     }
 
@@ -123,9 +137,9 @@ impl Git {
         let git = which::which("git").ok().context("git is not on PATH; install it")?;
         let isolated = if self.reads_user_settings { &[] } else { ISOLATED_SETTINGS };
         let settings = SETTINGS.iter().chain(isolated).flat_map(|setting| ["-c", setting]);
-        let (shell, location) = (Shell::new()?, &self.location);
+        let (shell, options) = (Shell::new()?, &self.options);
         let mut command =
-            Command::from(cmd!(shell, "{git} {location...} {settings...} {arguments...}"));
+            Command::from(cmd!(shell, "{git} {options...} {settings...} {arguments...}"));
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }

@@ -15,6 +15,7 @@ mod pins;
 mod pins_file;
 mod remote;
 mod repository;
+mod results;
 mod search;
 mod store;
 mod submodules;
@@ -28,11 +29,12 @@ use anyhow::Result;
 
 use self::naming::Change;
 use self::patches::Patched;
+pub(crate) use self::remote::github_server;
 use crate::config::{Config, SourceSettings};
 use crate::formats::Stamp;
 use crate::formats::source_archive::TreeFacts;
 use crate::host::usage::suggest;
-use crate::host::{Workspace, console};
+use crate::host::{Workspace, console, disk};
 use crate::model::Tag;
 use crate::usage_error;
 
@@ -68,6 +70,16 @@ impl Source {
 
 /// `spec` is a name in `[sources]`, a folder or an archive. `tag` replaces the derived one.
 pub fn obtain(
+    config: &Config,
+    workspace: &Workspace,
+    spec: Option<&str>,
+    tag: Option<&Tag>,
+) -> Result<Source> {
+    prepare(config, workspace, spec, tag).map_err(|it| disk::explain(it, &workspace.folders()))
+}
+
+/// [`obtain`], for a caller that looks for a full disk itself.
+pub(super) fn prepare(
     config: &Config,
     workspace: &Workspace,
     spec: Option<&str>,

@@ -6,6 +6,7 @@ use std::path::{Component, Path};
 use anyhow::Result;
 
 use super::git::Git;
+use crate::host::partial::Scratch;
 use crate::host::process::Outcome;
 use crate::host::{digest, files};
 use crate::usage_error;
@@ -45,7 +46,7 @@ impl PatchFile {
                 "the source has no folder `{folder}`; correct `in` of {name}"
             ));
         }
-        let scratch = tempfile::tempdir()?;
+        let scratch = Scratch::new()?;
         let path = scratch.path().join(name);
         files::write(&path, content)?;
         let git = Git::without_repository(&root.join(folder));

@@ -9,6 +9,12 @@ use crate::model::Repository;
 
 const GITHUB: &str = "https://github.com";
 
+/// Without a closing slash.
+pub fn github_server() -> String {
+    let server = env::var("GITHUB_SERVER_URL").ok().filter(|server| !server.is_empty());
+    server.as_deref().unwrap_or(GITHUB).trim_end_matches('/').to_owned()
+}
+
 #[derive(Clone)]
 pub struct Remote {
     /// What git is given. It may hold credentials or a local path.
@@ -31,9 +37,7 @@ impl Remote {
     }
 
     pub fn on_github(repository: Repository) -> Self {
-        let server = env::var("GITHUB_SERVER_URL").ok().filter(|server| !server.is_empty());
-        let url =
-            format!("{}/{repository}", server.as_deref().unwrap_or(GITHUB).trim_end_matches('/'));
+        let url = format!("{}/{repository}", github_server());
         Self { url, repository: Some(repository) }
     }
 

@@ -28,6 +28,7 @@ pub fn find_or_prepare(
     inputs: &[&str],
     prepare: impl FnOnce(&Path) -> Result<TreeFacts>,
 ) -> Result<Source> {
+    workspace.tag_folders()?;
     let store = workspace.cache.join("sources").join("trees");
     let key = digest::sha256([env!("CARGO_PKG_VERSION"), &inputs.join("\0")].concat().as_bytes());
     // Short, because Windows limits the length of paths.
@@ -50,16 +51,18 @@ fn lease(entry: &Path) -> Result<Lease> {
     Ok(Lease { _file: file })
 }
 
+/// Also removes what a killed run left half-prepared.
+///
 /// Lease files stay, since removing one would let two runs lock different files of one name.
 fn evict_oldest(store: &Path) -> Result<()> {
     let mut leases = files::list(store)?;
     leases.retain(|path| path.extension().is_some_and(|extension| extension == LEASE_EXTENSION));
     leases.retain(|path| path.with_extension("").exists());
     leases.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|it| it.modified()).ok()));
-    for path in leases.iter().skip(TREES_KEPT) {
-        let lease = open_lease(path)?;
-        if lease.try_lock().is_ok() {
-            files::discard(&path.with_extension(""))?;
+    for (index, path) in leases.iter().enumerate() {
+        let (lease, entry) = (open_lease(path)?, path.with_extension(""));
+        if lease.try_lock().is_ok() && (index >= TREES_KEPT || !files::is_filled(&entry)) {
+            files::discard(&entry)?;
         }
     }
     Ok(())

@@ -49,11 +49,11 @@ pub fn needs(config: &Config, leg: &Leg) -> Vec<Need> {
                 .map_or_else(own, |[apt, brew, winget]| program(kind.program, apt, brew, winget)),
         );
     }
-    let mut ccache = program("ccache", "ccache", "ccache", "Ccache.Ccache");
-    if let State::Missing(command) = ccache.state {
-        ccache.state = State::Advised(command);
-    }
-    needs.push(ccache);
+    let state = match crate::build::ccache::on_path() {
+        Ok(path) => State::Present(path.display().to_string()),
+        Err(reason) => State::Advised(format!("{reason}; `build-leg --release` installs one")),
+    };
+    needs.push(Need { name: "ccache".to_owned(), state });
     needs
 }
 

@@ -36,6 +36,15 @@ impl Environment {
         self.0.insert(name.to_owned(), value.as_ref().to_owned());
     }
 
+    pub(crate) fn get(&self, name: &str) -> Option<&OsStr> {
+        self.0.get(name).map(OsString::as_os_str)
+    }
+
+    /// The program that a build would run by this name or path.
+    pub(crate) fn find(&self, program: &str) -> Option<PathBuf> {
+        which::which_in(program, self.get("PATH"), env::current_dir().ok()?).ok()
+    }
+
     pub fn put_first_on_path(&mut self, folder: &Path) -> Result<()> {
         let mut folders: Vec<PathBuf> =
             self.0.get("PATH").iter().flat_map(env::split_paths).collect();

@@ -8,6 +8,7 @@ use super::AssetReport;
 use super::claims::Claims;
 use crate::audit::gate::{self, Expected};
 use crate::github::{Asset, GitHub, Release};
+use crate::host::partial::Scratch;
 use crate::host::{console, files, process};
 use crate::model::{Backend, Os, Promise, Runtime};
 
@@ -20,7 +21,7 @@ pub fn verify(
     let _step = console::step(format!("Verifying {}", asset.name));
     let mut report =
         AssetReport { name: asset.name.clone(), size: asset.size, ..Default::default() };
-    let scratch = tempfile::tempdir()?;
+    let scratch = Scratch::new()?;
     // The gate reads the label from the name.
     let path = scratch.path().join(files::name(Path::new(&asset.name)));
     match github.download(asset, &path) {

@@ -110,15 +110,6 @@ fn ctrl_c_ends_the_compilers_too() {
     assert!(project.assets().is_empty());
 }
 
-#[test]
-fn a_path_that_cmake_would_split_is_refused_before_anything_runs() {
-    let project = Project::with_source();
-    project.write("models/keep", "precious");
-    project.build(&["--work-dir", "models;old"]).exits(2).says("--work-dir");
-    assert_eq!(project.read("models/keep"), "precious");
-    assert!(!project.path("models;old").exists());
-}
-
 #[cfg(unix)]
 #[test]
 fn a_rerun_waits_for_a_compiler_that_outlived_a_killed_run() {

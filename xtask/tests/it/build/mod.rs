@@ -1,9 +1,15 @@
 //! `build-leg` with real CMake and this machine's compiler, on the tiny project.
 
 mod bundle;
+#[cfg(unix)]
+mod chaos;
 mod downloads;
+#[cfg(unix)]
+mod explanations;
 mod failures;
 mod library;
 mod licences;
+mod paths;
 mod projects;
 mod readback;
+mod reruns;

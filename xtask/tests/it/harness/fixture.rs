@@ -1,9 +1,9 @@
 //! Real builds of the tiny project in `tests/fixture`.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::{env, fs};
 
 use xtask::config::Config;
 use xtask::host::{files, unpack};
@@ -56,6 +56,40 @@ impl Project {
 
     pub fn build(&self, arguments: &[&str]) -> Run {
         Run::of(&mut self.build_command(arguments))
+    }
+
+    /// The bytes of the one asset that these arguments give with an empty work folder and cache.
+    #[track_caller]
+    pub fn clean_asset(&self, arguments: &[&str]) -> Vec<u8> {
+        files::remove(&self.path("clean")).unwrap();
+        self.build(&[&["--work-dir", "clean", "--out", "clean/dist"], arguments].concat()).exits(0);
+        fs::read(self.path("clean/dist").join(self.asset().file_name().unwrap())).unwrap()
+    }
+
+    /// Whether the packed `sd-cli` holds this text.
+    pub fn program_has(&self, text: &str) -> bool {
+        let program = self.unpacked().join(format!("sd-cli{}", env::consts::EXE_SUFFIX));
+        memchr::memmem::find(&fs::read(program).unwrap(), text.as_bytes()).is_some()
+    }
+
+    /// Puts "word=" and the value of the macro `WORD` into the programs, after `preamble`.
+    pub fn embed_word(&self, preamble: &str) {
+        let file = "source/src/stable-diffusion.cpp";
+        self.edit(file, "__FILE__ :", "__FILE__ \" word=\" WORD :");
+        self.write(file, format!("{preamble}\n{}", self.read(file)));
+    }
+
+    /// Has the builds of the leg compile through `shim/cc` and `shim/c++`, which run `script` with
+    /// the real compiler's name in `$real`.
+    #[cfg(unix)]
+    pub fn use_shims(&self, script: &str) {
+        let mut defines = Vec::new();
+        for (language, name) in [("C", "cc"), ("CXX", "c++")] {
+            self.write_script(&format!("shim/{name}"), &format!("real={name}\n{script}"));
+            let shim = self.path(&format!("shim/{name}"));
+            defines.push(format!("CMAKE_{language}_COMPILER = '{}'", shim.display()));
+        }
+        self.add_to_leg(&host_leg(), &format!("defines = {{ {} }}", defines.join(", ")));
     }
 
     /// The zips and libraries in `dist/`.

@@ -33,6 +33,8 @@ impl Project {
         let mut shipped: toml::Table =
             files::read_text(&repository().join("targets.toml")).unwrap().parse().unwrap();
         shipped.retain(|table, _| table == "tools");
+        // No package index has ccache, so the tests that install it serve and pin their own.
+        shipped["tools"].as_table_mut().unwrap().remove("ccache");
         project.edit("targets.toml", "[gfx]", &format!("{shipped}\n[gfx]"));
         project
     }

@@ -1,5 +1,6 @@
 //! Tests that need what `.ci/tools` installs, on x86-64 Linux. Without it they fail, never skip.
 
+mod ccache;
 mod cuda;
 mod gate;
 mod probe;

@@ -19,6 +19,7 @@ fn shards_give_the_same_zip_and_a_lost_one_costs_only_time() {
         in_folder(&project, shard, &["--shard", shard, "--objects", "objects"]);
     }
     in_folder(&project, "early", &["--objects", "objects", "--out", "early/dist"])
+        .says("came from the shards")
         .never_says("(100%)")
         .never_says("(0%)");
     assert!(
@@ -27,12 +28,14 @@ fn shards_give_the_same_zip_and_a_lost_one_costs_only_time() {
     );
 
     // The second time, every shard has only hits, and must hand those on too.
-    for objects in ["cold", "warm"] {
+    // ccache would read these characters as a variable, an attribute and a shard.
+    for (name, objects) in [("cold", "cold"), ("warm", "warm $a|b*;c")] {
         for shard in ["1of3", "2of3", "3of3"] {
             in_folder(&project, shard, &["--shard", shard, "--objects", objects]);
         }
-        in_folder(&project, &format!("{objects}-finish"), &["--objects", objects])
-            .says("hits (100%)");
+        in_folder(&project, &format!("{name}-finish"), &["--objects", objects])
+            .says("hits (100%)")
+            .never_says("came from the shards");
         assert!(fs::read(project.asset()).unwrap() == whole);
     }
 }

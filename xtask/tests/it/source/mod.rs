@@ -9,6 +9,8 @@ mod patches;
 mod pins;
 mod repositories;
 mod series;
+#[cfg(unix)]
+mod ssh;
 mod submodules;
 
 use std::path::{Path, PathBuf};

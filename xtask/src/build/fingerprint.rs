@@ -1,0 +1,135 @@
+//! What changes an object although its command, its source and the headers that it read are the
+//! same. Ninja and ccache see none of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::Build;
+use crate::host::{digest, files, process};
+use crate::model::{Invocation, Os};
+
+/// With these, GCC and clang print the commands that they would run, without temporary names.
+const DRY_RUN: [&str; 6] = ["-###", "-pipe", "-c", "-", "-o", "dry-run.o"];
+/// Compilers that have no such dry run, and the programs behind them, relative to their folder.
+const PARTS: &[(&str, &str)] = &[
+    ("cl", "{c1,c1xx,c2}.dll"),
+    ("nvcc", "{cudafe++,fatbinary,ptxas}*"),
+    ("nvcc", "../nvvm/bin/cicc*"),
+];
+const HEADER_EXTENSIONS: [&str; 7] = ["cuh", "h", "hh", "hpp", "hxx", "inc", "inl"];
+/// The hash of a larger program is remembered.
+const QUICK_TO_HASH: u64 = 1 << 20;
+
+/// It holds no path of this machine, so all the jobs of a sharded leg agree on it.
+pub(super) fn of(build: &Build<'_>, invocation: &Invocation, listed: &[PathBuf]) -> Result<String> {
+    let mut facts = vec![build.tools.description()];
+    for (language, name) in compilers(build, invocation) {
+        facts.extend(describe(build, language, &name)?);
+    }
+    // Such as glslc, which the source runs by itself.
+    let sdk_program = build.request.leg.promise.backend.sdk().map(|kind| kind.program);
+    if let Some(program) = sdk_program.and_then(|name| build.tools.environment.find(name)) {
+        facts.push(content(build, &program)?);
+    }
+    facts.extend(headers_that_share_a_name(listed));
+    Ok(digest::sha256(facts.join("\n").as_bytes())[..16].to_owned())
+}
+
+/// Each compiler that CMake will run, with the language to try it on.
+fn compilers(build: &Build<'_>, invocation: &Invocation) -> BTreeSet<(&'static str, String)> {
+    let mut compilers = BTreeSet::new();
+    for (name, value) in invocation.cache.iter().filter(|(name, _)| name.ends_with("_COMPILER")) {
+        compilers.insert((if name == "CMAKE_C_COMPILER" { "c" } else { "c++" }, value.clone()));
+    }
+    for (language, define, variable, default) in
+        [("c", "CMAKE_C_COMPILER", "CC", "cc"), ("c++", "CMAKE_CXX_COMPILER", "CXX", "c++")]
+    {
+        if !invocation.cache.contains_key(define) {
+            let chosen = build.tools.environment.get(variable).and_then(OsStr::to_str);
+            compilers.insert((language, chosen.unwrap_or(default).to_owned()));
+        }
+    }
+    // nvcc chooses its own host compiler.
+    if invocation.cache.contains_key("CMAKE_CUDA_COMPILER") && Os::HOST == Os::Linux {
+        compilers.insert(("c++", "gcc".to_owned()));
+    }
+    compilers
+}
+
+/// The name may be that of a shim, so the compiler is asked what it would really run. One that is
+/// missing or broken is left for CMake to report.
+fn describe(build: &Build<'_>, language: &str, name: &str) -> Result<Vec<String>> {
+    let (request, environment) = (build.request, &build.tools.environment);
+    // CC may carry arguments.
+    let is_program = environment.find(name).is_some();
+    let words = if is_program { vec![name] } else { name.split_whitespace().collect() };
+    let Some(program) = words.first().and_then(|name| environment.find(name)) else {
+        return Ok(Vec::new());
+    };
+    let mut facts = vec![content(build, &program)?];
+    let parts =
+        Vec::from_iter(PARTS.iter().filter(|it| program.file_stem() == Some(it.0.as_ref())));
+    let folder = dunce::canonicalize(&program)?.with_file_name("");
+    for (_, pattern) in &parts {
+        for part in files::matching(&folder, pattern)? {
+            facts.push(content(build, &folder.join(part))?);
+        }
+    }
+    if !parts.is_empty() {
+        return Ok(facts);
+    }
+    let mut command = environment.apply(Command::new(&program));
+    command.args(&words[1..]).args(["-x", language]).args(DRY_RUN);
+    command.current_dir(request.workspace.folder_of(&request.leg.id));
+    for line in process::capture(command, None)?.stderr.lines() {
+        // Commands are indented.
+        if let Some(words) = line.strip_prefix(' ').and_then(shlex::split) {
+            let program = words.first().and_then(|name| environment.find(name));
+            facts.extend(program.map(|program| content(build, &program)).transpose()?);
+            let without_folder = |word: &String| word.rsplit(['/', '\\']).next().map(str::to_owned);
+            facts.extend(words.iter().filter_map(without_folder));
+        } else if line.contains(" version ") {
+            facts.push(line.to_owned());
+        }
+    }
+    Ok(facts)
+}
+
+fn content(build: &Build<'_>, program: &Path) -> Result<String> {
+    let metadata =
+        program.metadata().with_context(|| format!("cannot read {}", program.display()))?;
+    if metadata.len() <= QUICK_TO_HASH {
+        return digest::sha256_file(program);
+    }
+    // An installer can set the time of modification, but not these.
+    #[cfg(unix)]
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ctime(), metadata.ctime_nsec())
+    };
+    #[cfg(windows)]
+    let changed = metadata.created()?;
+    let state = format!("{program:?} {} {:?} {changed:?}", metadata.len(), metadata.modified()?);
+    let folder = build.request.workspace.cache.join("compilers");
+    let memo = folder.join(&digest::sha256(state.as_bytes())[..16]);
+    if !memo.exists() {
+        files::write(&memo, digest::sha256_file(program)?)?;
+    }
+    files::read_text(&memo)
+}
+
+/// A new header can hide one of the same name that comes later in the search path. Listing every
+/// header instead would empty the compiler cache whenever the source gains one.
+fn headers_that_share_a_name(listed: &[PathBuf]) -> Vec<String> {
+    let is_header =
+        |file: &&PathBuf| HEADER_EXTENSIONS.iter().any(|it| file.extension() == Some(it.as_ref()));
+    let mut by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for file in listed.iter().filter(is_header) {
+        by_name.entry(files::name(file).to_lowercase()).or_default().push(files::slashed(file));
+    }
+    by_name.into_values().filter(|paths| paths.len() > 1).flatten().collect()
+}

@@ -1,0 +1,61 @@
+//! Keeps a build folder from one run to the next only where Ninja can be trusted with it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Build;
+use crate::host::{console, digest, files};
+use crate::model::Invocation;
+
+/// In the build folder. It is absent while a run is at work there, and so after one was killed.
+const RECORD: &str = "sd-configuration";
+
+/// A hash of how the folder is configured, less the version, which is all that a new tag changes.
+/// CMake leaves behind whatever an earlier configuration generated.
+pub(super) fn configuration(
+    build: &Build<'_>,
+    invocation: &Invocation,
+    fingerprint: &str,
+    listed: &[PathBuf],
+) -> Result<String> {
+    let version = &build.request.leg.promise.project.defines;
+    let mut facts = vec![fingerprint.to_owned()];
+    for (name, value) in invocation.cache.iter().chain(&invocation.environment) {
+        if !(version.contains_key(name)
+            || name == "SOURCE_DATE_EPOCH"
+            || name.starts_with("CCACHE"))
+        {
+            facts.push(format!("{name}={value}"));
+        }
+    }
+    for file in listed {
+        if file.ends_with("CMakeLists.txt") || file.extension().is_some_and(|it| it == "cmake") {
+            facts.push(digest::sha256_file(&build.source.tree.join(file))?);
+        }
+    }
+    Ok(digest::sha256(facts.join("\n").as_bytes()))
+}
+
+/// Runs `work`, after emptying `folder` unless the last run had this configuration and ended in
+/// order. A compile error and Ctrl-C are in order.
+pub(super) fn in_folder<T>(
+    folder: &Path,
+    configuration: &str,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let record = folder.join(RECORD);
+    let earlier = fs::read_to_string(&record).ok();
+    files::remove(&record)?;
+    if folder.exists() && earlier.as_deref() != Some(configuration) {
+        console::note(match earlier {
+            Some(_) => "starting afresh, since the compilers or the configuration changed",
+            None => "starting afresh, since the last run did not end",
+        });
+        files::remove(folder)?;
+    }
+    let outcome = work();
+    let recorded = files::write(&record, configuration);
+    outcome.and_then(|value| recorded.map(|()| value))
+}

@@ -1,0 +1,34 @@
+//! Recognises what this tool wrote into a user's folder, wherever `--out` pointed in any run.
+
+use std::path::{Path, PathBuf};
+
+use crate::formats::{METADATA_FILES, NOTES_FILE, Receipt, assembled};
+use crate::host::{files, partial};
+
+const ASSET_ENDINGS: [&str; 3] = [".zip", ".sdlib", ".tar.gz"];
+
+/// Takes our results out of `listed`. With them, each build would change the source of the next.
+pub fn leave_out(listed: &mut Vec<PathBuf>) {
+    let receipt = format!(".{}", Receipt::SUFFIX);
+    // An asset's receipt, its probe's record and their `.previous` all extend the asset's name.
+    let assets = Vec::from_iter(listed.iter().filter_map(|file| {
+        let path = files::slashed(file);
+        let asset = path.trim_end_matches(".previous").strip_suffix(&receipt)?;
+        ASSET_ENDINGS.iter().any(|ending| asset.ends_with(ending)).then(|| asset.to_owned())
+    }));
+    let assembled =
+        Vec::from_iter(listed.iter().filter(|file| file.ends_with(assembled::FILE_NAME)).cloned());
+    listed.retain(|file| {
+        let (path, name) = (files::slashed(file), files::name(file));
+        let mut rests = assets.iter().filter_map(|asset| path.strip_prefix(asset));
+        !(rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
+            || (name.starts_with("sd-") && name.ends_with("-source.tar.gz"))
+            || partial::is_partial(&name)
+            || assembled.iter().any(|mark| is_metadata_beside(mark, file)))
+    });
+}
+
+fn is_metadata_beside(mark: &Path, file: &Path) -> bool {
+    let mut names = METADATA_FILES.iter().chain(&[NOTES_FILE, assembled::FILE_NAME]);
+    names.any(|name| mark.with_file_name(name) == file)
+}
