@@ -51,7 +51,7 @@ fn the_pinned_one_replaces_one_that_is_too_old_and_is_fetched_once() {
 #[test]
 fn a_local_build_downloads_none() {
     let scene = Scene::new();
-    scene.build(&[]).exits(0).says("without a compiler cache").says("4.5.1, which is too old");
+    scene.build(&[]).exits(0).says("without a compiler cache").says("4.5, which is too old");
     assert!(scene.github.site().requests.is_empty());
 }
 
@@ -59,7 +59,7 @@ fn a_local_build_downloads_none() {
 fn where_it_cannot_be_installed_only_a_shard_is_refused() {
     let scene = Scene::new();
     scene.project.edit("targets.toml", &scene.sha256, &format!("{:064}", 1));
-    scene.build(&SHARD).exits(2).says("4.5.1, which is too old").says(&scene.sha256);
+    scene.build(&SHARD).exits(2).says("4.5, which is too old").says(&scene.sha256);
     scene.github.site().files.clear();
     scene.build(&["--release"]).exits(0).says("warning: building without a compiler cache");
 }

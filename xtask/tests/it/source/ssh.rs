@@ -11,7 +11,8 @@ fn ssh_is_told_not_to_ask_and_its_refusal_comes_with_a_remedy() {
     let refusal = "echo \"$*\" >>\"$0.calls\"; echo 'Host key verification failed.' >&2; exit 255";
     project.write_script("bin/ssh", refusal);
     let path = format!("{}:{}", project.path("bin").display(), env::var("PATH").unwrap());
-    let mut command = source_command(&project, &["--source", "ssh://git@127.0.0.1:9/a/b.git"]);
+    project.edit("targets.toml", "leejet/stable-diffusion.cpp", "ssh://git@127.0.0.1:9/a/b.git");
+    let mut command = source_command(&project, &[]);
     command.env("PATH", path).env_remove("GIT_SSH").env_remove("GIT_SSH_COMMAND");
     Run::of(&mut command).exits(1).says("Host key verification failed").says("ssh-add");
     let calls = project.read("bin/ssh.calls");
