@@ -9,6 +9,7 @@ Further arguments go to `build-leg`. Every build starts in an empty folder of it
 
 import argparse
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -23,6 +24,7 @@ SHARDS = 8
 @dataclass(frozen=True)
 class Build:
     seconds: float
+    cpu_seconds: float
     sha256: str | None
 
 
@@ -39,19 +41,25 @@ class Bench:
             shutil.rmtree(cache / "ccache", ignore_errors=True)
         places: list[str | Path] = ["--work-dir", folder, "--cache-dir", cache]
         command = [self.xtask, "build-leg", "--quiet", *self.arguments, *places, *more]
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), cpu_of_children()
         output = subprocess.check_output([*command, "--out", folder / "dist"], text=True)
-        seconds = time.perf_counter() - start
+        seconds, cpu = time.perf_counter() - start, cpu_of_children() - cpu_start
         assets = [path for path in folder.glob("dist/*") if path.suffix != ".json"]
         sha256 = hashlib.sha256(assets[0].read_bytes()).hexdigest() if assets else None
         hits = re.findall(r"\d+ of \d+ hits", output)
-        print(f"{name:10}{seconds:8.1f} s  {''.join(hits):18}{sha256 or ''}", flush=True)
+        times = f"{seconds:8.1f} s{cpu:8.1f} s of CPU"
+        print(f"{name:10}{times}  {''.join(hits):18}{sha256 or ''}", flush=True)
         shutil.rmtree(folder)
-        return Build(seconds, sha256)
+        return Build(seconds, cpu, sha256)
 
     def fetch(self) -> None:
         """The smallest possible share brings the source and the tools."""
         self.build("fetching", "--shard", "256/256", "--objects", self.scratch / "unused")
+
+
+def cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def warm(bench: Bench) -> None:
@@ -59,6 +67,7 @@ def warm(bench: Bench) -> None:
     second = bench.build("cold-again")
     warmed = bench.build("warm", "--tag", "a-new-tag", keep_compiler_cache=True)
     print(f"warm: {warmed.seconds / min(first.seconds, second.seconds):.1%} of the faster cold one")
+    print(f"in CPU time: {warmed.cpu_seconds / min(first.cpu_seconds, second.cpu_seconds):.1%}")
     print(f"the two cold zips are {'equal' if first.sha256 == second.sha256 else 'DIFFERENT'}")
 
 
