@@ -1,6 +1,6 @@
 //! Seeded runs of kills, edits and reruns: the zip is always that of a clean build.
 //!
-//! `CHAOS_SEEDS=50` runs more seeds. A seed fixes the edits, and after which compile or how many
+//! `CHAOS_SEEDS=50` runs more seeds. A seed fixes the edits, and after which object or how many
 //! milliseconds each kill comes.
 
 use std::os::unix::process::CommandExt;
@@ -15,21 +15,33 @@ use xtask::host::files;
 use crate::harness::Project;
 
 const DEFAULT_SEEDS: u64 = 2;
-const ROUNDS: usize = 3;
 
-/// A compiler that takes flags from a file. Once `fuse` objects are compiled it kills the tool, and
-/// then either lives on for a while, or dies too and leaves half an object.
+/// A compiler that takes flags from a file. After the object that `fuse` names it kills the tool.
+/// It then dies too and leaves half an object, or lives on until a rerun changes its header.
 const SHIM: &str = r#"
 here=$(dirname "$0")
 $real $(cat "$here/flags") "$@" || exit
 for word; do [ "$last" = -o ] && object=$word; last=$word; done
-case $object in *TryCompile*|*cmTC*) exit;; CMakeFiles/*|ggml/*) ;; *) exit;; esac
-echo >>"$here/count"
-[ $(wc -l <"$here/count") -ge $(cat "$here/fuse") ] && mv "$here/tool" "$here/victim" 2>/dev/null || exit 0
-[ -e "$here/crash" ] && echo half >"$object"
+case $object in */$(cat "$here/fuse").o) ;; *) exit 0;; esac
+mv "$here/tool" "$here/victim" 2>/dev/null || exit 0
+header=$(cat ../src/include/word.h)
+[ -e "$here/crash" ] && echo half >"$object" && kill -9 $(cat "$here/victim") 0
 kill -9 $(cat "$here/victim")
-[ -e "$here/crash" ] && kill -9 0
-sleep 2"#;
+for _ in $(seq 20); do [ "$header" = "$(cat ../src/include/word.h)" ] && sleep 0.1; done
+true"#;
+
+#[derive(Clone, Copy, Debug)]
+enum Edit {
+    Header,
+    /// Adds or removes a header that hides the other.
+    NearerHeader,
+    Source,
+    Compiler,
+    CMake,
+}
+
+const EDITS: [Edit; 5] =
+    [Edit::Header, Edit::NearerHeader, Edit::Source, Edit::Compiler, Edit::CMake];
 
 #[test]
 fn no_sequence_of_kills_and_edits_changes_the_zip() {
@@ -44,48 +56,54 @@ fn build_through_chaos(seed: u64) -> usize {
     println!("seed {seed}");
     let (project, mut random) = (Project::with_source(), Rng::with_seed(seed));
     project.use_shims(SHIM);
-    project.write("shim/fuse", "0");
+    project.write("shim/fuse", "nothing");
     project.embed_word("#include \"word.h\"\n#define WORD HEADER SOURCE TEXT(SHIM) TEXT(LIST)");
     let end = "include(${CMAKE_SOURCE_DIR}/word.cmake)\n";
     project.append("source/CMakeLists.txt", end);
     project.edit("source/src/stable-diffusion.cpp", "#define", "#define SOURCE \"0\"\n#define");
-    (0..KINDS_OF_EDIT).for_each(|kind| edit(&project, kind, 0));
+    EDITS.iter().for_each(|&kind| edit(&project, kind, 0));
 
-    let mut kills = 0;
-    for round in 0..ROUNDS {
-        for _ in 0..random.u8(1..=3) {
+    let (mut kills, mut edits) = (0, EDITS);
+    random.shuffle(&mut edits);
+    for (round, kind) in (1..).zip(edits) {
+        // A new header keeps the compiler cache from sparing the run its kill.
+        for attempt in 0..random.u8(1..=2) {
+            edit(&project, Edit::Header, 10 * round + attempt);
             kills += usize::from(run_until_killed(&project, &mut random));
-            // The header changes most often. With so few values, earlier states come back.
-            edit(&project, 0, random.u8(0..3));
-            edit(&project, random.u8(0..KINDS_OF_EDIT), random.u8(0..3));
         }
+        // Every other time, a whole run comes between the kill and the edit.
+        if random.bool() {
+            edit(&project, Edit::Header, round);
+            project.build(&[]).exits(0);
+        }
+        edit(&project, kind, round);
         project.build(&[]).exits(0);
         let is_clean = fs::read(project.asset()).unwrap() == project.clean_asset(&[]);
-        assert!(is_clean, "seed {seed}, round {round}: the zip is not that of a clean build");
+        assert!(is_clean, "seed {seed}, {kind:?}: the zip is not that of a clean build");
         assert_eq!(files::entries(&project.path("dist")).len(), 2, "something was left in dist");
+        edit(&project, Edit::NearerHeader, 0);
     }
     kills
 }
 
-const KINDS_OF_EDIT: u8 = 5;
-
-fn edit(project: &Project, kind: u8, value: u8) {
+fn edit(project: &Project, kind: Edit, value: u8) {
     let header = |name| {
         format!("#define HEADER \"{name}\"\n#define QUOTE(x) #x\n#define TEXT(x) QUOTE(x)\n")
     };
     match kind {
-        0 => project.write("source/include/word.h", header(value.to_string())),
-        // This one hides the header in `include`.
-        1 if value == 1 => project.write("source/src/word.h", header("near".to_owned())),
-        1 => files::remove(&project.path("source/src/word.h")).unwrap(),
-        2 => {
+        Edit::Header => project.write("source/include/word.h", header(value.to_string())),
+        Edit::NearerHeader if value > 0 => {
+            project.write("source/src/word.h", header("near".to_owned()))
+        }
+        Edit::NearerHeader => files::remove(&project.path("source/src/word.h")).unwrap(),
+        Edit::Source => {
             let (file, start) = ("source/src/stable-diffusion.cpp", "#define SOURCE ");
             let text = project.read(file);
             let line = text.lines().find(|line| line.starts_with(start)).unwrap();
             project.edit(file, line, &format!("{start}\"{value}\""));
         }
-        3 => project.write("shim/flags", format!("-DSHIM={value}")),
-        _ => project.write(
+        Edit::Compiler => project.write("shim/flags", format!("-DSHIM={value}")),
+        Edit::CMake => project.write(
             "source/word.cmake",
             format!("target_compile_definitions(stable-diffusion PRIVATE LIST={value})"),
         ),
@@ -94,21 +112,21 @@ fn edit(project: &Project, kind: u8, value: u8) {
 
 /// Returns false if the run ended before its kill.
 fn run_until_killed(project: &Project, random: &mut Rng) -> bool {
-    let (fuse, limit) = match random.u8(0..3) {
-        0 => (u8::MAX, Duration::from_millis(random.u64(0..3000))),
-        _ => (random.u8(1..=8), Duration::from_secs(600)),
+    let (fuse, milliseconds) = match random.u8(0..4) {
+        0 => ("nothing", random.u64(0..3000)),
+        1 => (["base.c", "version.c", "main.cpp"][random.usize(0..3)], 600_000),
+        _ => ("stable-diffusion.cpp", 600_000),
     };
-    project.write("shim/count", "");
-    project.write("shim/fuse", fuse.to_string());
-    match random.bool() {
-        true => project.write("shim/crash", ""),
-        false => files::remove(&project.path("shim/crash")).unwrap(),
+    project.write("shim/fuse", fuse);
+    match random.u8(0..3) {
+        0 => project.write("shim/crash", ""),
+        _ => files::remove(&project.path("shim/crash")).unwrap(),
     }
     let mut command = project.build_command(&[]);
     command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null());
     let mut tool = command.spawn().unwrap();
     project.write("shim/tool", tool.id().to_string());
-    tool.wait_timeout(limit).unwrap();
+    tool.wait_timeout(Duration::from_millis(milliseconds)).unwrap();
     files::remove(&project.path("shim/tool")).unwrap();
     tool.kill().unwrap();
     let code = tool.wait().unwrap().code();
