@@ -113,7 +113,7 @@ fn edit(project: &Project, kind: Edit, value: u8) {
 /// Returns false if the run ended before its kill.
 fn run_until_killed(project: &Project, random: &mut Rng) -> bool {
     let (fuse, milliseconds) = match random.u8(0..4) {
-        0 => ("nothing", random.u64(0..3000)),
+        0 => ("nothing", random.u64(0..1500)),
         1 => (["base.c", "version.c", "main.cpp"][random.usize(0..3)], 600_000),
         _ => ("stable-diffusion.cpp", 600_000),
     };
