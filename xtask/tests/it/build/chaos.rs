@@ -73,8 +73,10 @@ fn build_through_chaos(seed: u64) -> usize {
         }
         // Every other time, a whole run comes between the kill and the edit.
         if random.bool() {
-            edit(&project, Edit::Header, round);
+            edit(&project, Edit::Header, 100 + round);
             project.build(&[]).exits(0);
+            let is_current = project.program_has(&format!("word={}.", 100 + round));
+            assert!(is_current, "seed {seed}: an object of the killed run was shipped");
         }
         edit(&project, kind, round);
         project.build(&[]).exits(0);
@@ -91,7 +93,7 @@ fn edit(project: &Project, kind: Edit, value: u8) {
         format!("#define HEADER \"{name}\"\n#define QUOTE(x) #x\n#define TEXT(x) QUOTE(x)\n")
     };
     match kind {
-        Edit::Header => project.write("source/include/word.h", header(value.to_string())),
+        Edit::Header => project.write("source/include/word.h", header(format!("{value}."))),
         Edit::NearerHeader if value > 0 => {
             project.write("source/src/word.h", header("near".to_owned()))
         }
