@@ -28,7 +28,7 @@ pub use self::finish::Finished;
 pub use self::shard::Shard;
 use self::source::Source;
 use self::stage::Built;
-use self::toolchain::{Headers, Tools};
+use self::toolchain::{Headers, Store, Tools};
 use crate::config::Config;
 use crate::host::{Workspace, console, disk, files};
 use crate::model::{Download, Leg, Tag};
@@ -128,8 +128,9 @@ fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     make_local(source.local_only())?;
 
     let _step = console::step("Preparing the toolchain");
-    let ccache = ccache::provide(request)?;
-    let tools = Tools::for_request(request)?;
+    let mut store = Store::open(config, workspace)?;
+    let ccache = ccache::provide(request, &mut store)?;
+    let tools = Tools::for_request(request, store)?;
     for program in [&tools.build.cmake, &tools.build.ninja] {
         paths::require_usable(program, "take its folder off PATH")?;
     }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::{download, unpack};
+use super::{digest, download, unpack};
 
 /// Fills one folder of the cache. Whatever implements this can be installed, locked and recorded.
 pub trait Package {
@@ -23,9 +23,18 @@ pub trait Package {
     /// Downloads a part to somewhere below `downloads`.
     fn fetch(&self, part: &Part, link: &Link, downloads: &Path) -> Result<PathBuf> {
         let path = download::path_below(downloads, &link.url);
-        match link.sha256.as_ref().or(part.pinned.first()) {
-            Some(sha256) => download::file(&link.url, sha256, &path)?,
-            None => download::unverified_file(&link.url, &path)?,
+        match (&link.sha256, &part.pinned[..]) {
+            (Some(sha256), _) | (None, [sha256]) => download::file(&link.url, sha256, &path)?,
+            (None, []) => download::unverified_file(&link.url, &path)?,
+            (None, _) => {
+                download::unverified_file(&link.url, &path)?;
+                let actual = digest::sha256_file(&path)?;
+                ensure!(
+                    part.allows(&actual),
+                    "{} has SHA-256 {actual}, which is not pinned",
+                    link.url
+                );
+            }
         }
         Ok(path)
     }
@@ -33,6 +42,11 @@ pub trait Package {
     /// Fails if this machine could not unpack it, so that nothing is downloaded in vain.
     fn require_host(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// True if a build goes on without it, so that a lock may lack it.
+    fn is_optional(&self) -> bool {
+        false
     }
 
     /// False if only the bundle takes files from it.

@@ -9,26 +9,27 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 pub use self::hits::{HitRate, LOG, hit_rate, warn_of_lost_shards};
-use self::release::Release;
+pub(crate) use self::release::Release;
+use super::toolchain::Store;
 use super::{BuildRequest, paths};
 use crate::host::{console, process};
-use crate::model::Version;
+use crate::model::{Arch, Os, Version};
 use crate::usage_error;
 
 /// Before 4.7 it never hits for nvcc. On Windows only the pinned line is trusted with MSVC.
 const OLDEST: [u32; 2] = if cfg!(windows) { [4, 13] } else { [4, 7] };
 
 /// `None` if the build goes on without one. Only a shard cannot, since that is all that it fills.
-pub(super) fn provide(request: &BuildRequest<'_>) -> Result<Option<PathBuf>> {
+pub(super) fn provide(request: &BuildRequest<'_>, store: &mut Store) -> Result<Option<PathBuf>> {
     let mut reason = match on_path() {
         Ok(program) => return Ok(Some(program)),
         Err(error) => format!("{error:#}"),
     };
     // A shard has `objects` too.
     let is_wanted = request.for_release || request.objects.is_some();
-    let release = Release::for_this_machine(request.config);
-    if is_wanted || release.is_installed(request.workspace) {
-        match release.install(request.workspace).and_then(usable) {
+    let release = Release::new(request.config, Os::HOST, Arch::HOST);
+    if is_wanted || store.has(&release) {
+        match release.install(store).and_then(usable) {
             Ok(program) => return Ok(Some(program)),
             Err(error) if process::was_interrupted() => return Err(error),
             Err(error) => {

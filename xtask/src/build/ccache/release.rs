@@ -1,26 +1,27 @@
 //! The pinned ccache, from its makers' release on GitHub.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::build::source::github_server;
-use crate::config::{Config, FILE_NAME, ToolPin, defaults};
-use crate::host::{Workspace, console, digest, download, files, unpack};
+use crate::build::toolchain::Store;
+use crate::config::{Config, ToolPin, defaults};
+use crate::host::package::{Link, Package, Part};
+use crate::host::{files, unpack};
 use crate::model::{Arch, Os};
 
-pub(super) struct Release {
-    pub pin: ToolPin,
+pub(crate) struct Release {
+    pin: ToolPin,
     os: Os,
     arch: Arch,
 }
 
 impl Release {
     /// A configuration from before ccache was pinned gets the default pin.
-    pub fn for_this_machine(config: &Config) -> Self {
+    pub fn new(config: &Config, os: Os, arch: Arch) -> Self {
         let pin = config.tools.get("ccache").cloned();
-        let pin = pin.unwrap_or_else(|| defaults::tools()["ccache"].clone());
-        Self { pin, os: Os::HOST, arch: Arch::HOST }
+        Self { pin: pin.unwrap_or_else(|| defaults::tools()["ccache"].clone()), os, arch }
     }
 
     /// The Linux programs are static, so they run in any container.
@@ -34,35 +35,33 @@ impl Release {
         format!("ccache-{}-{ending}", self.pin.version)
     }
 
-    fn url(&self) -> String {
-        let (server, version) = (github_server(), &self.pin.version);
-        format!("{server}/ccache/ccache/releases/download/v{version}/{}", self.file_name())
-    }
-
-    fn folder(&self, workspace: &Workspace) -> PathBuf {
-        let key = &digest::sha256(self.pin.sha256.concat().as_bytes())[..8];
-        workspace.cache.join("tools").join(format!("ccache-{}-{key}", self.pin.version))
-    }
-
-    pub fn is_installed(&self, workspace: &Workspace) -> bool {
-        files::is_filled(&self.folder(workspace))
-    }
-
     /// Returns the program.
-    pub fn install(&self, workspace: &Workspace) -> Result<PathBuf> {
-        let (folder, url) = (self.folder(workspace), self.url());
-        files::fill_once(&folder, || {
-            console::note(format!("installing {}", self.file_name()));
-            let archive = folder.join(self.file_name());
-            download::unverified_file(&url, &archive)?;
-            let actual = digest::sha256_file(&archive)?;
-            ensure!(
-                self.pin.sha256.iter().any(|it| it.eq_ignore_ascii_case(&actual)),
-                "{url} has SHA-256 {actual}, which [tools.ccache] in {FILE_NAME} does not list"
-            );
-            unpack::archive(&archive, &folder)
-        })?;
-        let pattern = format!("*/{}", Os::HOST.executable("ccache"));
-        files::matching_any([folder], &pattern)?.with_context(|| format!("{url} holds no ccache"))
+    pub(super) fn install(&self, store: &mut Store) -> Result<PathBuf> {
+        let pattern = format!("*/{}", self.os.executable("ccache"));
+        let program = files::matching_any([store.install(self)?], &pattern)?;
+        program.with_context(|| format!("{} holds no ccache", self.file_name()))
+    }
+}
+
+impl Package for Release {
+    fn folder(&self) -> String {
+        format!("tools/ccache-{}", self.pin.version)
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        vec![Part { name: self.file_name(), pinned: self.pin.sha256.clone() }]
+    }
+
+    fn locate(&self) -> Result<Vec<Link>> {
+        let release = format!("ccache/ccache/releases/download/v{}", self.pin.version);
+        Ok(vec![Link::to(format!("{}/{release}/{}", github_server(), self.file_name()))])
+    }
+
+    fn is_optional(&self) -> bool {
+        true
+    }
+
+    fn unpack(&self, files: &[PathBuf], folder: &Path) -> Result<()> {
+        unpack::archive(&files[0], folder)
     }
 }

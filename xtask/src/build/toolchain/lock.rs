@@ -11,7 +11,7 @@ use crate::config::{self, Config};
 use crate::formats::{Lock, RemoteFile, SCHEMA};
 use crate::host::package::{Link, Package, Part};
 use crate::host::text::some_of;
-use crate::host::{Workspace, console, digest, download, files};
+use crate::host::{Workspace, console, digest, download, files, process};
 
 /// Writes the lock for every leg, whatever this machine is. A failure leaves the old one.
 pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
@@ -19,14 +19,28 @@ pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
     // Every link comes first, so that a mistyped version fails before anything is downloaded.
     let links: Vec<_> = packages.iter().map(|it| locate(&**it)).collect::<Result<_>>()?;
     let mut lock = Lock { schema: SCHEMA, downloads: Vec::new() };
+    let mut left_out = BTreeSet::new();
     for (package, links) in packages.iter().zip(links) {
         for (part, link) in package.parts().iter().zip(links) {
             if lock.get(&part.name).is_some() {
                 continue;
             }
             let known = entry(&earlier, part).filter(|known| known.url == link.url);
-            let file = describe(&**package, part, link, known, workspace)
-                .with_context(|| format!("cannot lock {}", part.name))?;
+            // The other systems' files are on the same site, and each would wait out its retries.
+            if known.is_none() && left_out.contains(&package.folder()) {
+                continue;
+            }
+            let file = match describe(&**package, part, link, known, workspace) {
+                Err(error) if package.is_optional() && !process::was_interrupted() => {
+                    console::warning(format!(
+                        "{} is not locked, so builds will go without it: {error:#}",
+                        files::name(package.folder().as_ref())
+                    ));
+                    left_out.insert(package.folder());
+                    continue;
+                }
+                file => file.with_context(|| format!("cannot lock {}", part.name))?,
+            };
             if known.is_some_and(|known| known.sha256 != file.sha256) {
                 console::warning(format!("{} was replaced since it was locked", file.url));
             }
@@ -40,21 +54,27 @@ pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
 
 /// How the lock is out of date, if there is one, and the legs whose SDK does not exist.
 pub fn faults(config: &Config) -> Result<Vec<String>> {
-    let parts: Vec<Part> = match all(config) {
-        Ok(packages) => packages.iter().flat_map(|package| package.parts()).collect(),
+    let packages = match all(config) {
+        Ok(packages) => packages,
         Err(error) => return Ok(vec![format!("{error:#}")]),
     };
     let Some(lock) = Lock::read(&config.root)? else { return Ok(Vec::new()) };
     let (mut absent, mut repinned) = (Vec::new(), Vec::new());
-    for part in parts.iter().filter(|part| entry(&lock, part).is_none()) {
-        if lock.get(&part.name).is_some() { &mut repinned } else { &mut absent }.push(&part.name);
+    let mut unused = BTreeSet::from_iter(lock.downloads.iter().map(|file| file.name.clone()));
+    for package in &packages {
+        for part in package.parts() {
+            unused.remove(&part.name);
+            match lock.get(&part.name) {
+                Some(file) if !part.allows(&file.sha256) => repinned.push(part.name),
+                None if !package.is_optional() => absent.push(part.name),
+                _ => {}
+            }
+        }
     }
-    let mut unused = Vec::from_iter(lock.downloads.iter().map(|file| &file.name));
-    unused.retain(|name| parts.iter().all(|part| part.name != **name));
     let lists = [
         ("it lacks".to_owned(), absent),
         (format!("{} pins another hash for", config::FILE_NAME), repinned),
-        ("no leg needs".to_owned(), unused),
+        ("no leg needs".to_owned(), Vec::from_iter(unused)),
     ];
     let faults = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(fact, names)| {
         format!("{} is out of date: {fact} {}; run `lock`", Lock::FILE_NAME, some_of(names))

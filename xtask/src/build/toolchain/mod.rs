@@ -20,7 +20,7 @@ pub use self::environment::Environment;
 pub(crate) use self::headers::Headers;
 pub use self::msvc::VisualStudio;
 pub(crate) use self::store::Store;
-use super::BuildRequest;
+use super::{BuildRequest, ccache};
 use crate::backend::{Installer, Packages, Sdk};
 use crate::config::Config;
 use crate::formats::UsedDownload;
@@ -55,13 +55,13 @@ impl Tools {
         leg: &Leg,
         installed_sdk: Option<&Path>,
     ) -> Result<Self> {
-        Self::provide_to(Extent::Whole, config, workspace, leg, installed_sdk)
+        Self::provide_to(Extent::Whole, config, Store::open(config, workspace)?, leg, installed_sdk)
     }
 
-    pub(crate) fn for_request(request: &BuildRequest<'_>) -> Result<Self> {
-        let &BuildRequest { config, workspace, leg, sdk, .. } = request;
+    pub(crate) fn for_request(request: &BuildRequest<'_>, store: Store) -> Result<Self> {
+        let &BuildRequest { config, leg, sdk, .. } = request;
         let extent = if request.shard.is_some() { Extent::ToCompile } else { Extent::Whole };
-        let tools = Self::provide_to(extent, config, workspace, leg, sdk)?;
+        let tools = Self::provide_to(extent, config, store, leg, sdk)?;
         let unvouched = tools.downloads.iter().filter(|it| it.vouched_by.is_none());
         let names = Vec::from_iter(unvouched.map(|it| download::file_name(&it.file.url)));
         if request.for_release && !names.is_empty() {
@@ -77,13 +77,12 @@ impl Tools {
     fn provide_to(
         extent: Extent,
         config: &Config,
-        workspace: &Workspace,
+        mut store: Store,
         leg: &Leg,
         installed_sdk: Option<&Path>,
     ) -> Result<Self> {
         let mut environment = Environment::of_this_machine();
         let mut compiler = Compiler::find(leg, &mut environment)?;
-        let mut store = Store::open(config, workspace)?;
         let build = BuildTools::install(config, &mut store)?;
         let sdk = match installed_sdk {
             Some(root) => Some(Sdk::installed(leg, root)?),
@@ -150,8 +149,11 @@ fn packages(config: &Config, leg: &Leg) -> Result<Packages> {
     let os = leg.promise.os;
     // A Mac of either kind builds for both.
     let hosts = if os == Os::Macos { vec![Arch::X64, Arch::Arm64] } else { vec![leg.promise.arch] };
-    let mut packages =
-        Vec::from_iter(hosts.into_iter().flat_map(|arch| BuildTools::packages(config, os, arch)));
+    let mut packages = Packages::new();
+    for arch in hosts {
+        packages.extend(BuildTools::packages(config, os, arch));
+        packages.push(Box::new(ccache::Release::new(config, os, arch)));
+    }
     packages.extend(sdk_packages(leg)?);
     packages.extend(Headers::packages(leg));
     Ok(packages)

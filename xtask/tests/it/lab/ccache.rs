@@ -71,3 +71,18 @@ fn a_configuration_without_a_pin_gets_the_default_one() {
     let shipped = xtask::config::Config::load(&Project::shipped().path("targets.toml")).unwrap();
     scene.build(&SHARD).exits(2).says(&format!("/v{}/", shipped.tools["ccache"].version));
 }
+
+#[test]
+fn a_lock_decides_whether_it_is_installed_and_the_receipt_names_it() {
+    let scene = Scene::new();
+    let Scene { project, github, sha256 } = &scene;
+    project.keep_legs(&["linux-x64-cpu"]);
+    project.write("targets.lock", "schema = 1");
+    scene.build(&SHARD).exits(2).says("targets.lock does not allow ccache-4.99");
+    assert!(github.site().requests.is_empty());
+
+    Run::of(project.command(&["lock"]).env("GITHUB_SERVER_URL", github.url())).exits(0);
+    scene.build(&["--release"]).exits(0).never_says("warning");
+    let receipt = xtask::record::Receipt::path_beside(&project.asset());
+    assert!(std::fs::read_to_string(receipt).unwrap().contains(sha256));
+}

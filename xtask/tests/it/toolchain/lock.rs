@@ -9,14 +9,21 @@ use crate::harness::{Project, Run};
 
 const LEG: &str = "windows-x64-cuda12";
 
-/// Has these legs, and no tools to lock.
+const CCACHE: &str = "ccache/ccache/releases/download/v9.0/ccache-9.0";
+
+/// Has these legs, and of the tools only ccache, for x64.
 fn project_with(legs: &[&str]) -> (Project, Mirror) {
     let (project, mirror) = (Project::new(), Mirror::start());
     let text = project.read("targets.toml");
+    let hashes = ["windows-x86_64.zip", "linux-x86_64-musl-static.tar.gz"].map(|ending| {
+        mirror.add(&format!("{CCACHE}-{ending}"), ending);
+        digest::sha256(ending.as_bytes())
+    });
+    let ccache = format!("[tools.ccache]\nversion = '9.0'\nsha256 = {hashes:?}\n\n");
     project.edit(
         "targets.toml",
         &text[text.find("[tools").unwrap()..text.find("[gfx]").unwrap()],
-        "",
+        &ccache,
     );
     project.keep_legs(legs);
     mirror.serve_toolchain(&project, "cuda12");
@@ -30,8 +37,8 @@ fn entries(project: &Project) -> Vec<toml::Value> {
     lock["download"].as_array().unwrap().clone()
 }
 
-fn lock(project: &Project) -> Run {
-    project.run(&["lock"])
+fn lock(project: &Project, github: &Mirror) -> Run {
+    Run::of(project.command(&["lock"]).env("GITHUB_SERVER_URL", github.url()))
 }
 
 #[test]
@@ -52,7 +59,7 @@ fn any_host_locks_every_download_of_every_system() {
     );
     project.add_to_leg(LEG, "downloads = ['extra']");
 
-    lock(&project).exits(0).says("6 downloads");
+    lock(&project, &mirror).exits(0).says("7 downloads");
     for entry in entries(&project) {
         let path = entry["url"].as_str().unwrap().strip_prefix(&url).unwrap();
         let bytes = mirror.site().files[&path[1..]].clone();
@@ -62,13 +69,13 @@ fn any_host_locks_every_download_of_every_system() {
     assert!(!mirror.site().requests.iter().any(|(path, _)| path == CUBLAS));
 
     let first = project.read("targets.lock");
-    lock(&project).exits(0);
+    lock(&project, &mirror).exits(0);
     assert_eq!(project.read("targets.lock"), first);
 }
 
 #[test]
-fn the_build_tools_are_locked_for_each_system() {
-    let project = Project::new();
+fn ninja_is_locked_for_each_system_and_an_unreachable_ccache_is_left_out() {
+    let (project, mirror) = (Project::new(), Mirror::start());
     let text = project.read("targets.toml");
     let cmake = &text[text.find("[tools.cmake").unwrap()..text.find("[tools.ninja").unwrap()];
     // Its wheels are large.
@@ -80,7 +87,11 @@ fn the_build_tools_are_locked_for_each_system() {
         "windows-arm64-cpu",
         "macos-x64-cpu",
     ]);
-    lock(&project).exits(0).says("6 downloads");
+    lock(&project, &mirror)
+        .exits(0)
+        .says("6 downloads")
+        .says("is not locked, so builds will go without");
+    project.run(&["check"]).exits(0);
     let hashes = entries(&project).into_iter().map(|it| it["sha256"].as_str().unwrap().to_owned());
     let hashes = std::collections::BTreeSet::from_iter(hashes);
     // One wheel serves both kinds of Mac.
@@ -91,7 +102,7 @@ fn the_build_tools_are_locked_for_each_system() {
 #[test]
 fn with_a_lock_nothing_else_is_installed() {
     let (project, mirror) = project_with(&[LEG]);
-    lock(&project).exits(0);
+    lock(&project, &mirror).exits(0);
     let sound = mirror.site().files.insert(CUBLAS.to_owned(), b"replaced".to_vec()).unwrap();
     // The vendor's word no longer counts, and is not asked for.
     mirror.site().files.remove("redistrib_12.8.1.json");
@@ -110,30 +121,30 @@ fn with_a_lock_nothing_else_is_installed() {
 fn what_was_installed_without_the_lock_does_not_pass_for_what_it_names() {
     let (project, mirror) = project_with(&[LEG]);
     install(&project, LEG).exits(0);
-    lock(&project).exits(0);
+    lock(&project, &mirror).exits(0);
     project.edit("targets.lock", &digest::sha256(&mirror.site().files[CUBLAS]), &"0".repeat(64));
     install(&project, LEG).exits(1).says("was expected");
-    lock(&project).exits(0).says("was replaced since it was locked");
+    lock(&project, &mirror).exits(0).says("was replaced since it was locked");
     install(&project, LEG).exits(0);
 }
 
 #[test]
 fn check_names_a_lock_that_is_out_of_date_or_damaged() {
     let (project, mirror) = project_with(&[LEG, "windows-x64-cpu"]);
-    lock(&project).exits(0);
+    lock(&project, &mirror).exits(0);
     project.run(&["check"]).exits(0);
     let first = project.read("targets.lock");
 
     project.edit("targets.toml", "12.8.1", "12.9.1");
     project.run(&["check"]).exits(2).says("out of date: it lacks").says("no leg needs");
-    lock(&project).exits(1).says("found no CUDA 12.9.1");
+    lock(&project, &mirror).exits(1).says("found no CUDA 12.9.1");
     assert_eq!(project.read("targets.lock"), first);
     serve_cuda(&mirror, "12.9.1", None);
-    lock(&project).exits(0);
+    lock(&project, &mirror).exits(0);
     project.run(&["check"]).exits(0);
 
     project.append("targets.lock", "<<<<<<< HEAD\n");
-    for run in [project.run(&["check"]), install(&project, LEG), lock(&project)] {
+    for run in [project.run(&["check"]), install(&project, LEG), lock(&project, &mirror)] {
         run.exits(2).says("targets.lock is damaged");
     }
 }
@@ -144,7 +155,9 @@ fn an_arm_rocm_leg_gets_no_x86_wheels() {
     mirror.serve_toolchain(&project, "rocm");
     project.edit("targets.toml", "arch = \"x64\"", "arch = \"arm64\"\npreset = \"linux-x64-rocm\"");
     project.edit("targets.toml", "x86_64-rocm", "aarch64-rocm");
-    for run in [project.run(&["check"]), lock(&project), install(&project, "linux-x64-rocm")] {
+    for run in
+        [project.run(&["check"]), lock(&project, &mirror), install(&project, "linux-x64-rocm")]
+    {
         run.exits(2).says("AMD has no ROCm wheels for linux arm64");
     }
     assert!(mirror.site().requests.is_empty());
