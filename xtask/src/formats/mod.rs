@@ -4,12 +4,14 @@
 //! and values from a newer version.
 
 pub mod assembled;
+mod lock;
 mod manifest;
 mod newer;
 pub mod pending;
 mod record;
 pub mod source_archive;
 
+pub use self::lock::{Lock, RemoteFile, UsedDownload};
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
 pub use self::record::{
     BundleRecord, BundledFile, Component, GateFailure, ProbeRecord, Receipt, Recipe, SCHEMA,

@@ -1,11 +1,13 @@
 //! Tests that need what `.ci/tools` installs, on x86-64 Linux. Without it they fail, never skip.
 
+mod ccache;
 mod cuda;
 mod gate;
 mod probe;
 #[cfg(feature = "real-build")]
 mod real_build;
 mod rocm;
+mod rocm_wheels;
 mod shards;
 mod signing;
 mod studio;
