@@ -15,6 +15,7 @@ use xtask::host::files;
 use crate::harness::Project;
 
 const DEFAULT_SEEDS: u64 = 2;
+const READS_THE_HEADER: &str = "stable-diffusion.cpp";
 
 /// A compiler that takes flags from a file. After the object that `fuse` names it kills the tool.
 /// It then dies too and leaves half an object, or lives on until a rerun changes its header.
@@ -66,10 +67,13 @@ fn build_through_chaos(seed: u64) -> usize {
     let (mut kills, mut edits) = (0, EDITS);
     random.shuffle(&mut edits);
     for (round, kind) in (1..).zip(edits) {
-        // A new header keeps the compiler cache from sparing the run its kill.
-        for attempt in 0..random.u8(1..=2) {
+        let mut plan = Vec::from_iter((0..random.u8(1..=2)).map(|_| random_kill(&mut random)));
+        // Chance alone would seldom edit the very header that an orphan has read.
+        plan.extend(matches!(kind, Edit::Header).then_some(Kill::Orphaning(READS_THE_HEADER)));
+        for (attempt, kill) in (0..).zip(plan) {
+            // A new header keeps the compiler cache from sparing the run its kill.
             edit(&project, Edit::Header, 10 * round + attempt);
-            kills += usize::from(run_until_killed(&project, &mut random));
+            kills += usize::from(run_until_killed(&project, kill));
         }
         // Every other time, a whole run comes between the kill and the edit.
         if random.bool() {
@@ -112,16 +116,33 @@ fn edit(project: &Project, kind: Edit, value: u8) {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Kill {
+    AfterMilliseconds(u64),
+    /// The compiler of this file lives on.
+    Orphaning(&'static str),
+    /// The compiler of this file dies too.
+    Crashing(&'static str),
+}
+
+fn random_kill(random: &mut Rng) -> Kill {
+    let file = [READS_THE_HEADER, "version.c", "main.cpp"][random.usize(0..3)];
+    match random.u8(0..3) {
+        0 => Kill::AfterMilliseconds(random.u64(0..1500)),
+        1 => Kill::Orphaning(file),
+        _ => Kill::Crashing(file),
+    }
+}
+
 /// Returns false if the run ended before its kill.
-fn run_until_killed(project: &Project, random: &mut Rng) -> bool {
-    let (fuse, milliseconds) = match random.u8(0..4) {
-        0 => ("nothing", random.u64(0..1500)),
-        1 => (["base.c", "version.c", "main.cpp"][random.usize(0..3)], 600_000),
-        _ => ("stable-diffusion.cpp", 600_000),
+fn run_until_killed(project: &Project, kill: Kill) -> bool {
+    let (fuse, milliseconds) = match kill {
+        Kill::AfterMilliseconds(milliseconds) => ("nothing", milliseconds),
+        Kill::Orphaning(file) | Kill::Crashing(file) => (file, 600_000),
     };
     project.write("shim/fuse", fuse);
-    match random.u8(0..3) {
-        0 => project.write("shim/crash", ""),
+    match kill {
+        Kill::Crashing(_) => project.write("shim/crash", ""),
         _ => files::remove(&project.path("shim/crash")).unwrap(),
     }
     let mut command = project.build_command(&[]);
