@@ -24,9 +24,7 @@ jobs:
   compile:
     name: shard ${{ matrix.shard }}
     if: inputs.compile != ''
-    strategy:
-      fail-fast: false
-      matrix: ${{ fromJSON(inputs.compile) }}
+    strategy: { fail-fast: false, matrix: "${{ fromJSON(inputs.compile) }}" }
     runs-on: ${{ matrix.runner }}
     container: &container
       image: ${{ matrix.container }} # zizmor: ignore[unpinned-images] targets.toml chooses it
@@ -51,10 +49,7 @@ jobs:
         with: { name: source, path: source }
       - &restore-cache
         uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          path: target/sd/cache/ccache
-          key: ${{ matrix.cache_key }}${{ github.run_id }}.${{ github.run_attempt }}
-          restore-keys: ${{ matrix.cache_key }}
+        with: { path: target/sd/cache/ccache, key: &key "${{ matrix.cache_key }}${{ github.run_id }}.${{ github.run_attempt }}", restore-keys: "${{ matrix.cache_key }}" }
       - run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --shard "$SHARD" --objects objects
         continue-on-error: &under-act ${{ env.ACT == 'true' }} # act would end the whole run, and not only this leg
       - if: always()
@@ -68,8 +63,7 @@ jobs:
   build:
     needs: compile
     if: ${{ !cancelled() }}
-    strategy:
-      matrix: ${{ fromJSON(inputs.build) }}
+    strategy: { matrix: "${{ fromJSON(inputs.build) }}" }
     name: build
     runs-on: ${{ matrix.runner }}
     container: *container
@@ -94,21 +88,23 @@ jobs:
           AZURE_TRUSTED_SIGNING_ACCOUNT_NAME: ${{ matrix.signs && secrets.AZURE_TRUSTED_SIGNING_ACCOUNT_NAME || '' }}
           AZURE_CERTIFICATE_PROFILE_NAME: ${{ matrix.signs && secrets.AZURE_CERTIFICATE_PROFILE_NAME || '' }}
           SIGNING_KEY: ${{ matrix.signs && secrets.SIGNING_KEY || '' }}
-        run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --objects objects
+          OBJECTS: ${{ matrix.sharded && 'objects' || '' }}
+        run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release ${OBJECTS:+--objects="$OBJECTS"}
         continue-on-error: *under-act
       - if: ${{ !cancelled() }} # a leg that failed the gate leaves a record of why
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "asset+${{ matrix.id }}+bundle", path: dist, compression-level: 0, retention-days: 7, overwrite: true }
-      - if: always()
+      - if: always() && inputs.rehearse != 'true' # a rehearsal would evict what the next release needs
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with: { path: target/sd/cache/ccache, key: "${{ matrix.cache_key }}${{ github.run_id }}.${{ github.run_attempt }}" }
+        with: { path: target/sd/cache/ccache, key: *key }
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "timings+${{ matrix.id }}", path: target/sd/cache/ccache/*.json, retention-days: 7, overwrite: true }
       - *upload-log
 
   probe:
     needs: build
-    if: ${{ !cancelled() && needs.build.result == 'success' && inputs.probe != '' }}
-    strategy:
-      matrix: ${{ fromJSON(inputs.probe) }}
+    if: ${{ !cancelled() && inputs.probe != '' }}
+    strategy: { matrix: "${{ fromJSON(inputs.probe) }}" }
     name: probe
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout_minutes }}
@@ -119,7 +115,7 @@ jobs:
       # This also fetches an earlier attempt's record, so that a failure stays a failure.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: "asset+${{ matrix.id }}+*", path: dist, merge-multiple: true }
-      - run: for receipt in dist/*.receipt.json; do sd-xtask probe "${receipt%.receipt.json}" --record; done
+      - run: shopt -s nullglob; for receipt in dist/*.receipt.json; do sd-xtask probe "${receipt%.receipt.json}" --record; done
         continue-on-error: *under-act
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

@@ -48,11 +48,13 @@ jobs:
     permissions:
       contents: read
       pull-requests: read # pinned pull requests
+      actions: read # which compiler caches exist
     outputs:
       wanted: ${{ steps.source.outputs.wanted }}
       tag: ${{ steps.source.outputs.tag }}
       archive: ${{ steps.source.outputs.archive }}
       legs: ${{ steps.matrix.outputs.build }}
+      systems: ${{ steps.matrix.outputs.tool }}
       rehearse: ${{ env.SD_XTASK_REHEARSE }}
     steps:
       - &checkout
@@ -60,11 +62,7 @@ jobs:
         with: { persist-credentials: false }
       - &checkout-tool
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          repository: ${{ inputs.tool-repository || github.repository }}
-          ref: ${{ inputs.tool-ref || github.sha }}
-          path: .sd-xtask
-          persist-credentials: false
+        with: { repository: "${{ inputs.tool-repository || github.repository }}", ref: "${{ inputs.tool-ref || github.sha }}", path: .sd-xtask, persist-credentials: false }
       - &setup
         uses: ./.sd-xtask/.github/actions/setup
       - id: source
@@ -76,23 +74,38 @@ jobs:
         run: |
           sd-xtask check
           sd-xtask source --out source --repo "$GITHUB_REPOSITORY" --allow-skip --ref "$REF" ${AGE:+--min-age-hours="$AGE"} ${TAG:+--tag="$TAG"}
+      - &restore-timings
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with: { path: target/sd/cache/ccache, key: &timings "timings+${{ github.run_id }}.${{ github.run_attempt }}", restore-keys: timings+ }
       - id: matrix
         if: steps.source.outputs.wanted == 'true'
         env:
+          GITHUB_TOKEN: ${{ github.token }}
           PUBLISHED: ${{ steps.source.outputs.published }}
-        run: sd-xtask matrix --only "$LEGS" --published "$PUBLISHED" --publish
+          ARCHIVE: ${{ steps.source.outputs.archive }}
+        run: sd-xtask matrix --only "$LEGS" --published "$PUBLISHED" --publish --source "source/$ARCHIVE" --repo "$GITHUB_REPOSITORY"
       - if: steps.matrix.outputs.build != ''
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: source, path: source, compression-level: 0, retention-days: 7, overwrite: true, if-no-files-found: error }
 
+  # Builds the tool once for each system, and leaves it in the cache for the legs.
+  tool:
+    needs: prepare
+    if: needs.prepare.outputs.systems != ''
+    strategy: { fail-fast: false, matrix: "${{ fromJSON(needs.prepare.outputs.systems) }}" }
+    runs-on: ${{ matrix.runner }}
+    container: { image: "${{ matrix.container }}" } # zizmor: ignore[unpinned-images] targets.toml chooses it
+    timeout-minutes: 20
+    continue-on-error: true # each job then builds it for itself
+    permissions: { contents: read }
+    steps: [*checkout-tool, *setup]
+
   # Each leg is a workflow of its own, so that it waits only for its own shards.
   leg:
     name: ${{ matrix.id }}
-    needs: prepare
-    if: needs.prepare.outputs.legs != ''
-    strategy:
-      fail-fast: false
-      matrix: ${{ fromJSON(needs.prepare.outputs.legs) }}
+    needs: [prepare, tool]
+    if: ${{ !cancelled() && needs.prepare.result == 'success' && needs.prepare.outputs.legs != '' }}
+    strategy: { fail-fast: false, matrix: "${{ fromJSON(needs.prepare.outputs.legs) }}" }
     permissions: { contents: read }
     uses: ./.github/workflows/leg.yml # zizmor: ignore[secrets-inherit] one step of it names the signer's secrets
     secrets: inherit
@@ -136,8 +149,7 @@ jobs:
           GITHUB_TOKEN: ${{ secrets.release-token || secrets.RELEASE_TOKEN || github.token }} # zizmor: ignore[secrets-outside-env] the caller hands it over
         run: sd-xtask publish dist --repo "$GITHUB_REPOSITORY"
       - if: steps.assemble.outputs.absent != ''
-        env:
-          ABSENT: ${{ steps.assemble.outputs.absent }}
+        env: { ABSENT: "${{ steps.assemble.outputs.absent }}" }
         run: echo "::error::The release lacks $ABSENT. Re-run the failed jobs, or wait for the next run." && exit 1
 
   # After a failure the artifacts stay, because a re-run needs them.
@@ -153,6 +165,11 @@ jobs:
       - *checkout
       - *checkout-tool
       - *setup
-      - env:
-          GITHUB_TOKEN: ${{ github.token }}
+      # The next run sizes its shards by these.
+      - *restore-timings
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: { pattern: timings+*, path: target/sd/cache/ccache, merge-multiple: true }
+      - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with: { path: target/sd/cache/ccache, key: *timings }
+      - env: { GITHUB_TOKEN: "${{ github.token }}" }
         run: sd-xtask clean-artifacts

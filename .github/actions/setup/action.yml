@@ -15,8 +15,6 @@ runs:
       run: |
         apt-get update
         apt-get install --yes --no-install-recommends build-essential ca-certificates curl git python3-pip zstd
-        curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs |
-          sh -s -- -y --profile minimal --no-modify-path
 
     - name: Free disk
       if: inputs.free-disk == 'true' && runner.environment == 'github-hosted' && runner.os == 'Linux'
@@ -51,14 +49,15 @@ runs:
 
     - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       id: cache
-      with:
-        path: .sd-xtask-install
-        key: ${{ steps.tool.outputs.key }}
+      with: { path: .sd-xtask-install, key: "${{ steps.tool.outputs.key }}" }
 
     - name: Build the tool
       if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: PATH="$PATH:$HOME/.cargo/bin" cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
+      run: |
+        PATH=$PATH:$HOME/.cargo/bin
+        command -v cargo || curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal --no-modify-path
+        cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
 
     - name: Put it on PATH
       shell: bash

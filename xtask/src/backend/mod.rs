@@ -21,7 +21,7 @@ pub use self::description::{
 pub use self::rocm::gpus_in_topology;
 pub use self::sdk::{Installer, Packages, Sdk, SdkKind, SdkPaths};
 pub use self::shipped::{Fault, Shipped, ShippedFile};
-pub use self::targets::{Fit, FoundGpu, GpuCode, Targets};
+pub use self::targets::{Fit, FoundGpu, GpuCode, Pruner, Targets};
 use crate::model::{Backend, Leg, Promise, Runtime};
 
 pub const ALL: &[&Description] = &[

@@ -32,6 +32,15 @@ pub struct Targets {
     pub has_vendor_code: fn(&ShippedFile<'_>) -> bool,
     /// Whether the vendor library at a path is ever called on a target.
     pub is_called_on: fn(&str, &Gfx) -> bool,
+    /// Without one, a profile has the leg's own binaries, and only less of the vendor's data.
+    pub pruner: Option<Pruner>,
+}
+
+/// The SDK's program that takes GPU code out of an object file.
+pub struct Pruner {
+    pub program: &'static str,
+    /// Its arguments to keep only this code of an object. `None` for an object without kernels.
+    pub arguments: fn(&[u8], &GpuCode) -> Result<Option<Vec<String>>>,
 }
 
 pub type Units<'a> = Box<dyn Iterator<Item = Result<GpuCode>> + 'a>;
@@ -62,8 +71,22 @@ pub struct FoundGpu {
 impl Promise {
     /// How the bundle's own GPU code runs on a card. `None` if it does not.
     pub(crate) fn fit(&self, gfx: &Gfx) -> Option<Fit> {
-        let targets = self.backend.targets()?;
-        (targets.fit)(&(targets.compiled)(&self.gfx), gfx)
+        (self.backend.targets()?.fit)(&self.code()?, gfx)
+    }
+
+    /// The bundle's own GPU code.
+    ///
+    /// ggml chooses launch parameters by the targets that it was compiled for. So a profile keeps
+    /// PTX only if none of the targets that it dropped could run that.
+    pub(crate) fn code(&self) -> Option<GpuCode> {
+        let Targets { compiled, fit, .. } = self.backend.targets()?;
+        let mut code = compiled(&self.gfx);
+        if let Some(profile) = &self.profile {
+            let ptx = GpuCode { native: BTreeSet::new(), ..compiled(&profile.compiled_for) };
+            let is_safe = self.dropped_targets().all(|gfx| fit(&ptx, gfx).is_none());
+            code.portable = if is_safe { ptx.portable } else { BTreeSet::new() };
+        }
+        Some(code)
     }
 }
 

@@ -1,17 +1,19 @@
 //! Fills in the leg's plan for this machine and source, and runs it.
 
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use reqwest::Url;
 
 use super::cmake::{BuildTree, Log};
 use super::plan::{self, Compilers, Conditions, MachineFacts};
+use super::schedule::{Forecast, measure};
 use super::toolchain::{CompilerKind, Headers};
-use super::{Build, BuildRequest, build_folder, ccache, fingerprint, jobs, plugins, reuse, sync};
+use super::{Build, BuildRequest, build_folder, ccache, fingerprint, plugins, reuse, sync};
 use crate::host::{console, files};
 
-pub(super) fn run<'a>(build: &'a Build<'_>, headers: &[Headers]) -> Result<BuildTree<'a>> {
+pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Result<BuildTree> {
     let (BuildRequest { config, workspace, leg, .. }, source) = (build.request, &build.source);
     let step = console::step(format!("Configuring {}", leg.id));
     let folder = workspace.folder_of(&leg.id);
@@ -36,27 +38,29 @@ pub(super) fn run<'a>(build: &'a Build<'_>, headers: &[Headers]) -> Result<Build
             // would then miss a change. Without its lists it asks ccache, which goes by content.
             files::remove(&output.join(".ninja_deps"))?;
         }
-        let (mut log, folders) = (Log::create(folder.join("build.log"))?, [&*tree, &output]);
-        let cmake = BuildTree::configure(leg, &build.tools, &invocation, folders, &mut log)?;
+        let started = Instant::now();
+        let cmake = BuildTree::configure(leg, &build.tools, &invocation, [&tree, &output], log)?;
         drop(step);
-        compile(build, &cmake, &mut log)?;
+        compile(build, &cmake, log)?;
+        ccache::keep_only_what_was_used(build, &invocation, started);
         Ok(cmake)
     })
 }
 
-fn compile(build: &Build<'_>, cmake: &BuildTree<'_>, log: &mut Log) -> Result<()> {
-    let jobs = build.request.jobs.unwrap_or_else(jobs::for_this_machine);
+fn compile(build: &Build<'_>, cmake: &BuildTree, log: &mut Log) -> Result<()> {
+    let (&BuildRequest { config, workspace, leg, shard, .. }, jobs) = (build.request, build.jobs);
     let _step = console::step(format!("Compiling with {jobs} jobs"));
     console::note(format!("log: {}", log.path.display()));
-    let targets = match build.request.shard {
-        Some(shard) => shard.share(cmake.objects()?, build.request.leg.promise.gfx.len()),
-        None => cmake.root_names(),
-    };
-    // With no targets Ninja would build everything.
-    if !targets.is_empty() {
-        cmake.compile(&targets, jobs, log)?;
+    let forecast = Forecast::new(config, workspace, leg, &build.source)?;
+    let mut objects = cmake.objects()?;
+    forecast.sort(&mut objects);
+    if let Some(shard) = shard {
+        cmake.compile(&shard.share(objects, &forecast), jobs, log)?;
+    } else {
+        cmake.compile(&objects, jobs, log)?;
+        cmake.link(jobs, log)?;
     }
-    Ok(())
+    measure::store(build, cmake, &forecast)
 }
 
 fn conditions<'a>(build: &'a Build<'_>) -> Result<Conditions<'a>> {

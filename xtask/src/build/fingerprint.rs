@@ -124,7 +124,7 @@ fn content(build: &Build<'_>, program: &Path) -> Result<String> {
 
 /// A new header can hide one of the same name that comes later in the search path. Listing every
 /// header instead would empty the compiler cache whenever the source gains one.
-fn headers_that_share_a_name(listed: &[PathBuf]) -> Vec<String> {
+pub(super) fn headers_that_share_a_name(listed: &[PathBuf]) -> Vec<String> {
     let is_header =
         |file: &&PathBuf| HEADER_EXTENSIONS.iter().any(|it| file.extension() == Some(it.as_ref()));
     let mut by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();

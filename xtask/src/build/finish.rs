@@ -11,7 +11,7 @@ use crate::build::pack::{self, Member};
 use crate::build::stage::{self, Built};
 use crate::formats::{GateFailure, ProbeRecord, Receipt};
 use crate::host::{console, files};
-use crate::model::Severity;
+use crate::model::{Leg, Severity};
 
 pub struct Finished {
     pub path: PathBuf,
@@ -20,8 +20,18 @@ pub struct Finished {
     pub report: Report,
 }
 
-/// Renames an earlier asset, so that it is not mistaken for the result of a run that fails.
-pub(super) fn set_aside(asset: &Path) -> Result<()> {
+/// Renames earlier assets, so that they are not mistaken for the result of a run that fails.
+pub(super) fn clear_the_way(build: &Build<'_>) -> Result<()> {
+    files::remove(&staging_folder(build))?;
+    let names = build.request.leg.asset_names(&build.source.stamp.tag);
+    names.iter().try_for_each(|name| set_aside(&build.request.out.join(name)))
+}
+
+fn staging_folder(build: &Build<'_>) -> PathBuf {
+    build.request.workspace.folder_of(&build.request.leg.id).join("stage")
+}
+
+fn set_aside(asset: &Path) -> Result<()> {
     files::remove(&GateFailure::path_beside(asset))?;
     if !asset.exists() {
         return with_receipt(asset).iter().try_for_each(|path| files::remove(path));
@@ -43,17 +53,20 @@ fn previous(path: &Path) -> PathBuf {
     path.with_added_extension("previous")
 }
 
-pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Result<Finished> {
-    let step = console::step("Staging and packing");
-    let staging = build.request.workspace.folder_of(&built.leg.id).join("stage");
-    let folder = staging.join(build.request.leg.stem(&build.source.stamp.tag));
-    files::remove(&staging)?;
+/// Makes the asset of `built.leg`, which is the leg itself or one of its profiles.
+pub(super) fn finish(build: &Build<'_>, built: &Built<'_>) -> Result<Finished> {
+    let (leg, tag, staging) = (built.leg, &build.source.stamp.tag, staging_folder(build));
+    let asset = &build.request.out.join(leg.asset(tag));
+    let of_profile =
+        leg.promise.profile.as_ref().map(|it| format!(" {}", it.name)).unwrap_or_default();
+    let step = console::step(format!("Staging and packing{of_profile}"));
+    let folder = staging.join(leg.stem(tag));
     let mut record = stage::stage(built, &folder)?;
-    let folder = stage::shorten_if_needed(&built.leg.promise, folder)?;
-    sign::bundle(build.request, &folder, &mut record)?;
+    let folder = stage::shorten_if_needed(&leg.promise, folder)?;
+    sign::bundle(build.request, &folder, &staging.join("signed"), &mut record)?;
     record.local_only.clone_from(&build.local_only);
     if !build.request.for_release {
-        record.local_only.extend(raised_floor(build, &folder)?);
+        record.local_only.extend(raised_floor(leg, &folder)?);
     }
     stage::write_record(&built.config.release, &record, &folder)?;
     // This folder is deleted however the run ends, so no unchecked archive stays behind.
@@ -62,7 +75,9 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     let packed = pack::folder(&folder, &candidate)?;
     drop(step);
 
-    let (report, not_checked) = judge(build, &candidate)?;
+    let step = console::step(format!("Gating{of_profile}"));
+    let (report, not_checked) = judge(build, leg, &candidate)?;
+    drop(step);
     if !report.passed() && build.request.for_release {
         let errors = report.findings.iter().filter(|it| it.severity == Severity::Error);
         let failure = GateFailure { errors: errors.map(ToString::to_string).collect() };
@@ -88,26 +103,29 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>, asset: &Path) -> Resu
     if ProbeRecord::of(asset, &receipt.sha256)?.is_none() {
         files::remove(&ProbeRecord::path_beside(asset))?;
     }
+    // A runner's disk does not hold a staged copy of every profile.
+    if leg.promise.profile.is_some() {
+        files::remove(&folder)?;
+    }
     Ok(Finished { path: asset.to_owned(), receipt, members: packed.members, report })
 }
 
 /// This gates the folder before it is packed, because the answer goes into its record.
-fn raised_floor(build: &Build<'_>, folder: &Path) -> Result<Option<String>> {
-    let report = gate::audit(folder, &expected(build))?;
-    let floor = &build.request.leg.promise.floor;
+fn raised_floor(leg: &Leg, folder: &Path) -> Result<Option<String>> {
+    let report = gate::audit(folder, &expected(leg))?;
+    let floor = &leg.promise.floor;
     Ok(report
         .has_error(Rule::Floor)
         .then(|| format!("needs a newer system than the leg's floor ({floor})")))
 }
 
-fn expected(build: &Build<'_>) -> Expected {
-    Expected { promise: Some(build.request.leg.promise.clone()), ..Expected::default() }
+fn expected(leg: &Leg) -> Expected {
+    Expected { promise: Some(leg.promise.clone()), ..Expected::default() }
 }
 
 /// Also returns the part of the report's `not_checked` that is about running the bundle.
-fn judge(build: &Build<'_>, candidate: &Path) -> Result<(Report, Vec<String>)> {
-    let _step = console::step("Gating");
-    let mut report = gate::audit(candidate, &expected(build))?;
+fn judge(build: &Build<'_>, leg: &Leg, candidate: &Path) -> Result<(Report, Vec<String>)> {
+    let mut report = gate::audit(candidate, &expected(leg))?;
     if !build.request.for_release {
         // The record says so, and `assemble` refuses the bundle for it.
         report.forgive_floor();

@@ -6,14 +6,14 @@ mod cmake;
 mod compile;
 mod fingerprint;
 mod finish;
-mod jobs;
 pub mod pack;
 mod paths;
 pub mod plan;
 mod plugins;
+mod profiles;
 pub mod recipe;
 mod reuse;
-mod shard;
+pub mod schedule;
 pub mod sign;
 pub mod sizes;
 pub mod source;
@@ -26,8 +26,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::ccache::HitRate;
+use self::cmake::Log;
 pub use self::finish::Finished;
-pub use self::shard::Shard;
+pub use self::schedule::Shard;
 use self::source::Source;
 use self::stage::Built;
 use self::toolchain::{Headers, Store, Tools};
@@ -63,42 +64,57 @@ struct Build<'a> {
     source: Source,
     tools: Tools,
     ccache: Option<PathBuf>,
+    jobs: usize,
+    /// Those that can be made here.
+    profiles: Vec<Leg>,
     /// Why the result could not be released, as far as is known before compiling.
     local_only: Vec<String>,
 }
 
-/// Compiles, stages, packs and gates. The asset reaches `out` only if it passed. A shard has none.
-pub fn run(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRate>)> {
+pub struct Outcome {
+    /// The whole bundle, and then its profiles. A shard has none.
+    pub assets: Vec<Finished>,
+    /// Why each of the other profiles failed.
+    pub failures: Vec<anyhow::Error>,
+    pub hit_rate: Option<HitRate>,
+}
+
+/// Compiles, stages, packs and gates. An asset reaches `out` only if it passed.
+pub fn run(request: &BuildRequest<'_>) -> Result<Outcome> {
     let mut folders = Vec::from(request.workspace.folders());
     folders.push((&request.out, "--out"));
     folders.extend(request.objects.as_deref().map(|folder| (folder, "--objects")));
     run_steps(request).map_err(|error| disk::explain(error, &folders))
 }
 
-fn run_steps(request: &BuildRequest<'_>) -> Result<(Option<Finished>, Option<HitRate>)> {
+fn run_steps(request: &BuildRequest<'_>) -> Result<Outcome> {
     let (build, &BuildRequest { config, workspace, leg, .. }) = (prepare(request)?, request);
     let (Build { source, tools, .. }, folder) = (&build, workspace.folder_of(&leg.id));
     let _lock = files::lock(&folder)?;
     files::create_folder(&folder)?;
-    let asset = request.out.join(leg.asset(&source.stamp.tag));
     match request.shard {
         // An object that is already built would never reach the cache.
         Some(_) => files::remove(&build_folder::of(workspace, leg)?)?,
-        None => finish::set_aside(&asset)?,
+        None => finish::clear_the_way(&build)?,
     }
     let headers = Headers::provide(config, workspace, leg, &downloads_for(leg, source)?)?;
     let follows_shards = follows_shards(request)?;
-    let cmake = compile::run(&build, &headers)?;
+    let mut log = Log::create(folder.join("build.log"))?;
+    let cmake = compile::run(&build, &headers, &mut log)?;
     let hit_rate = ccache::hit_rate(&folder)?;
     if follows_shards {
         ccache::warn_of_lost_shards(hit_rate);
     }
     let built = Built { config, leg, source, tools, headers: &headers, cmake: &cmake };
-    let finished = request.shard.is_none().then(|| finish::finish(&build, &built, &asset));
-    Ok((finished.transpose()?, hit_rate))
+    let mut outcome = Outcome { assets: Vec::new(), failures: Vec::new(), hit_rate };
+    if request.shard.is_none() {
+        outcome.assets.push(finish::finish(&build, &built)?);
+        profiles::finish_all(&build, &built, &mut log, &mut outcome);
+    }
+    Ok(outcome)
 }
 
-/// The workflow passes `--objects` to every leg, whether or not it has shards.
+/// A script may pass `--objects` to every leg, whether or not it has shards.
 fn follows_shards(request: &BuildRequest<'_>) -> Result<bool> {
     match (&request.objects, request.shard) {
         (Some(objects), None) => Ok(request.leg.ci.shards > 1 || !files::list(objects)?.is_empty()),
@@ -138,7 +154,9 @@ fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
     }
     console::note(tools.description());
     make_local(tools.departures())?;
-    Ok(Build { request, source, tools, ccache, local_only })
+    let jobs = request.jobs.unwrap_or_else(schedule::jobs::for_this_machine);
+    let profiles = profiles::feasible(request, &tools)?;
+    Ok(Build { request, source, tools, ccache, jobs, profiles, local_only })
 }
 
 fn downloads_for<'a>(leg: &'a Leg, source: &Source) -> Result<Vec<&'a Download>> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Build;
+use super::source::Source;
 use crate::host::{console, digest, files};
 use crate::model::Invocation;
 
@@ -30,12 +31,19 @@ pub(super) fn configuration(
             facts.push(format!("{name}={value}"));
         }
     }
-    for file in listed {
-        if file.ends_with("CMakeLists.txt") || file.extension().is_some_and(|it| it == "cmake") {
-            facts.push(digest::sha256_file(&build.source.tree.join(file))?);
-        }
-    }
+    facts.extend(cmake_file_hashes(&build.source, listed)?);
     Ok(digest::sha256(facts.join("\n").as_bytes()))
+}
+
+pub(super) fn cmake_file_hashes(source: &Source, listed: &[PathBuf]) -> Result<Vec<String>> {
+    let is_cmake = |file: &&PathBuf| {
+        file.ends_with("CMakeLists.txt") || file.extension().is_some_and(|it| it == "cmake")
+    };
+    listed
+        .iter()
+        .filter(is_cmake)
+        .map(|file| digest::sha256_file(&source.tree.join(file)))
+        .collect()
 }
 
 /// Runs `work`, after emptying `folder` unless the last run had this configuration and ended in
@@ -58,4 +66,14 @@ pub(super) fn in_folder<T>(
     let outcome = work();
     let recorded = files::write(&record, configuration);
     outcome.and_then(|value| recorded.map(|()| value))
+}
+
+/// Runs `work`, which alters a built folder and then restores it. Unless it succeeds, the next run
+/// starts afresh.
+pub(super) fn while_altered<T>(folder: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let record = folder.join(RECORD);
+    let configuration = files::read_text(&record)?;
+    files::remove(&record)?;
+    let value = work()?;
+    files::write(&record, configuration).map(|()| value)
 }

@@ -1,5 +1,6 @@
 //! Has the leg's signer give each staged Windows file an Authenticode signature.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -29,9 +30,12 @@ pub fn skip_without_secrets(leg: &mut Leg) -> Option<String> {
 }
 
 /// Signs the files in `folder`, and brings their hashes in `record` up to date.
+///
+/// `signed` keeps what this run has signed, so that a profile gets the very files of its leg.
 pub(super) fn bundle(
     request: &BuildRequest<'_>,
     folder: &Path,
+    signed: &Path,
     record: &mut BundleRecord,
 ) -> Result<()> {
     let Some(signer) = &request.leg.signer else { return Ok(()) };
@@ -39,8 +43,15 @@ pub(super) fn bundle(
     let staged: Vec<PathBuf> =
         files::files_below(folder)?.iter().map(|file| folder.join(file)).collect();
     let wanted = unsigned(&staged)?;
-    console::note(format!("signing {} files", wanted.len()));
-    for batch in wanted.chunks(FILES_PER_CALL) {
+    let mut new = BTreeMap::new();
+    for path in &wanted {
+        match signed.join(digest::sha256_file(path)?) {
+            copy if copy.exists() => files::copy(&copy, path)?,
+            copy => drop(new.insert(path.clone(), copy)),
+        }
+    }
+    console::note(format!("signing {} files", new.len()));
+    for batch in Vec::from_iter(new.keys().cloned()).chunks(FILES_PER_CALL) {
         // Signing services fail now and then, and their tools exit alike for every cause.
         (|| sign(signer, &program, &request.config.root, batch))
             .retry(ExponentialBuilder::new().with_max_times(RETRIES))
@@ -48,6 +59,7 @@ pub(super) fn bundle(
             .notify(|_, _| console::note("the signer failed; trying again"))
             .call()?;
     }
+    new.iter().try_for_each(|(path, copy)| files::copy(path, copy))?;
     for file in record.components.iter_mut().flat_map(|component| &mut component.files) {
         let path = folder.join(&file.path);
         if wanted.contains(&path) {

@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 
 use super::Context;
 use super::leg_selection::LegSelection;
-use crate::formats::NOTES_FILE;
+use crate::formats::{AbsentLeg, NOTES_FILE};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console, files};
 use crate::model::{Repository, Tag};
@@ -72,11 +72,11 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         args.tag.as_ref(),
         find_earlier,
     )?;
-    let absent = Vec::from_iter(manifest.absent.iter().map(|it| it.leg.as_str()));
+    let absent = Vec::from_iter(manifest.absent.iter().map(AbsentLeg::title));
     actions::set_output("built", &built.to_string())?;
     actions::set_output("absent", &absent.join(", "))?;
     for absent in &manifest.absent {
-        let warning = format!("the release lacks {}: {}", absent.leg, absent.reason);
+        let warning = format!("the release lacks {}: {}", absent.title(), absent.reason);
         actions::add_summary(&format!("**Warning:** {}\n", markdown_text(&warning)))?;
         console::warning(warning);
     }

@@ -9,7 +9,7 @@ use indicatif::{FormattedDuration, HumanBytes};
 use super::Context;
 use super::leg_choice::LegChoice;
 use super::source_choice::SourceChoice;
-use crate::build::{self, BuildRequest, Finished, Shard, sign, sizes};
+use crate::build::{self, BuildRequest, Finished, Outcome, Shard, sign, sizes};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
 use crate::model::Product;
@@ -75,23 +75,30 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         out: path::absolute(args.out.unwrap_or_else(|| config.root.join("dist")))?,
     };
     actions::add_summary(&format!("## {}\n", leg.id))?;
-    let (finished, hit_rate) = build::run(&request)?;
+    let Outcome { assets, mut failures, hit_rate } = build::run(&request)?;
     if let Some(hit_rate) = hit_rate {
         actions::add_summary(&format!("{hit_rate}\n"))?;
         console::result(hit_rate)?;
     }
-    finished.map_or(Ok(()), |finished| report(&finished, started))
+    if let Some(whole) = assets.first() {
+        report(whole, &assets, started)?;
+    }
+    let last = failures.pop();
+    failures.iter().for_each(|failure| console::error(format!("{failure:#}")));
+    last.map_or(Ok(()), Err)
 }
 
-fn report(finished: &Finished, started: Instant) -> Result<()> {
-    let Finished { path, receipt, members, report } = finished;
+fn report(whole: &Finished, assets: &[Finished], started: Instant) -> Result<()> {
+    let Finished { receipt, members, report, .. } = whole;
     let features = report.features.iter().map(|feature| format!("feature: {feature}"));
     let notes = report.notes.iter().map(|note| format!("note: {note}"));
     let unchecked = report.not_checked.iter().map(|check| format!("not checked: {check}"));
     let local_only = receipt.bundle.local_only.iter().map(|reason| format!("local only: {reason}"));
+    let of_profiles = assets[1..].iter().flat_map(|it| &it.report.findings);
     let warnings: Vec<String> = report
         .findings
         .iter()
+        .chain(of_profiles.filter(|finding| !report.findings.contains(finding)))
         .map(|finding| format!("{}: {}", finding.file, finding.message))
         .chain(local_only)
         .collect();
@@ -101,12 +108,14 @@ fn report(finished: &Finished, started: Instant) -> Result<()> {
         actions::add_summary(&format!("- {}", markdown_text(&remark)))?;
     }
     let mut closing = Table::new(&["asset", "size", "sha256", "time"]);
-    closing.row([
-        path.display().to_string(),
-        HumanBytes(receipt.size).to_string(),
-        receipt.sha256.clone(),
-        FormattedDuration(started.elapsed()).to_string(),
-    ]);
+    for Finished { path, receipt, .. } in assets {
+        closing.row([
+            path.display().to_string(),
+            HumanBytes(receipt.size).to_string(),
+            receipt.sha256.clone(),
+            FormattedDuration(started.elapsed()).to_string(),
+        ]);
+    }
     for table in sizes::tables(&receipt.bundle, members).into_iter().chain([closing]) {
         actions::add_summary(&format!("\n{}", table.markdown()))?;
         console::result(format!("\n{table}"))?;

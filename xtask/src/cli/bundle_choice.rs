@@ -7,6 +7,8 @@ use anyhow::Result;
 use super::Context;
 use super::leg_choice::parse_targets;
 use crate::audit::gate::{self, Expected, Report};
+use crate::host::files;
+use crate::model::{Leg, Project, Promise};
 
 #[derive(clap::Args)]
 pub struct BundleChoice {
@@ -24,9 +26,15 @@ impl BundleChoice {
     pub fn audit(&self, context: &Context) -> Result<Report> {
         let gfx = self.gfx.as_deref().map(parse_targets).transpose()?;
         let (promise, legs) = match &self.leg {
-            Some(id) => (Some(context.config()?.leg(id)?.promise.clone()), Vec::new()),
+            Some(id) => (Some(self.promise_in(context.config()?.leg(id)?)), Vec::new()),
             None => (None, context.optional_config()?.map(|it| it.legs).unwrap_or_default()),
         };
         gate::audit_among(&self.path, &Expected { promise, gfx }, &legs)
+    }
+
+    /// That of the profile after which the bundle is named, or else the leg's own.
+    fn promise_in(&self, leg: &Leg) -> Promise {
+        let is_named = |it: &Leg| Project::gives(&it.name_template(), &files::name(&self.path));
+        leg.profiles().into_iter().find(is_named).unwrap_or_else(|| leg.clone()).promise
     }
 }

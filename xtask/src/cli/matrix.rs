@@ -6,9 +6,11 @@ use serde_json::json;
 
 use super::Context;
 use super::leg_selection::LegSelection;
+use crate::build::source;
 use crate::host::table::Table;
 use crate::host::{actions, console};
-use crate::release::matrix;
+use crate::model::Repository;
+use crate::release::{matrix, shard_counts};
 
 /// Print the GitHub Actions matrix
 #[derive(clap::Args)]
@@ -25,6 +27,12 @@ pub struct Args {
     /// Leave out these legs, which `source` found in the release already
     #[arg(long, value_name = "ID,ID", value_delimiter = ',')]
     published: Vec<String>,
+    /// Give each leg the shards that this source needs, by the timings of the leg's last build
+    #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
+    source: Option<String>,
+    /// With --source, the repository whose Actions hold the compiler caches [default: the cache folder]
+    #[arg(long, value_name = "OWNER/NAME", requires = "source")]
+    repo: Option<Repository>,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
@@ -34,7 +42,13 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         let published = config.leg(id)?;
         legs.retain(|leg| leg.id != published.id);
     }
-    let jobs = matrix::jobs(&legs);
+    let mut legs = Vec::from_iter(legs.into_iter().cloned());
+    if let Some(spec) = &args.source {
+        let workspace = context.workspace(&config)?;
+        let source = source::obtain(&config, &workspace, Some(spec), None)?;
+        shard_counts::adjust(&config, &workspace, &source, args.repo.as_ref(), &mut legs)?;
+    }
+    let jobs = matrix::jobs(&Vec::from_iter(&legs));
     for kind in matrix::OUTPUTS {
         actions::set_output(kind, &matrix::output(&jobs, kind))?;
     }

@@ -45,6 +45,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 fn to_json(config: &Config, leg: &Leg, tag: &Tag) -> Result<serde_json::Value> {
     let invocation = Invocation::new(&config.presets, leg, &Conditions::usual(leg, tag))?;
     let complete = plan::with_placeholders(&config.presets, leg, tag)?;
+    let profile = |it: &Leg| json!({ "asset": it.asset(tag), "gfx": it.promise.gfx });
     Ok(json!({
         "id": leg.id,
         "os": leg.promise.os,
@@ -55,6 +56,7 @@ fn to_json(config: &Config, leg: &Leg, tag: &Tag) -> Result<serde_json::Value> {
         "container": leg.ci.container,
         "asset": leg.asset(tag),
         "gfx": leg.promise.gfx,
+        "profiles": Vec::from_iter(leg.profiles().iter().map(profile)),
         "floor": leg.promise.floor,
         "toolchain": leg.toolchain.version(),
         "downloads": Vec::from_iter(leg.downloads.iter().map(|download| &download.url)),

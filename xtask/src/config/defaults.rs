@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::Deserialize;
 
-use super::ToolPin;
+use super::{Config, FILE_NAME, ToolPin};
+use crate::host::files;
 use crate::model::Floor;
 
 macro_rules! default_file {
@@ -30,6 +32,15 @@ pub const PRESETS: [(&str, &str); 4] = [
 struct Tables {
     floors: BTreeMap<String, Floor>,
     tools: BTreeMap<String, ToolPin>,
+}
+
+/// The whole configuration. Its `root` does not exist.
+pub fn config() -> Result<Config> {
+    let folder = tempfile::tempdir()?;
+    for (path, text) in PRESETS.into_iter().chain([(FILE_NAME, TARGETS)]) {
+        files::write(&folder.path().join(path), text)?;
+    }
+    Config::load(&folder.path().join(FILE_NAME))
 }
 
 pub fn floors() -> BTreeMap<String, Floor> {

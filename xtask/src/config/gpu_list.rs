@@ -45,7 +45,7 @@ pub fn resolve(
     Ok(targets)
 }
 
-fn words(names: &Spanned<TargetList>) -> Vec<(String, Range<usize>)> {
+pub(super) fn words(names: &Spanned<TargetList>) -> Vec<(String, Range<usize>)> {
     let split = |text: &str, span: Range<usize>| -> Vec<_> {
         Gfx::words(text).map(|word| (word.to_owned(), span.clone())).collect()
     };

@@ -6,7 +6,7 @@ use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
-use super::{Presets, defines, gpu_list, tables};
+use super::{Presets, defines, gpu_list, profiles, tables};
 use crate::backend::{self, SdkKind};
 use crate::host::usage::suggest;
 use crate::model::{
@@ -17,7 +17,6 @@ use crate::model::{
 /// Leaves time to save the compiler cache before GitHub's six-hour limit.
 const GPU_TIMEOUT_MINUTES: u32 = 345;
 const TIMEOUT_MINUTES: u32 = 90;
-const MOST_SHARDS: u32 = 64;
 
 pub fn resolve(
     file: &TargetsFile,
@@ -39,16 +38,23 @@ pub fn resolve(
 }
 
 fn check_unique(earlier: &[Leg], entry: &LegEntry, leg: Leg) -> Result<Leg, Diagnostic> {
-    for other in earlier {
-        if other.id.eq_ignore_ascii_case(&leg.id) {
-            let problem = format!("two legs have the id `{}`", leg.id);
-            return Err(Diagnostic::at(&entry.id, problem, "rename one of them"));
+    if earlier.iter().any(|other| other.id.eq_ignore_ascii_case(&leg.id)) {
+        let problem = format!("two legs have the id `{}`", leg.id);
+        return Err(Diagnostic::at(&entry.id, problem, "rename one of them"));
+    }
+    let mut assets = Vec::from_iter(earlier.iter().flat_map(Leg::with_profiles));
+    for asset in leg.with_profiles() {
+        let name = asset.name_template();
+        if let Some(other) = assets.iter().find(|it| it.name_template().eq_ignore_ascii_case(&name))
+        {
+            let problem = format!("`{}` and `{}` are both named {name}", other.id, leg.id);
+            let remedy = match asset.promise.profile {
+                Some(_) => "each profile needs its own name, and the leg's `asset` needs {label}",
+                None => "each asset needs its own label",
+            };
+            return Err(Diagnostic::at(&entry.label, problem, remedy));
         }
-        if other.name_template().eq_ignore_ascii_case(&leg.name_template()) {
-            let problem =
-                format!("`{}` and `{}` are both named {}", other.id, leg.id, leg.name_template());
-            return Err(Diagnostic::at(&entry.label, problem, "each asset needs its own label"));
-        }
+        assets.push(asset);
     }
     Ok(leg)
 }
@@ -84,6 +90,7 @@ fn resolve_leg(
         strings: all_named("strings", &file.strings, &entry.strings)?,
         weight_types: entry.weight_types.clone(),
         signed: entry.signer.is_some(),
+        profile: None,
         project: super::project::for_leg(project, entry)?,
         not_understood: Vec::new(),
     };
@@ -108,6 +115,7 @@ fn resolve_leg(
         extras: entry.extras.iter().map(glob).collect::<Result<_, _>>()?,
         leave_out_unused_hipblaslt: !entry.unused_hipblaslt,
         signer: signer(file, entry)?,
+        profile_targets: profiles::resolve(file, entry, &promise)?,
         ci: ci(entry)?,
         promise,
         toolchain,
@@ -269,9 +277,9 @@ fn leg_defines(entry: &LegEntry, promise: &Promise) -> Result<Cache, Diagnostic>
 
 fn ci(entry: &LegEntry) -> Result<Ci, Diagnostic> {
     if let Some(shards) = &entry.shards
-        && !(1..=MOST_SHARDS).contains(shards.get_ref())
+        && !(1..=Ci::MOST_SHARDS).contains(shards.get_ref())
     {
-        let remedy = format!("give 1 to {MOST_SHARDS}");
+        let remedy = format!("give 1 to {}", Ci::MOST_SHARDS);
         return Err(Diagnostic::at(shards, "this is not a usable number of shards", remedy));
     }
     let slow = entry.backend.get_ref().compiles_per_gpu();

@@ -7,6 +7,7 @@ mod gpu_list;
 mod legs;
 mod presets;
 mod processor_flags;
+mod profiles;
 mod project;
 mod schema;
 mod settings;
@@ -118,6 +119,11 @@ impl Config {
     /// The source that releases are built from, if that is a git repository.
     pub(crate) fn release_repository(&self) -> Option<&SourceSettings> {
         self.sources.get(&self.release.source).filter(|source| source.git.is_some())
+    }
+
+    /// The legs of a whole release, each followed by its profiles.
+    pub(crate) fn release_assets(&self) -> Vec<Leg> {
+        self.release_legs().flat_map(Leg::with_profiles).collect()
     }
 
     /// The legs of a whole release.

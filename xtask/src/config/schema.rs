@@ -103,6 +103,11 @@ pub struct LegEntry {
     /// GPU targets and names in `[gfx]`. Empty unless the backend is CUDA or ROCm.
     #[schemars(with = "Option<TargetListSchema>")]
     pub gfx: Option<Spanned<TargetList>>,
+    /// Further, smaller assets from the same build. Each lists targets, globs such as `gfx110?`, or
+    /// names in `[gfx]`.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, TargetListSchema>")]
+    pub profiles: BTreeMap<String, Spanned<TargetList>>,
     /// A name in `[floors]`.
     #[schemars(with = "String")]
     pub floor: Spanned<String>,
@@ -156,7 +161,7 @@ pub struct LegEntry {
     /// An image to build in, where the runner is newer than the floor.
     pub container: Option<String>,
     pub timeout_minutes: Option<u32>,
-    /// How many jobs share the compiling.
+    /// How many jobs share the compiling, until an earlier run has measured it. 1 never shards.
     #[schemars(with = "Option<u32>")]
     pub shards: Option<Spanned<u32>>,
     /// Whether pull requests build this leg.

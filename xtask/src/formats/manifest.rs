@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Recipe;
 use crate::model::{Feature, Product, Project, Promise, Tag};
+use crate::studio::CudaKeys;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Manifest {
@@ -26,7 +27,7 @@ pub struct Manifest {
     #[serde(default)]
     pub generated_at: String,
     pub assets: Vec<Asset>,
-    /// Optional legs that this release lacks.
+    /// Optional legs and profiles that this release lacks.
     #[serde(default)]
     pub absent: Vec<AbsentLeg>,
     /// Lost assets, GPU targets and features, and raised floors, against the previous release.
@@ -85,15 +86,26 @@ pub struct Asset {
     /// The size of each program and library. A folder counts as one entry, which ends in `/`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, u64>,
+    /// The name of a profile. Studio also has one for a whole CUDA bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle_profile: Option<String>,
+    #[serde(flatten)]
+    pub cuda: Option<CudaKeys>,
 }
 
 impl Asset {
     /// What takes its place in another release. A label can hold a version, so the leg counts too.
     pub(crate) fn counterpart_in<'a>(&self, other: &'a Manifest) -> Option<&'a Self> {
-        let same_leg = |it: &&Self| self.leg.is_some() && it.leg == self.leg;
+        let same_leg =
+            |it: &&Self| self.leg.is_some() && it.leg == self.leg && it.profile() == self.profile();
         let same_label =
             |it: &&Self| it.label == self.label && it.is_library() == self.is_library();
         other.assets.iter().find(same_leg).or_else(|| other.assets.iter().find(same_label))
+    }
+
+    /// `None` for a whole bundle.
+    pub(crate) fn profile(&self) -> Option<&str> {
+        Some(&self.promise.as_ref()?.profile.as_ref()?.name)
     }
 
     pub(crate) fn is_library(&self) -> bool {
@@ -105,6 +117,9 @@ impl Asset {
 pub struct AbsentLeg {
     pub leg: String,
     pub label: String,
+    /// Set if only this profile of the leg is absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
     pub reason: String,
     /// Whether it was built and then failed a check, as opposed to not being built at all.
     #[serde(default)]
@@ -115,6 +130,10 @@ pub struct AbsentLeg {
 }
 
 impl AbsentLeg {
+    pub(crate) fn title(&self) -> String {
+        self.profile.as_ref().map_or(self.leg.clone(), |name| format!("{} ({name})", self.leg))
+    }
+
     pub(crate) fn for_users(&self) -> &'static str {
         if self.rejected {
             "it was built, but failed the checks before release"

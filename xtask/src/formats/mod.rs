@@ -10,6 +10,7 @@ mod newer;
 pub mod pending;
 mod record;
 pub mod source_archive;
+mod timings;
 
 pub use self::lock::{Lock, RemoteFile, UsedDownload};
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
@@ -17,6 +18,7 @@ pub use self::record::{
     BundleRecord, BundledFile, Component, GateFailure, ProbeRecord, Receipt, Recipe, SCHEMA,
     SourceSearch, Stamp,
 };
+pub(crate) use self::timings::{TimedObject, Timings};
 
 pub const MANIFEST_FILE: &str = "sd-prebuilt-manifest.json";
 pub const HASHES_FILE: &str = "sd-prebuilt-sha256.json";

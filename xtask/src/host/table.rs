@@ -18,13 +18,15 @@ impl Table {
 
     /// Every cell is escaped, so outside text stays text.
     pub fn markdown(&self) -> String {
-        let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-        let mut lines: Vec<String> = (self.rows.iter())
-            .map(|row| line(row.iter().map(|cell| markdown_text(cell)).collect()))
-            .collect();
-        lines.insert(1, line(vec!["---".to_owned(); self.rows[0].len()]));
-        lines.concat()
+        let escape = |row: &Vec<String>| row.iter().map(|cell| markdown_text(cell)).collect();
+        markdown_table(self.rows.iter().map(escape).collect())
     }
+}
+
+/// For cells that are Markdown already. The first row is the header.
+pub(crate) fn markdown_table(mut rows: Vec<Vec<String>>) -> String {
+    rows.insert(1, vec!["---".to_owned(); rows[0].len()]);
+    rows.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
 }
 
 impl fmt::Display for Table {

@@ -21,6 +21,49 @@ impl Gfx {
     }
 }
 
+/// A GPU, as far as its name tells.
+pub enum Card {
+    Known(Gfx),
+    Apple,
+    /// Of a known maker, but with no CUDA or ROCm target that is known here.
+    Other,
+}
+
+impl Card {
+    /// `name` is a target, or a card as it is sold.
+    pub fn named(name: &str) -> Option<Self> {
+        const BRANDS: &[&str] = &[
+            "adreno",
+            "amd",
+            "arc",
+            "geforce",
+            "gtx",
+            "intel",
+            "iris",
+            "mali",
+            "nvidia",
+            "quadro",
+            "radeon",
+            "rtx",
+            "rx",
+            "snapdragon",
+            "uhd",
+            "vega",
+        ];
+        if let Some(gfx) = name.parse().ok().or_else(|| Gfx::of_card(name)) {
+            return Some(Self::Known(gfx));
+        }
+        let name = name.to_lowercase();
+        let mut words = name.split(|letter: char| !letter.is_alphabetic());
+        if words.any(|word| BRANDS.contains(&word)) {
+            return Some(Self::Other);
+        }
+        let is_apple =
+            |word: &str| word == "apple" || matches!(word.as_bytes(), [b'm', b'1'..=b'9']);
+        name.split_whitespace().any(is_apple).then_some(Self::Apple)
+    }
+}
+
 /// The processor of the machine, for a target or card that is sold only together with one.
 pub fn processor_of(name: &str) -> Option<Arch> {
     const ARM_BOARDS: &[&str] =

@@ -5,6 +5,7 @@ mod gfx;
 mod invocation;
 mod names;
 mod platform;
+mod profile;
 pub mod project;
 mod promise;
 mod signer;
@@ -18,11 +19,12 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::cards::{GPUS, Gpu, processor_of};
+pub use self::cards::{Card, GPUS, Gpu, processor_of};
 pub use self::gfx::Gfx;
 pub use self::invocation::{Cache, Invocation, is_on};
 pub use self::names::{Repository, Tag, is_plain};
 pub use self::platform::{Arch, Backend, Os};
+pub use self::profile::Profile;
 pub use self::project::{ArchiveFormat, Project};
 pub use self::promise::{CpuBaseline, Floor, Product, Promise, Runtime};
 pub use self::signer::Signer;
@@ -54,6 +56,8 @@ pub struct Leg {
     pub extras: Vec<String>,
     pub leave_out_unused_hipblaslt: bool,
     pub(crate) signer: Option<Signer>,
+    /// The GPU targets of each profile, by its name.
+    pub(crate) profile_targets: BTreeMap<String, Vec<Gfx>>,
     pub ci: Ci,
 }
 
@@ -64,8 +68,13 @@ impl Leg {
     }
 
     pub fn asset(&self, tag: &Tag) -> String {
-        let Promise { project, product, os, .. } = &self.promise;
-        let extension = match project.archive.get(os).copied().unwrap_or_default() {
+        let Promise { project, product, os, profile, .. } = &self.promise;
+        // A Studio that picks by name would take any zip with `linux` in it for the whole bundle.
+        let format = match (profile, os) {
+            (Some(_), Os::Linux) => ArchiveFormat::TarGz,
+            _ => project.archive.get(os).copied().unwrap_or_default(),
+        };
+        let extension = match format {
             // Studio could install any `.zip` as the programs, so a library has another extension.
             ArchiveFormat::Zip if project.studio && *product == Product::Library => "sdlib",
             format => format.extension(),
@@ -79,7 +88,11 @@ impl Leg {
             Product::Programs => &self.promise.project.asset,
             Product::Library => &self.promise.project.library_asset,
         };
-        template.replace("{label}", &self.label)
+        match self.promise.profile {
+            // On Windows, Studio picks only names with `bin-win`.
+            Some(_) => template.replace("-bin-", "-").replace("{label}", &self.label),
+            None => template.replace("{label}", &self.label),
+        }
     }
 }
 
@@ -94,6 +107,10 @@ pub struct Ci {
     pub pull_request: bool,
     /// A runner with the GPU, on which `probe` runs.
     pub probe_runner: Option<String>,
+}
+
+impl Ci {
+    pub(crate) const MOST_SHARDS: u32 = 64;
 }
 
 /// The pinned SDK of a leg.

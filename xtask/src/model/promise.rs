@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arch, Backend, Gfx, Os, Project, StringRule, Version};
+use super::{Arch, Backend, Gfx, Os, Profile, Project, StringRule, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Promise {
@@ -26,6 +26,9 @@ pub struct Promise {
     /// Every Windows file has an Authenticode signature.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub signed: bool,
+    /// Set if the bundle is a profile of its leg, and `gfx` only a part of what was compiled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
     /// Stored only if it is not the default, which is what older records mean.
     #[serde(default = "default_project", skip_serializing_if = "is_default_project")]
     pub project: Project,

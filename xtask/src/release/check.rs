@@ -28,8 +28,10 @@ pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<Work
     let legs: Vec<&Leg> = config.release_legs().collect();
     if config.project.studio {
         verdict.faults.extend(studio::naming_faults(&legs, tag));
+        verdict.faults.extend(studio::split_legs(&legs, tag));
         verdict.warnings.extend(studio::missing_fallbacks(&legs));
     }
+    verdict.warnings.extend(config.legs.iter().flat_map(idle_profiles));
     let shards = matrix::jobs(&legs).iter().filter(|job| job.job == "compile").count();
     let allowed = config.release.concurrent_jobs;
     if shards > allowed as usize {
@@ -38,6 +40,20 @@ pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<Work
         ));
     }
     Ok(verdict)
+}
+
+fn idle_profiles(leg: &Leg) -> impl Iterator<Item = String> {
+    leg.profile_targets.iter().filter_map(|(name, targets)| {
+        let share = match targets.len() {
+            0 => "none",
+            count if count == leg.promise.gfx.len() => "all",
+            _ => return None,
+        };
+        Some(format!(
+            "the profile `{name}` has {share} of the targets of `{}`, so it is not built",
+            leg.id
+        ))
+    })
 }
 
 /// The presets that a build uses only for an older source must exist too.

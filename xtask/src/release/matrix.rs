@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use globset::GlobBuilder;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::host::usage::suggest;
@@ -13,7 +13,9 @@ use crate::model::Leg;
 use crate::usage_error;
 
 /// The step outputs of `matrix`: one matrix per kind of job, or nothing where it has no rows.
-pub const OUTPUTS: &[&str] = &["compile", "build", "probe"];
+pub const OUTPUTS: &[&str] = &["compile", "build", "probe", "tool"];
+/// The kinds of job that belong to one leg.
+const OF_A_LEG: [&str; 3] = ["compile", "build", "probe"];
 
 const PROBE_TIMEOUT_MINUTES: u32 = 30;
 
@@ -54,14 +56,34 @@ pub(crate) fn output(jobs: &[Job], kind: &str) -> String {
     let of = |kind: &str, id: Option<&str>| {
         Vec::from_iter(jobs.iter().filter(|it| it.job == kind && id.is_none_or(|id| it.id == id)))
     };
+    if kind == "tool" {
+        return as_matrix(&shared_systems(jobs));
+    }
     if kind != "build" {
         return as_matrix(&of(kind, None));
     }
     let rows = of(kind, None).into_iter().map(|job| {
-        let matrices = OUTPUTS.iter().map(|&kind| (kind, as_matrix(&of(kind, Some(&job.id)))));
+        let matrices = OF_A_LEG.iter().map(|&kind| (kind, as_matrix(&of(kind, Some(&job.id)))));
         LegRow { job, matrices: matrices.collect() }
     });
     as_matrix(&Vec::from_iter(rows))
+}
+
+/// Each system on which several jobs would all build this tool, unless one job does that first.
+fn shared_systems(jobs: &[Job]) -> Vec<Value> {
+    let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
+    for job in jobs.iter().filter(|job| job.job != "probe") {
+        *counts.entry((&job.runner, &job.container)).or_default() += 1;
+    }
+    let shared = counts.into_iter().filter(|&(_, count)| count > 1);
+    shared
+        .map(|((runner, container), _)| json!({ "runner": runner, "container": container }))
+        .collect()
+}
+
+/// `+` is in no id or version, so no leg's key is a prefix of another's.
+pub(super) fn cache_key(leg: &Leg) -> String {
+    format!("ccache+{}+{}+", leg.id, leg.toolchain.version().unwrap_or("system"))
 }
 
 /// Actions fails on an empty matrix, so a workflow skips the job on an empty text.
@@ -83,12 +105,7 @@ pub fn jobs(legs: &[&Leg]) -> Vec<Job> {
             required: leg.required,
             shard: String::new(),
             sharded: shards > 1,
-            // `+` is in no id or version, so no leg's key is a prefix of another's.
-            cache_key: format!(
-                "ccache+{}+{}+",
-                leg.id,
-                leg.toolchain.version().unwrap_or("system")
-            ),
+            cache_key: cache_key(leg),
             free_disk: leg.promise.backend.compiles_per_gpu(),
             ..Job::default()
         };

@@ -6,6 +6,7 @@ pub mod diff;
 pub mod matrix;
 pub mod publish;
 pub mod published;
+pub mod shard_counts;
 pub mod standing;
 pub mod verify;
 pub mod which;

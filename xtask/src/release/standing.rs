@@ -55,9 +55,9 @@ impl Standing {
             console::note(format!("{reason}; using {tag}"));
             return Self::of(config, github, repository, &Stamp { tag, ..stamp.clone() }, false);
         }
-        let (present, missing): (Vec<&Leg>, Vec<&Leg>) = config
-            .release_legs()
-            .partition(|leg| manifest.assets.iter().any(|asset| asset.name == leg.asset(tag)));
+        let is_listed = |name: &String| manifest.assets.iter().any(|asset| asset.name == *name);
+        let (present, missing): (Vec<&Leg>, Vec<&Leg>) =
+            config.release_legs().partition(|leg| leg.asset_names(tag).iter().all(is_listed));
         if missing.is_empty() && !release.is_interrupted() {
             return Ok(skip(released));
         }
@@ -78,8 +78,9 @@ pub fn changes_since(config: &Config, manifest: &Manifest, commit: &str) -> Resu
     if !manifest.source_commit.is_empty() && manifest.source_commit != commit {
         changes.push(format!("its source was {}, and is now {commit}", manifest.source_commit));
     }
+    let legs = config.release_assets();
     for asset in &manifest.assets {
-        match config.release_legs().find(|leg| leg.asset(&manifest.tag) == asset.name) {
+        match legs.iter().find(|leg| leg.asset(&manifest.tag) == asset.name) {
             Some(leg) => changes.extend(changes_to_leg(config, leg, asset)?),
             None => changes.push(format!("no leg gives {}", asset.name)),
         }
@@ -102,7 +103,7 @@ fn changes_to_leg(config: &Config, leg: &Leg, asset: &Asset) -> Result<Vec<Strin
     if let Some(built) = &asset.promise {
         changes.extend(recipe::changes(&terms(built), &terms(&leg.promise)));
     }
-    Ok(changes.iter().map(|change| format!("in {}, {change}", leg.id)).collect())
+    Ok(changes.iter().map(|change| format!("in {}, {change}", leg.title())).collect())
 }
 
 /// The parts of a promise that change a bundle, as opposed to those that only judge it.
@@ -119,6 +120,6 @@ fn terms(promise: &Promise) -> Recipe {
 fn fingerprint(config: &Config) -> Result<String> {
     let describe =
         |leg: &Leg| Ok((leg.name_template(), recipe::of(config, leg)?, terms(&leg.promise)));
-    let legs: BTreeSet<_> = config.release_legs().map(describe).collect::<Result<_>>()?;
+    let legs: BTreeSet<_> = config.release_assets().iter().map(describe).collect::<Result<_>>()?;
     Ok(serde_json::to_string(&legs)?)
 }

@@ -1,52 +1,76 @@
 //! Which of a release's assets run on a given GPU.
 
-use anyhow::{Result, ensure};
-
 use crate::backend::Fit;
+use crate::build::source::github_server;
 use crate::config::Config;
 use crate::formats::Manifest;
-use crate::model::{Arch, Backend, Gfx, Leg, Product, Promise};
+use crate::model::{Arch, Backend, Card, Leg, Product, Promise};
 
-/// An asset, under its name.
-pub type Offer = (String, Promise);
+/// An asset, be it published or only planned.
+pub struct Offer {
+    pub name: String,
+    pub promise: Promise,
+    pub leg: Option<String>,
+    pub size: Option<u64>,
+    pub link: Option<String>,
+}
 
 pub struct Answer<'a> {
-    pub asset: &'a str,
-    pub promise: &'a Promise,
+    pub offer: &'a Offer,
     /// `None` for a backend that serves every GPU with the same code.
     pub fit: Option<Fit>,
 }
 
-/// The offers that run on `gfx`, the best first for each system. `arch` is the machine's
-/// processor, if the card implies one.
-pub fn answers<'a>(offers: &'a [Offer], gfx: &Gfx, arch: Option<Arch>) -> Vec<Answer<'a>> {
-    let answers = offers.iter().filter_map(|(asset, promise)| {
-        let fit = promise.fit(gfx);
-        let runs = (fit.is_some() || promise.backend == Backend::Vulkan)
+/// The offers that run on `card`. For each system the best fit comes first, and of those the
+/// smallest. `arch` is the machine's processor, if the card implies one.
+pub fn answers<'a>(offers: &'a [Offer], card: &Card, arch: Option<Arch>) -> Vec<Answer<'a>> {
+    let answers = offers.iter().filter_map(|offer| {
+        let promise = &offer.promise;
+        let (fit, general) = match card {
+            Card::Known(gfx) => (promise.fit(gfx), Backend::Vulkan),
+            Card::Other => (None, Backend::Vulkan),
+            Card::Apple => (None, Backend::Metal),
+        };
+        let runs = (fit.is_some() || promise.backend == general)
             && promise.product == Product::Programs
             && arch.is_none_or(|arch| arch == promise.arch);
-        runs.then_some(Answer { asset, promise, fit })
+        runs.then_some(Answer { offer, fit })
     });
     let mut answers: Vec<Answer<'_>> = answers.collect();
-    answers.sort_by_key(|answer| (answer.promise.os, answer.fit.is_none(), answer.fit));
+    answers.sort_by_key(|&Answer { offer: Offer { promise, size, .. }, fit }| {
+        (promise.os, fit.is_none(), fit, *size, promise.gfx.len())
+    });
     answers
 }
 
 pub fn planned(config: &Config) -> Vec<Offer> {
     let tag = config.project.placeholder_tag();
-    let name = |leg: &Leg| leg.asset(&tag).replace(tag.as_str(), "<tag>");
-    config.release_legs().map(|leg| (name(leg), leg.promise.clone())).collect()
+    let offer = |leg: Leg| Offer {
+        name: leg.asset(&tag).replace(tag.as_str(), "<tag>"),
+        promise: leg.promise,
+        leg: Some(leg.id),
+        size: None,
+        link: None,
+    };
+    config.release_assets().into_iter().map(offer).collect()
 }
 
-pub fn published(manifest: Manifest) -> Result<Vec<Offer>> {
-    let offers: Vec<_> = manifest
-        .assets
-        .into_iter()
-        .filter_map(|asset| Some((asset.name, asset.promise?)))
-        .collect();
-    ensure!(
-        !offers.is_empty(),
-        "this manifest lists no GPU targets; `verify` reads them from the assets"
-    );
-    Ok(offers)
+/// Leaves out the assets of which the manifest does not say what they run on.
+pub fn published(manifest: &Manifest) -> Vec<Offer> {
+    let offers = manifest.assets.iter().filter_map(|asset| {
+        Some(Offer {
+            name: asset.name.clone(),
+            promise: asset.promise.clone()?,
+            leg: asset.leg.clone(),
+            size: Some(asset.size),
+            link: link(manifest, &asset.name),
+        })
+    });
+    offers.collect()
+}
+
+/// Where users download an asset, if the manifest names its repository.
+pub(super) fn link(manifest: &Manifest, name: &str) -> Option<String> {
+    let (repository, tag) = (manifest.publish_repo.as_ref()?, &manifest.tag);
+    Some(format!("{}/{repository}/releases/download/{tag}/{name}", github_server()))
 }

@@ -3,12 +3,14 @@
 //! They apply only while the project has `studio = true`.
 
 mod bundle;
+mod cuda_keys;
 mod picker;
 mod release;
 
 use std::fmt;
 
 pub(crate) use self::bundle::*;
+pub(crate) use self::cuda_keys::{CudaKeys, WHOLE_CLASS};
 pub use self::picker::{Host, Picker};
 pub(crate) use self::release::*;
 use crate::model::{Leg, Tag};
@@ -30,9 +32,9 @@ impl fmt::Display for WrongPick {
     }
 }
 
-/// Replays both pickers, for every host, on a release made of exactly these legs.
+/// Replays both pickers, for every host, on a release made of exactly these legs and their profiles.
 pub fn replay(legs: &[&Leg], tag: &Tag) -> Vec<WrongPick> {
-    let names: Vec<String> = legs.iter().map(|leg| leg.asset(tag)).collect();
+    let names: Vec<String> = legs.iter().flat_map(|leg| leg.asset_names(tag)).collect();
     let mut wrong = Vec::new();
     for picker in Picker::ALL {
         for host in Host::all() {

@@ -28,8 +28,9 @@ impl Host {
         // Studio ignores the accelerator on macOS, and Metal is its default there.
         let backend =
             if promise.backend == Backend::Metal { Backend::Cpu } else { promise.backend };
-        (promise.product, promise.os, promise.arch, backend)
-            == (Product::Programs, self.os, self.arch, self.accelerator)
+        promise.profile.is_none()
+            && (promise.product, promise.os, promise.arch, backend)
+                == (Product::Programs, self.os, self.arch, self.accelerator)
     }
 
     pub fn all() -> Vec<Self> {
@@ -121,7 +122,7 @@ fn is_for_platform(host: &Host, name: &str) -> bool {
         && [systems, processors].iter().all(|words| words.iter().any(|word| name.contains(word)))
 }
 
-fn has_major(name: &str, major: u32) -> bool {
+pub(super) fn has_major(name: &str, major: u32) -> bool {
     let word = format!("cuda{major}");
     name.split(&word).skip(1).any(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()))
 }

@@ -15,9 +15,10 @@ use crate::model::{
     Version,
 };
 
-/// The leg of which `name` is an asset, packed or unpacked, under any tag.
-pub fn leg_named<'a>(name: &str, legs: &'a [Leg]) -> Option<&'a Leg> {
-    let named = legs.iter().filter(|leg| Project::gives(&leg.name_template(), name));
+/// The leg or profile of which `name` is an asset, packed or unpacked, under any tag.
+pub fn leg_named(name: &str, legs: &[Leg]) -> Option<Leg> {
+    let assets = legs.iter().flat_map(Leg::with_profiles);
+    let named = assets.filter(|leg| Project::gives(&leg.name_template(), name));
     named.max_by_key(|leg| leg.name_template().len())
 }
 
@@ -75,6 +76,7 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, legs: &[Leg]) -> O
         weight_types: Vec::new(),
         project,
         signed: false,
+        profile: None,
         not_understood: Vec::new(),
     })
 }

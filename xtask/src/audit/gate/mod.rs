@@ -97,9 +97,10 @@ fn choose_promise(
         .filter(|promise| !infer::name_contradicts(&contents.name, promise));
     let stated = (expected.promise.as_ref())
         .or(recorded)
-        .or_else(|| infer::leg_named(&contents.name, legs).map(|leg| &leg.promise));
+        .cloned()
+        .or_else(|| infer::leg_named(&contents.name, legs).map(|leg| leg.promise));
     match stated {
-        Some(promise) => Some((promise.clone(), Source::Stated)),
+        Some(promise) => Some((promise, Source::Stated)),
         None => {
             let backend = expected.gfx.iter().flatten().next().map(Gfx::backend);
             Some((infer::promise(contents, backend, legs)?, Source::Inferred))

@@ -27,7 +27,7 @@ use self::session::Session;
 use crate::audit::gate::{Finding, Report, Rule};
 use crate::backend::Sdk;
 use crate::host::files;
-use crate::model::{Arch, Os};
+use crate::model::{Arch, Os, Promise};
 use crate::usage_error;
 
 /// Adds to an audit's `report` whether the programs start and the plugins load. `sdk` makes up
@@ -75,6 +75,15 @@ pub fn on_hardware(
         )),
     }
     Ok(probe)
+}
+
+/// A GPU of this machine that the bundle leaves to other profiles, if it serves none here.
+pub fn gpu_outside_profile(report: &Report) -> Result<Option<String>> {
+    let is_profile = |promise: &&Promise| promise.profile.is_some() && report.passed();
+    let Some(promise) = report.promise.as_ref().filter(is_profile) else { return Ok(None) };
+    let mut gpus = (promise.backend.description().devices.find)()?;
+    let serves_one = gpus.iter().any(|gpu| promise.fit(&gpu.gfx).is_some());
+    Ok(gpus.pop().filter(|_| !serves_one).map(|gpu| format!("{} ({})", gpu.name, gpu.gfx)))
 }
 
 fn session(path: &Path, report: &Report, variables: &[(String, String)]) -> Result<Session> {

@@ -15,6 +15,7 @@ struct Toolkit {
     pin: SdkPin,
     /// As NVIDIA's manifests name it.
     platform: &'static str,
+    has_profiles: bool,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +33,8 @@ pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
         (_, Arch::X64) => "linux-x86_64",
         (_, Arch::Arm64) => "linux-sbsa",
     };
-    Ok(vec![Box::new(Toolkit { pin: pin.clone(), platform })])
+    let has_profiles = !leg.profile_targets.is_empty();
+    Ok(vec![Box::new(Toolkit { pin: pin.clone(), platform, has_profiles })])
 }
 
 pub fn sdk(_: &Leg, pin: &SdkPin, folders: &[PathBuf]) -> Result<Sdk> {
@@ -46,6 +48,7 @@ impl Toolkit {
         if Version::release_of(&self.pin.version) >= Some(Version::new(&[13])) {
             components.extend(["cuda_crt", "libnvvm"]);
         }
+        components.extend(self.has_profiles.then_some("cuda_nvprune"));
         components
     }
 

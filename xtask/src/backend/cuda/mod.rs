@@ -1,6 +1,7 @@
 //! NVIDIA's GPUs.
 
 mod install;
+mod prune;
 mod targets;
 
 use std::process::Command;

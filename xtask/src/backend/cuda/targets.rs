@@ -25,6 +25,7 @@ pub const TARGETS: Targets = Targets {
     // A static cuBLAS has many fat binaries that are for one generation of cards.
     has_vendor_code: |file| !file.links("cublas") && file.contains("cublasLt"),
     is_called_on: |_, _| true,
+    pruner: Some(super::prune::NVPRUNE),
 };
 
 fn capabilities(targets: &[Gfx]) -> impl Iterator<Item = u32> {

@@ -29,6 +29,7 @@ pub const TARGETS: Targets = Targets {
     unit_name: "offload bundles",
     has_vendor_code: |_| false,
     is_called_on,
+    pruner: None,
 };
 
 /// AMD's code never runs on another target, however close.

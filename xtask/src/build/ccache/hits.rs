@@ -1,5 +1,6 @@
 //! How much of a build came from the compiler cache.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
@@ -28,11 +29,31 @@ pub fn warn_of_lost_shards(rate: Option<HitRate>) {
 
 /// `None` if ccache was never called.
 pub fn hit_rate(leg_folder: &Path) -> Result<Option<HitRate>> {
+    let calls = calls(leg_folder)?;
+    let hits = calls.iter().filter(|(_, is_hit)| *is_hit).count();
+    Ok((!calls.is_empty()).then_some(HitRate { hits, calls: calls.len() }))
+}
+
+/// The names of the source files that were not really compiled.
+pub fn files_that_hit(leg_folder: &Path) -> Result<BTreeSet<String>> {
+    Ok(calls(leg_folder)?.into_iter().filter_map(|(name, is_hit)| is_hit.then_some(name)).collect())
+}
+
+/// The name of each call's source file, and whether the cache had its object.
+fn calls(leg_folder: &Path) -> Result<Vec<(String, bool)>> {
     let path = leg_folder.join(LOG);
     let log = if path.exists() { files::read_text(&path)? } else { String::new() };
-    let is_hit = |line: &&str| matches!(*line, "direct_cache_hit" | "preprocessed_cache_hit");
-    let calls = log.lines().filter(|line| line.starts_with('#')).count();
-    Ok((calls > 0).then(|| HitRate { hits: log.lines().filter(is_hit).count(), calls }))
+    let mut calls: Vec<(String, bool)> = Vec::new();
+    for line in log.lines() {
+        match (line.strip_prefix('#'), calls.last_mut()) {
+            (Some(source), _) => calls.push((files::name(Path::new(source.trim())), false)),
+            (None, Some((_, is_hit))) => {
+                *is_hit |= matches!(line, "direct_cache_hit" | "preprocessed_cache_hit");
+            }
+            (None, None) => {}
+        }
+    }
+    Ok(calls)
 }
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]

@@ -4,16 +4,18 @@ mod hits;
 mod release;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-pub use self::hits::{HitRate, LOG, hit_rate, warn_of_lost_shards};
+pub use self::hits::{HitRate, LOG, files_that_hit, hit_rate, warn_of_lost_shards};
 pub(crate) use self::release::Release;
 use super::toolchain::Store;
-use super::{BuildRequest, paths};
-use crate::host::{console, process};
-use crate::model::{Arch, Os, Version};
+use super::{Build, BuildRequest, paths};
+use crate::host::{actions, console, process};
+use crate::model::{Arch, Invocation, Os, Version};
 use crate::usage_error;
 
 /// Before 4.7 it never hits for nvcc. On Windows only the pinned line is trusted with MSVC.
@@ -44,6 +46,21 @@ pub(super) fn provide(request: &BuildRequest<'_>, store: &mut Store) -> Result<O
     let tell = if is_wanted { console::warning } else { console::note };
     tell(format!("building without a compiler cache, because {reason}; {remedy}"));
     Ok(None)
+}
+
+/// A release job saves its cache for the next night. Without the objects of earlier nights, it is
+/// small enough that GitHub evicts old copies, and never the newest.
+pub(super) fn keep_only_what_was_used(build: &Build<'_>, invocation: &Invocation, since: Instant) {
+    let is_saved =
+        actions::is_running() && build.request.for_release && build.request.shard.is_none();
+    let Some(program) = build.ccache.as_ref().filter(|_| is_saved) else { return };
+    let mut command = build.tools.environment.apply(Command::new(program));
+    command.envs(&invocation.environment);
+    // File times can be coarse.
+    command.args(["--evict-older-than", &format!("{}s", since.elapsed().as_secs() + 2)]);
+    if let Err(error) = process::read(command) {
+        console::warning(format!("the compiler cache keeps its old objects: {error:#}"));
+    }
 }
 
 pub(super) fn on_path() -> Result<PathBuf> {

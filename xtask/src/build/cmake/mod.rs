@@ -2,6 +2,7 @@
 
 mod excerpt;
 mod log;
+mod ninja;
 mod offline;
 mod readback;
 mod reply;
@@ -13,16 +14,17 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 pub use self::log::Log;
+use self::ninja::Ninja;
 use self::offline::Offline;
 pub use self::reply::{Reply, Target};
 use crate::build::toolchain::{Environment, Tools};
 use crate::host::console::{Progress, Unit};
-use crate::host::{files, process};
+use crate::host::files;
 use crate::model::{Invocation, Leg};
 
 /// A configured build folder that has passed the read-back.
-pub struct BuildTree<'a> {
-    tools: &'a Tools,
+pub struct BuildTree {
+    pub ninja: Ninja,
     environment: Environment,
     offline: Offline,
     pub source: PathBuf,
@@ -33,10 +35,10 @@ pub struct BuildTree<'a> {
     pub outputs: Vec<PathBuf>,
 }
 
-impl<'a> BuildTree<'a> {
+impl BuildTree {
     pub fn configure(
         leg: &Leg,
-        tools: &'a Tools,
+        tools: &Tools,
         invocation: &Invocation,
         [source, folder]: [&Path; 2],
         log: &mut Log,
@@ -73,7 +75,7 @@ impl<'a> BuildTree<'a> {
             reply.targets.iter().filter_map(|target| Some(folder.join(target.file()?))).collect();
         let roots = reply.targets.into_iter().filter(is_root).collect();
         Ok(Self {
-            tools,
+            ninja: Ninja { program: tools.build.ninja.clone(), folder: folder.to_owned() },
             environment,
             offline,
             source: source.to_owned(),
@@ -83,56 +85,62 @@ impl<'a> BuildTree<'a> {
         })
     }
 
-    pub fn root_names(&self) -> Vec<String> {
+    fn root_names(&self) -> Vec<String> {
         self.roots.iter().map(|target| target.name.clone()).collect()
     }
 
     /// Every object file that the roots need, as Ninja names them.
     pub fn objects(&self) -> Result<Vec<String>> {
-        let mut inputs = self.inputs()?;
-        inputs.retain(|input| input.ends_with(".o") || input.ends_with(".obj"));
-        Ok(inputs)
+        let inputs = BTreeSet::from_iter(self.ninja.inputs(&self.root_names())?);
+        Ok(inputs.into_iter().filter(|input| is_object(Path::new(input))).collect())
     }
 
     /// Every source file and header that went into the roots, as the compilers reported them.
     pub fn compiled_files(&self) -> Result<BTreeSet<String>> {
-        let mut files = BTreeSet::from_iter(self.inputs()?);
-        let (ninja, folder) = (&self.tools.build.ninja, &self.folder);
-        let shell = Shell::new()?;
-        let listing = process::read(cmd!(shell, "{ninja} -C {folder} -t deps"))?;
-        // Each object's line is followed by its headers, indented. Objects of old builds linger.
-        let (mut headers, mut is_current) = (BTreeSet::new(), false);
-        for line in listing.lines() {
-            match line.strip_prefix("    ") {
-                Some(header) => headers.extend(is_current.then_some(header)),
-                None => {
-                    is_current = line.split_once(": #deps").is_some_and(|it| files.contains(it.0))
-                }
-            }
-        }
-        files.extend(headers.into_iter().map(str::to_owned));
+        let mut files = BTreeSet::from_iter(self.ninja.inputs(&self.root_names())?);
+        let mut headers = self.ninja.headers()?;
+        headers.retain(|object, _| files.contains(object));
+        files.extend(headers.into_values().flatten());
         Ok(files)
     }
 
-    fn inputs(&self) -> Result<Vec<String>> {
-        let (ninja, folder, roots) = (&self.tools.build.ninja, &self.folder, self.root_names());
-        let shell = Shell::new()?;
-        let inputs = process::read(cmd!(shell, "{ninja} -C {folder} -t inputs {roots...}"))?;
-        Ok(inputs.lines().map(|input| input.trim_matches(['\'', '"']).to_owned()).collect())
+    /// Starts the objects in this order.
+    pub fn compile(&self, objects: &[String], jobs: usize, log: &mut Log) -> Result<()> {
+        self.run_ninja("compiling", &self.ninja.in_order(objects)?, jobs, log)
     }
 
-    pub fn compile(&self, targets: &[String], jobs: usize, log: &mut Log) -> Result<()> {
-        let (ninja, folder, jobs) = (&self.tools.build.ninja, &self.folder, jobs.to_string());
+    pub fn link(&self, jobs: usize, log: &mut Log) -> Result<()> {
+        self.run_ninja("linking", &self.root_names(), jobs, log)
+    }
+
+    /// Deletes every program and library, so that the next link reads the objects again.
+    pub fn remove_linked(&self) -> Result<()> {
+        let is_linked = |path: &&PathBuf| path.starts_with(&self.folder) && !is_object(path);
+        self.outputs.iter().filter(is_linked).try_for_each(|path| files::remove(path))
+    }
+
+    fn run_ninja(
+        &self,
+        activity: &str,
+        arguments: &[String],
+        jobs: usize,
+        log: &mut Log,
+    ) -> Result<()> {
+        let (ninja, folder, jobs) = (&self.ninja.program, &self.folder, jobs.to_string());
         let shell = Shell::new()?;
-        let command = cmd!(shell, "{ninja} -C {folder} -j {jobs} {targets...}");
-        let progress = Progress::new("compiling", 0, Unit::Items);
-        let compiled = log.run("compiling", self.environment.apply(command), |line| {
+        let command = cmd!(shell, "{ninja} -C {folder} -j {jobs} {arguments...}");
+        let progress = Progress::new(activity, 0, Unit::Items);
+        let compiled = log.run(activity, self.environment.apply(command), |line| {
             if let Some((done, total)) = ninja_status(line) {
                 progress.set(done, total);
             }
         });
         self.offline.require_no_download().and(compiled)
     }
+}
+
+fn is_object(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "o" || extension == "obj")
 }
 
 /// Objects stay, but the cache goes: an old value would outlive its flag, and CMake reports

@@ -9,10 +9,10 @@ use flate2::{Compress, Compression, FlushCompress, Status};
 use super::archive::Method;
 use super::input::Input;
 
-const CHUNK_SIZE: u64 = 1 << 20;
+pub const CHUNK_SIZE: u64 = 1 << 20;
 /// How far back deflate can refer.
-const WINDOW_SIZE: u64 = 32 << 10;
-const LEVEL: Compression = Compression::new(6);
+pub const WINDOW_SIZE: u64 = 32 << 10;
+pub const LEVEL: Compression = Compression::new(6);
 /// Lazy matching starts here. It saves 6% of a GPU code object, and 1% of anything else.
 const KERNEL_LEVEL: Compression = Compression::new(7);
 const KERNEL_EXTENSIONS: [&str; 2] = [".co", ".hsaco"];
@@ -89,7 +89,7 @@ fn level(input: &Input) -> Compression {
     if is_kernel { KERNEL_LEVEL } else { LEVEL }
 }
 
-fn deflate(
+pub fn deflate(
     level: Compression,
     window: &[u8],
     data: &[u8],

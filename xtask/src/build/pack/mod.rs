@@ -1,4 +1,4 @@
-//! Writes a folder as a reproducible archive. A zip is written on every core, in one pass.
+//! Writes a folder as a reproducible archive. A zip or tar.gz is written on every core, in one pass.
 //!
 //! Files are cut into chunks at fixed offsets. Threads deflate the chunks independently, and one
 //! writer joins them in order and hashes what it writes. The bytes therefore depend on the names,
@@ -6,6 +6,7 @@
 
 mod archive;
 mod chunk;
+mod gzip;
 mod input;
 mod tarball;
 
@@ -47,7 +48,7 @@ pub fn folder_on(threads: NonZeroUsize, folder: &Path, out: &Path) -> Result<Pac
     let inputs = input::list(folder, out)?;
     files::write_with(out, |file| match ArchiveFormat::of_name(&files::name(out)) {
         ArchiveFormat::Zip => write_zip(threads, &inputs, file),
-        format => tarball::write(format, &inputs, file),
+        format => tarball::write(threads, format, &inputs, file),
     })
 }
 

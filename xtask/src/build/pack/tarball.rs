@@ -2,24 +2,36 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
+use std::thread;
 
 use anyhow::{Result, ensure};
-use flate2::{Compression, GzBuilder};
 use lzma_rust2::{XzOptions, XzWriter};
 use tar::{Builder, EntryType, Header};
 
 use super::input::{Input, InputKind};
-use super::{Member, Packed};
+use super::{Member, Packed, gzip};
 use crate::host::digest::HashingWriter;
 use crate::host::process;
 use crate::model::ArchiveFormat;
 
-pub fn write(format: ArchiveFormat, inputs: &[Input], out: impl Write) -> Result<Packed> {
+pub fn write(
+    threads: NonZeroUsize,
+    format: ArchiveFormat,
+    inputs: &[Input],
+    out: impl Write,
+) -> Result<Packed> {
     let mut out = HashingWriter::new(BufWriter::new(out));
     if format == ArchiveFormat::TarXz {
         write_tar(inputs, XzWriter::new(&mut out, XzOptions::with_preset(6))?)?.finish()?;
     } else {
-        write_tar(inputs, GzBuilder::new().write(&mut out, Compression::default()))?.finish()?;
+        let (reader, writer) = io::pipe()?;
+        thread::scope(|scope| {
+            let writer = BufWriter::with_capacity(1 << 16, writer);
+            let tar = scope.spawn(|| anyhow::Ok(write_tar(inputs, writer)?.flush()?));
+            let compressed = gzip::compress(threads, reader, &mut out);
+            compressed.and(tar.join().expect("writing a tar does not panic"))
+        })?;
     }
     out.flush()?;
     // The files are compressed as one stream, so each is booked with a share by its size.

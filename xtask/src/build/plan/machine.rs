@@ -97,7 +97,7 @@ impl<'a> MachineFacts<'a> {
         invocation.export("CCACHE_CONFIGPATH", format!("{cache}/ccache.conf"));
         invocation.export("CCACHE_DIR", cache);
         invocation.export("CCACHE_NAMESPACE", &self.fingerprint);
-        // With these limits, the caches of all shipped legs fit into GitHub's 10 GB.
+        // Room for a few builds. A release job keeps only its own.
         invocation.export("CCACHE_MAXSIZE", if targets.is_some() { "1200M" } else { "350M" });
         // Paths below this are hashed as relative ones, so a checkout can move.
         invocation.export("CCACHE_BASEDIR", &self.work);

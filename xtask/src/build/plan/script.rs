@@ -1,6 +1,6 @@
 //! A plan as commands to paste into the leg's own shell.
 
-use crate::model::{Backend, Download, Invocation, Leg, Os, Tag};
+use crate::model::{Backend, Download, Gfx, Invocation, Leg, Os, Tag};
 
 // Both shells read these placeholders as variables.
 pub const SDK: &str = "${SDK}";
@@ -72,6 +72,10 @@ pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> S
     }
     lines.push(format!("cmake --build {build} --target {}", targets.join(" ")));
     lines.push(format!("# `{program} build-leg {id}` does this, then stages, packs and gates."));
+    lines.extend(leg.profiles().iter().map(|profile| {
+        let targets = Gfx::join(&profile.promise.gfx, " ");
+        format!("# From the same objects it makes {}, for {targets}.", profile.asset(tag))
+    }));
     lines.join("\n")
 }
 

@@ -29,7 +29,7 @@ pub(super) fn add(
         Binary::read(&from)?.with_context(|| format!("{} is not a binary", from.display()))?;
     let linked = binary.needs.iter().map(|need| need.name.clone());
     let opened = loader::opened_at_run_time(os, name).into_iter().map(|it| name_in_sdk(built, it));
-    for need in linked.chain(opened) {
+    for need in linked.chain(opened.collect::<Result<Vec<_>>>()?) {
         // Mach-O names carry a prefix such as @rpath/.
         let file_name = file_name(&need);
         match (loader::provider(os, &need), built.leg.promise.runtime) {
@@ -54,16 +54,15 @@ pub(super) fn add(
 }
 
 /// Some releases put their version into the name, as in `amd_comgr0713.dll`.
-fn name_in_sdk(built: &Built<'_>, usual: String) -> String {
+fn name_in_sdk(built: &Built<'_>, usual: String) -> Result<String> {
     let is_absent = |sdk: &&Sdk| sdk.library(Os::Windows, &usual).is_none();
     let Some((stem, sdk)) =
         usual.strip_suffix(".dll").zip(built.tools.sdk.as_ref().filter(is_absent))
     else {
-        return usual;
+        return Ok(usual);
     };
-    let entries = sdk.library_folders().flat_map(|folder| files::entries(&folder));
-    let is_it = |name: &String| name.starts_with(stem) && name.ends_with(".dll");
-    entries.map(|entry| files::name(&entry)).find(is_it).unwrap_or(usual)
+    let found = files::matching_any(sdk.library_folders(), &format!("{stem}*.dll"))?;
+    Ok(found.map_or(usual, |path| files::name(&path)))
 }
 
 fn find(built: &Built<'_>, name: &str, provider: Provider) -> Result<Option<Planned>> {

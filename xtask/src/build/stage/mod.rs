@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 
 use self::origin::Origin;
 pub use self::provenance::write_record;
@@ -28,13 +29,14 @@ use crate::host::{digest, files};
 use crate::model::{Leg, Product};
 
 /// A finished build, and what it was made from.
+#[derive(Clone, Copy)]
 pub struct Built<'a> {
     pub config: &'a Config,
     pub leg: &'a Leg,
     pub source: &'a Source,
     pub tools: &'a Tools,
     pub headers: &'a [Headers],
-    pub cmake: &'a BuildTree<'a>,
+    pub cmake: &'a BuildTree,
 }
 
 impl Built<'_> {
@@ -120,11 +122,13 @@ fn copy_components(
     let mut own_files = Vec::new();
     let mut by_library: BTreeMap<&Path, Vec<BundledFile>> =
         contents.linked_in.iter().map(|library| (&**library, Vec::new())).collect();
-    for (path, planned) in &contents.files {
+    let copies = contents.files.par_iter().map(|(path, planned)| {
         let copy = folder.join(path);
         files::copy(&planned.from, &copy)?;
         let (size, sha256) = (copy.metadata()?.len(), digest::sha256_file(&copy)?);
-        let file = BundledFile { path: path.clone(), size, sha256 };
+        Ok((BundledFile { path: path.clone(), size, sha256 }, planned))
+    });
+    for (file, planned) in copies.collect::<Result<Vec<_>>>()? {
         for library in &planned.vendor_libraries {
             by_library.entry(library).or_default().push(file.clone());
         }

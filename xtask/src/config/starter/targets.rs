@@ -15,6 +15,8 @@ pub fn derive(other_project: Option<&DocumentMut>, fork: Option<&Repository>) ->
     legs(&mut file).for_each(|leg| drop(leg.remove("signer")));
     // Only Studio lends the CUDA runtime, and a fork's users may not come through Studio.
     legs(&mut file).for_each(|leg| drop(leg.remove("runtime")));
+    // Beside a bundled CUDA runtime they save little, and most forks want few assets.
+    legs(&mut file).for_each(|leg| drop(leg.remove("profiles")));
 
     let mut head = String::from("#:schema targets.schema.json\n\n");
     let upstream = other_project.unwrap_or(&file)["sources"]["upstream"]["git"].as_str();

@@ -9,6 +9,7 @@ use crate::audit::gate::{self, Expected, Report};
 use crate::formats::{AbsentLeg, Asset, Component, GateFailure, ProbeRecord, Receipt};
 use crate::host::{console, digest, files};
 use crate::model::{Backend, Leg, Severity};
+use crate::studio::CudaKeys;
 
 pub struct Admitted {
     pub asset: Asset,
@@ -27,6 +28,7 @@ pub fn admit(
     Ok(judge(leg, path, &mut failed_probes)?.map_err(|reason| AbsentLeg {
         leg: leg.id.clone(),
         label: leg.label.clone(),
+        profile: leg.promise.profile.as_ref().map(|profile| profile.name.clone()),
         reason,
         rejected: path.exists() || GateFailure::path_beside(path).exists(),
         failed_probes,
@@ -106,6 +108,8 @@ fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeReco
     let types = probe.iter().filter(|it| !it.cpu_fallbacks.is_empty());
     let types = types.map(|it| format!("{} weights run on the CPU", it.cpu_fallbacks.join(", ")));
     let types = types.filter(|_| leg.promise.backend != Backend::Cpu);
+    let cuda = CudaKeys::of(leg);
+    let profile = leg.promise.profile.as_ref().map(|profile| profile.name.clone());
     let asset = Asset {
         name,
         label: leg.label.clone(),
@@ -123,6 +127,8 @@ fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeReco
         source_sha256: bundle.source_sha256,
         recipe: bundle.recipe,
         files: sizes(&bundle.components),
+        bundle_profile: profile.or_else(|| cuda.as_ref().map(CudaKeys::name_of_whole)),
+        cuda,
     };
     Admitted { asset, components: bundle.components }
 }

@@ -1,6 +1,7 @@
 //! Turns a folder of built legs into a release that may be published.
 
 mod admission;
+mod download_tables;
 mod earlier;
 mod notes;
 mod origin;
@@ -115,23 +116,23 @@ fn admit_all(
     let (mut admitted, mut absent, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
     let mut present: Vec<&Leg> = Vec::new();
     for leg in config.release_legs() {
-        if public.iter().flat_map(|it| &it.assets).any(|asset| asset.name == leg.asset(tag)) {
-            console::note(format!("{} is published already, and stays as it is", leg.id));
-            present.push(leg);
-            continue;
-        }
-        let _step = console::step(format!("Checking {}", leg.id));
-        let earlier = public.iter().flat_map(|it| &it.absent).find(|it| it.leg == leg.id);
-        let failed_probes = earlier.map(|it| it.failed_probes.clone()).unwrap_or_default();
-        match admission::admit(leg, &dist.join(leg.asset(tag)), failed_probes)? {
-            Ok(it) => {
-                admitted.push(it);
-                present.push(leg);
+        // Without the whole bundle, its profiles are not even looked at.
+        for part in leg.with_profiles() {
+            let is_whole = part.promise.profile.is_none();
+            match admit_unless_public(&part, dist, tag, public)? {
+                Ok(new) => {
+                    admitted.extend(new);
+                    present.extend(is_whole.then_some(leg));
+                    continue;
+                }
+                Err(it) if part.required => {
+                    refusals.push(format!("{} is required, but {}", leg.id, it.reason))
+                }
+                Err(it) => absent.push(it),
             }
-            Err(it) if leg.required => {
-                refusals.push(format!("{} is required, but {}", leg.id, it.reason))
+            if is_whole {
+                break;
             }
-            Err(it) => absent.push(it),
         }
     }
     if refusals.is_empty() && present.is_empty() {
@@ -140,9 +141,29 @@ fn admit_all(
     // A rehearsal may have only some legs, and `check` has replayed the whole set.
     if refusals.is_empty() && config.project.studio && !config.is_rehearsal {
         refusals.extend(studio::replay(&present, tag).iter().map(ToString::to_string));
+        refusals.extend(studio::split_legs(&present, tag));
     }
     ensure!(refusals.is_empty(), "{tag} cannot be released:\n- {}", refusals.join("\n- "));
     Ok((admitted, absent))
+}
+
+/// `Ok(None)` for an asset that is published already.
+fn admit_unless_public(
+    leg: &Leg,
+    dist: &Path,
+    tag: &Tag,
+    public: Option<&Manifest>,
+) -> Result<Result<Option<Admitted>, AbsentLeg>> {
+    let name = leg.asset(tag);
+    if public.iter().flat_map(|it| &it.assets).any(|asset| asset.name == name) {
+        console::note(format!("{} is published already, and stays as it is", leg.title()));
+        return Ok(Ok(None));
+    }
+    let _step = console::step(format!("Checking {}", leg.title()));
+    let mut earlier = public.iter().flat_map(|it| &it.absent);
+    let earlier = earlier.find(|it| it.leg == leg.id && it.label == leg.label);
+    let failed_probes = earlier.map(|it| it.failed_probes.clone()).unwrap_or_default();
+    Ok(admission::admit(leg, &dist.join(name), failed_probes)?.map(Some))
 }
 
 fn write_metadata(dist: &Path, manifest: &Manifest) -> Result<()> {

@@ -15,15 +15,14 @@ use crate::release::standing;
 
 /// The receipts in `dist` that belong to the release. One that is unreadable is reported with its leg.
 pub fn receipts(config: &Config, dist: &Path) -> Result<Vec<Receipt>> {
-    let (mut receipts, mut faults) = (Vec::new(), Vec::new());
+    let (assets, mut receipts, mut faults) = (config.release_assets(), Vec::new(), Vec::new());
     for path in files::list(dist)?.iter().filter(|it| files::name(it).ends_with(Receipt::SUFFIX)) {
         let Ok(receipt) = files::read_json::<Receipt>(path) else { continue };
         let Receipt { asset, bundle, .. } = &receipt;
         if Receipt::path_beside(&dist.join(asset)) != *path {
             faults.push(format!("{} is the receipt of another asset, {asset}", files::name(path)));
         }
-        let Some(leg) = config.release_legs().find(|leg| leg.asset(&bundle.stamp.tag) == *asset)
-        else {
+        let Some(leg) = assets.iter().find(|leg| leg.asset(&bundle.stamp.tag) == *asset) else {
             console::warning(format!(
                 "{asset} belongs to no leg of the release, so it is left out"
             ));

@@ -45,6 +45,7 @@ pub fn release(
     if projects.peek().is_none() || projects.any(|project| project.studio) {
         picks = picks::replay(&release, &assets);
         problems.extend(picks::problems(&picks));
+        problems.extend(picks::split_targets(&assets));
     }
     Ok(ReleaseReport {
         repository: repository.clone(),

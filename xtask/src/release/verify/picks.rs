@@ -2,7 +2,7 @@
 
 use super::{AssetReport, Pick};
 use crate::github::Release;
-use crate::studio::{Host, Picker};
+use crate::studio::{self, Host, Picker};
 
 /// Hosts that would get nothing are left out; Studio falls back to another release for them.
 pub fn replay(release: &Release, reports: &[AssetReport]) -> Vec<Pick> {
@@ -20,6 +20,12 @@ pub fn replay(release: &Release, reports: &[AssetReport]) -> Vec<Pick> {
     };
     let hosts = Host::all().into_iter();
     hosts.flat_map(|host| Picker::ALL.map(|picker| pick(host, picker))).flatten().collect()
+}
+
+pub fn split_targets(reports: &[AssetReport]) -> Vec<String> {
+    let promises = (reports.iter())
+        .filter_map(|report| Some((report.name.clone(), report.gate.as_ref()?.promise.as_ref()?)));
+    studio::split_targets(&Vec::from_iter(promises))
 }
 
 pub fn problems(picks: &[Pick]) -> Vec<String> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Bundle, Remark, Rule, backend};
 use crate::backend::{Fit, GpuCode, ShippedFile, Targets};
-use crate::model::Gfx;
+use crate::model::{Gfx, Promise};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let Some(targets) = bundle.promise.backend.targets() else { return Vec::new() };
@@ -21,9 +21,11 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         let Some(units) = (targets.read)(&file) else { continue };
         let faults = match bundle.is_vendor(path) {
             true => vendor_faults(targets, promised, path, units),
-            false => units
-                .collect::<Result<Vec<_>>>()
-                .map(|units| own_faults(targets, promised, &file, &units)),
+            false => units.collect::<Result<Vec<_>>>().map(|units| {
+                let mut faults = own_faults(targets, promised, &file, &units);
+                faults.extend(pruning_fault(targets, &bundle.promise, &file, &units));
+                faults
+            }),
         };
         let faults =
             faults.unwrap_or_else(|error| vec![format!("its {error:#}; build or fetch it again")]);
@@ -72,6 +74,26 @@ fn own_faults(
         _ => Some(format!("has no code for {gfx} (built: {built}); add it to {variable}")),
     };
     promised.iter().filter_map(fault).collect()
+}
+
+/// ggml's host code still believes that it has each dropped target's own kernels.
+fn pruning_fault(
+    targets: &Targets,
+    promise: &Promise,
+    file: &ShippedFile<'_>,
+    units: &[GpuCode],
+) -> Option<String> {
+    let pruner = targets.pruner.as_ref().filter(|_| !(targets.has_vendor_code)(file))?;
+    let runs_on = |gfx: &&Gfx| units.iter().any(|unit| (targets.fit)(unit, gfx).is_some());
+    let served = Vec::from_iter(promise.dropped_targets().filter(runs_on).cloned());
+    (!served.is_empty()).then(|| {
+        format!(
+            "has code that runs on {}, which this profile leaves to the whole bundle; prune it \
+             with {}",
+            Gfx::join(&served, ", "),
+            pruner.program
+        )
+    })
 }
 
 /// Vendors compile some files for some cards only, so one unit that serves a target is enough.

@@ -45,13 +45,12 @@ fn tensile_tree(leg: &Leg, library: &Path, folders: &[PathBuf]) -> Result<Vec<Da
     if !leg.promise.gfx.iter().any(needs_data) {
         return Ok(Vec::new());
     }
-    let tree_in = |folder: &PathBuf| {
+    let mut trees = Vec::new();
+    for parent in folders.iter().map(|folder| folder.join(&stem)) {
         // Debian puts the library's version between the two.
-        let parent = folder.join(&stem);
-        let places = [parent.clone()].into_iter().chain(files::entries(&parent));
-        places.map(|place| place.join("library")).find(|tree| tree.is_dir())
-    };
-    let trees = Vec::from_iter(folders.iter().filter_map(tree_in));
+        let places = [parent.clone()].into_iter().chain(files::list(&parent)?);
+        trees.extend(places.map(|place| place.join("library")).find(|tree| tree.is_dir()));
+    }
     ensure!(
         !trees.is_empty(),
         "{}/library is missing, so {stem} has no kernels; install the SDK's device packages",
@@ -87,7 +86,8 @@ fn kpack_archives(leg: &Leg, library: &Path, folders: &[PathBuf]) -> Result<Vec<
                 within_bundle(layout(leg.promise.os).runtime, folder).with_context(|| {
                     format!("{} looks for {search_path}, outside the bundle", library.display())
                 })?;
-            for from in folders.iter().flat_map(|start| files::entries(&resolve(start, folder))) {
+            let listings = folders.iter().map(|start| files::list(&resolve(start, folder)));
+            for from in listings.collect::<Result<Vec<_>>>()?.concat() {
                 let name = files::name(&from);
                 if is_archive_for(pattern, gfx, &name) {
                     let mut libraries = libraries_in(&from)?;

@@ -41,9 +41,15 @@ fn unused_data(bundle: &Shipped<'_>) -> Option<Fault> {
     }
     let size = HumanBytes(sizes.values().sum());
     let targets: Vec<Gfx> = sizes.into_keys().collect();
-    let message = format!(
-        "holds {size} of kernel data for {}, for which the backend was not built; leave it out",
-        Gfx::join(&targets, ", ")
-    );
-    (!targets.is_empty()).then(|| Fault::warning(bundle.name, message))
+    let holds = format!("holds {size} of kernel data for {}", Gfx::join(&targets, ", "));
+    (!targets.is_empty()).then(|| match bundle.promise.profile {
+        Some(_) => Fault::error(
+            bundle.name,
+            format!("{holds}, which the profile does not serve; leave it out"),
+        ),
+        None => Fault::warning(
+            bundle.name,
+            format!("{holds}, for which the backend was not built; leave it out"),
+        ),
+    })
 }
