@@ -34,9 +34,11 @@ pub fn hit_rate(leg_folder: &Path) -> Result<Option<HitRate>> {
     Ok((!calls.is_empty()).then_some(HitRate { hits, calls: calls.len() }))
 }
 
-/// The names of the source files that were not really compiled.
+/// The names of the source files that were never really compiled.
 pub fn files_that_hit(leg_folder: &Path) -> Result<BTreeSet<String>> {
-    Ok(calls(leg_folder)?.into_iter().filter_map(|(name, is_hit)| is_hit.then_some(name)).collect())
+    let calls = calls(leg_folder)?;
+    let named = |hit: bool| calls.iter().filter(move |it| it.1 == hit).map(|it| it.0.clone());
+    Ok(&BTreeSet::from_iter(named(true)) - &BTreeSet::from_iter(named(false)))
 }
 
 /// The name of each call's source file, and whether the cache had its object.

@@ -142,3 +142,42 @@ fn sizes(components: &[Component]) -> BTreeMap<String, u64> {
     }
     sizes
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::config::defaults;
+
+    /// The expected values are those of the mirror's own CUDA 12 profiles.
+    #[test]
+    fn studio_finds_the_keys_of_the_mirrors_profiles() {
+        let legs = defaults::config().unwrap().leg("windows-x64-cuda12").unwrap().with_profiles();
+        let rows = legs.iter().map(|leg| {
+            let asset = Asset { cuda: CudaKeys::of(leg), ..Asset::default() };
+            let entry = json!(asset);
+            assert_eq!(serde_json::from_value::<Asset>(entry.clone()).unwrap(), asset);
+            let place = ["backend", "os", "arch", "runtime_line"].map(|key| &entry[key]);
+            assert_eq!(place, ["cuda", "windows", "x64", "cuda12"]);
+            assert!(entry["rank"].is_u64());
+            json!(
+                ["coverage_class", "supported_sms", "min_sm", "max_sm", "ptx_sms"]
+                    .map(|key| &entry[key])
+            )
+        });
+        let expected = json!([
+            [
+                "portable",
+                ["70", "75", "80", "86", "89", "90", "100", "103", "120"],
+                70,
+                120,
+                ["100"]
+            ],
+            ["newer", ["86", "89", "90", "100", "103", "120"], 86, 120, ["100"]],
+            // The mirror's has PTX, because it is compiled for these targets alone.
+            ["older", ["70", "75", "80", "86", "89"], 70, 89, []],
+        ]);
+        assert_eq!(Value::from_iter(rows), expected);
+    }
+}

@@ -13,3 +13,4 @@ mod paths;
 mod projects;
 mod readback;
 mod reruns;
+mod timings;

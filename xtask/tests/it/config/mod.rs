@@ -3,5 +3,6 @@
 mod forms;
 mod mistakes;
 mod presets;
+mod profiles;
 mod released;
 mod shipped;

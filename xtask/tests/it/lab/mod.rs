@@ -4,6 +4,7 @@ mod ccache;
 mod cuda;
 mod gate;
 mod probe;
+mod profiles;
 #[cfg(feature = "real-build")]
 mod real_build;
 mod rocm;

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use crate::harness::fixture::PATH;
+use serde_json::{Value, json};
+use xtask::host::files;
+
+use crate::harness::fixture::{PATH, listing};
 use crate::harness::{Project, Run};
 
 fn in_folder(project: &Project, folder: &str, arguments: &[&str]) -> Run {
@@ -66,4 +69,43 @@ fn a_changed_header_is_compiled_again_after_a_build_from_the_cache() {
         .build(&["--work-dir", "second", "--cache-dir", "cache"])
         .exits(1)
         .says("the header was read");
+}
+
+#[test]
+fn shards_measure_their_objects_and_are_balanced_by_that() {
+    let project = Project::with_source();
+    for shard in ["1of2", "2of2"] {
+        in_folder(&project, shard, &["--shard", shard, "--objects", "objects"]);
+    }
+    in_folder(&project, "finish", &["--objects", "objects"]).says("hits (100%)");
+    let path = "cache/ccache/linux-x64-cpu.json";
+    let mut timings: Value = files::read_json(&project.path(&format!("finish/{path}"))).unwrap();
+    for (object, timed) in timings["objects"].as_object_mut().unwrap() {
+        assert!(timed["seconds"].is_f64(), "{object}");
+        timed["seconds"] = json!(if object.contains("registry.c") { 100 } else { 1 });
+    }
+    for (shard, calls) in [("1of2", " of 1 hits"), ("2of2", " of 7 hits")] {
+        project.write(&format!("{shard}/{path}"), timings.to_string());
+        in_folder(&project, shard, &["--shard", shard, "--objects", "again"]).says(calls);
+    }
+}
+
+#[test]
+fn a_release_job_keeps_only_the_objects_that_it_used() {
+    let project = Project::with_source();
+    let cache = project.path("cache/ccache/linux-x64-cpu");
+    let entries = || Vec::from_iter(listing(&cache).into_iter().filter(|it| it.len() > 30));
+    let release = || {
+        let mut build = project.build_command(&["--release", "--cache-dir", "cache"]);
+        Run::of(build.env("GITHUB_ACTIONS", "true")).exits(0)
+    };
+    release();
+    let first = entries();
+    for entry in &first {
+        fs::File::open(cache.join(entry)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    project.append("source/ggml/base.c", "int added;");
+    release().says("6 of 8 hits");
+    assert!(entries().len() == first.len() && entries() != first);
+    release().says("8 of 8 hits");
 }

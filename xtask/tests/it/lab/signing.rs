@@ -10,8 +10,8 @@ use crate::harness::mirror::Mirror;
 use crate::harness::{Project, Run};
 
 const LEG: &str = "windows-x64-cpu";
-const PASSWORD: &str = "open sesame";
-const SIGNER: &str = r#"
+pub const PASSWORD: &str = "open sesame";
+pub const SIGNER: &str = r#"
 for file; do
   osslsigncode sign -certs ours.pem -key ours.key -pass "$KEY_PASSWORD" -h sha256 \
     -in "$file" -out "$file.signed" && mv "$file.signed" "$file" || exit
@@ -32,14 +32,18 @@ fn make_certificate(project: &Project, name: &str) {
 fn project(script: &str) -> Project {
     let project = Project::with_source();
     project.keep_legs(&[LEG]);
-    project.add_to_leg(LEG, "signer = 'test'");
+    add_signer(&project, LEG, script);
+    project
+}
+
+pub fn add_signer(project: &Project, leg: &str, script: &str) {
+    project.add_to_leg(leg, "signer = 'test'");
     project.append(
         "targets.toml",
         "[signers.test]\ncommand = ['./sign']\nsecrets = ['KEY_PASSWORD']\n",
     );
     project.write_script("sign", script);
-    make_certificate(&project, "ours");
-    project
+    make_certificate(project, "ours");
 }
 
 fn build(project: &Project, arguments: &[&str]) -> Run {

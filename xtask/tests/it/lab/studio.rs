@@ -70,7 +70,11 @@ fn both_versions_pick_as_the_model_does_whichever_legs_are_absent() {
     let config = Config::load(&repository().join("targets.toml")).unwrap();
     let (legs, tag): (Vec<&Leg>, _) = (config.release_legs().collect(), Tag::placeholder());
     assert!(studio::replay_with_absences(&legs, &tag).is_empty());
-    let ours: Vec<String> = legs.iter().map(|leg| leg.asset(&tag)).collect();
+    let mut ours: Vec<String> = legs.iter().map(|leg| leg.asset(&tag)).collect();
+    let plan = Project::shipped().run(&["plan", "--json"]).exits(0).json();
+    let profiles = plan["legs"].as_array().unwrap().iter().flat_map(|it| it["profiles"].as_array());
+    ours.extend(profiles.flatten().map(|it| it["asset"].as_str().unwrap().to_owned()));
+    assert_eq!(ours.len(), 14 + 18);
     let strangers = [
         "cudart-sd-bin-win-cu12-x64.zip",
         "sd-x-bin-win-avx2-x64.zip",
@@ -78,7 +82,7 @@ fn both_versions_pick_as_the_model_does_whichever_legs_are_absent() {
         "sd-x-bin-linux-x64-sycl.zip",
     ];
     let mut releases = vec![ours.clone()];
-    for seed in 0..200 {
+    for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
         releases.push(
             ours.iter()

@@ -56,3 +56,17 @@ fn every_host_writes_these_bytes() {
     let expected = "d042b0fa95dbccbf58cdb415c3cae80f0ce2ac799ad774d9b037c7823e00b701";
     assert_eq!(hash(&project(), "bundle", "2"), expected);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_tar_gz_is_one_stream_whatever_the_thread_count() {
+    let project = project();
+    let bytes = ["1", "7"].map(|threads| {
+        project.run(&["pack", "bundle", "--out", "bundle.tar.gz", "--threads", threads]).exits(0);
+        fs::read(project.path("bundle.tar.gz")).unwrap()
+    });
+    assert!(bytes[0] == bytes[1]);
+    let script = "gzip -t bundle.tar.gz && mkdir out && tar xzf bundle.tar.gz -C out && diff -r bundle out/bundle";
+    Run::of(std::process::Command::new("sh").args(["-c", script]).current_dir(project.path("")))
+        .exits(0);
+}

@@ -30,7 +30,15 @@ fn cuda_site(size: u64) -> (Project, Mirror) {
 /// A toolkit for Windows. The manifest gives `size` for each archive, or else the true one.
 pub fn serve_cuda(mirror: &Mirror, version: &str, size: Option<u64>) {
     let mut manifest = json!({});
-    for component in ["cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas", "cuda_crt", "libnvvm"] {
+    for component in [
+        "cuda_nvcc",
+        "cuda_cudart",
+        "cuda_cccl",
+        "libcublas",
+        "cuda_crt",
+        "libnvvm",
+        "cuda_nvprune",
+    ] {
         let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
         for name in ["LICENSE", &format!("bin/{component}.dll")] {
             zip.start_file(

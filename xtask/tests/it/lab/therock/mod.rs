@@ -31,7 +31,7 @@ impl TheRock {
     }
 
     pub fn of_version(os: Os, version: &'static str) -> Self {
-        let bench = Workbench(Project::shipped().and_source());
+        let bench = Workbench(Project::shipped().and_source().without_profiles());
         let therock = Self { bench, mirror: Mirror::start(), os, version };
         therock.configure();
         copy_folder(&repository().join("xtask/tests/therock"), &therock.bench.path(""));

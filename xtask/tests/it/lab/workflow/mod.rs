@@ -24,7 +24,7 @@ fn verify(world: &World) {
 }
 
 #[test]
-fn all_green_and_then_nothing_new() {
+fn all_green_then_nothing_new_and_then_a_warm_night() {
     let mut world = World::new(&(required("shards = 2") + &optional("")));
     // The shards are held until the other leg has finished, so it cannot be waiting for them.
     world.run("schedule", &["--env", "HOLD=--shard"]).exits(0).says("8 of 8 hits");
@@ -38,6 +38,12 @@ fn all_green_and_then_nothing_new() {
     assert!(world.record("summary").contains("is released already"));
     assert!(!world.record("calls").contains("build-leg"));
     assert_eq!(world.release(), release);
+
+    // The next night finds the timings and the cache, and compiles only the version.
+    world.upstream.commit("README.md", "new");
+    let run = world.run("schedule", &[]).exits(0).says("main has about 0 s").says("7 of 8 hits");
+    run.never_says("came from the shards");
+    assert!(!world.record("calls").contains("--shard"));
 }
 
 #[test]

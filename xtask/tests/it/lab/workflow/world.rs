@@ -104,6 +104,8 @@ impl World {
             run_id: self.run,
             name: "source".to_owned(),
         });
+        let caches = files::entries(&self.project.path("caches"));
+        self.github.state().caches = caches.iter().map(|it| files::name(it)).collect();
         let mut act = Command::new("act");
         act.env_clear().current_dir(&self.checkout.folder);
         act.env("PATH", format!("{}:{}", self.project.path("bin").display(), PATH.display()));

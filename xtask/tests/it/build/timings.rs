@@ -1,0 +1,68 @@
+//! The timings of a build, and the order and the shards that the next one gets from them.
+
+use serde_json::{Value, json};
+use xtask::host::files;
+
+use crate::fake_github::FakeGitHub;
+use crate::harness::fixture::host_leg;
+use crate::harness::{Project, Run};
+
+fn timings_path() -> String {
+    format!("cache/ccache/{}.json", host_leg())
+}
+
+/// Pretends that the objects with `name` in theirs took this long, and all others a second.
+fn slow_down(project: &Project, name: &str, seconds: u32) {
+    let mut timings: Value = files::read_json(&project.path(&timings_path())).unwrap();
+    timings["jobs"] = json!(1);
+    for (object, timed) in timings["objects"].as_object_mut().unwrap() {
+        assert!(timed["seconds"].as_f64().unwrap() > 0.0, "{object}");
+        timed["seconds"] = json!(if object.contains(name) { seconds } else { 1 });
+    }
+    project.write(&timings_path(), timings.to_string());
+}
+
+#[test]
+fn the_longest_object_starts_first_by_guess_and_then_by_measurement() {
+    let project = Project::with_source();
+    let first_object = |folder: &str| {
+        project.build(&["--jobs", "1", "--work-dir", folder, "--cache-dir", "cache"]).exits(0);
+        let log = project.read(&format!("{folder}/legs/{}/build.log", host_leg()));
+        log.lines().find(|line| line.contains("] Building")).unwrap().to_owned()
+    };
+    assert!(first_object("guessed").contains("stable-diffusion.cpp.o"));
+    slow_down(&project, "registry.c", 500);
+    assert!(first_object("measured").contains("registry.c.o"));
+    project.write(&timings_path(), "{ cut off");
+    assert!(first_object("damaged").contains("stable-diffusion.cpp.o"));
+}
+
+#[test]
+fn a_leg_is_sharded_only_for_the_work_that_its_cache_lacks() {
+    let (project, github, id) = (Project::with_source(), FakeGitHub::start(), host_leg());
+    project.keep_legs(&[&id]);
+    project.add_to_leg(&id, "shards = 7");
+    let shards = || {
+        let arguments = ["matrix", "--source", "source", "--cache-dir", "cache", "--repo", "me/sd"];
+        let rows = Run::of(github.connect(&mut project.command(&arguments))).exits(0).json();
+        rows["include"].as_array().unwrap().len() - 1
+    };
+    assert_eq!(shards(), 7);
+    project.build(&["--cache-dir", "cache"]).exits(0);
+    // Both programs have this object, and a third shard would not end sooner.
+    slow_down(&project, "main.cpp", 3000);
+    assert_eq!(shards(), 2, "GitHub has no cache");
+
+    github.state().caches.push(format!("ccache+{id}+system+1.1"));
+    assert_eq!(shards(), 0);
+    project.append("source/ggml/base.c", "// quick to compile");
+    assert_eq!(shards(), 0);
+    for file in ["include/stable-diffusion.h", "examples/main.cpp", "ggml/CMakeLists.txt"] {
+        let before = project.read(&format!("source/{file}"));
+        project.append(&format!("source/{file}"), "\n");
+        assert_eq!(shards(), 2, "{file}");
+        project.write(&format!("source/{file}"), before);
+    }
+    project.add_to_leg(&id, "defines.CMAKE_CXX_STANDARD = 20");
+    assert_eq!(shards(), 2);
+}
