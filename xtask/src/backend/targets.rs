@@ -39,8 +39,8 @@ pub struct Targets {
 /// The SDK's program that takes GPU code out of an object file.
 pub struct Pruner {
     pub program: &'static str,
-    /// Its arguments to keep only this code of an object. `None` for an object without kernels.
-    pub arguments: fn(&[u8], &GpuCode) -> Result<Option<Vec<String>>>,
+    /// Its arguments to keep only this code of an object. An object without kernels gets none.
+    pub arguments: fn(&[u8], &GpuCode) -> Result<Vec<String>>,
 }
 
 pub type Units<'a> = Box<dyn Iterator<Item = Result<GpuCode>> + 'a>;

@@ -101,7 +101,10 @@ impl Pruning {
     fn replace(&self, build: &Build<'_>, object: &Path) -> Result<()> {
         let arguments = (self.pruner.arguments)(&Mapped::open(object)?, &self.code);
         let arguments = arguments.with_context(|| format!("cannot read {}", object.display()))?;
-        let (Some(arguments), original) = (arguments, original_of(object)) else { return Ok(()) };
+        if arguments.is_empty() {
+            return Ok(());
+        }
+        let original = original_of(object);
         fs::rename(object, &original)?;
         let mut command = build.tools.environment.apply(Command::new(&self.program));
         command.args(arguments).arg(&original).arg("-o").arg(object);

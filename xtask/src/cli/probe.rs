@@ -47,14 +47,14 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
     let step = console::step(format!("Probing {}", files::name(path)));
     let mut report = args.bundle.audit(context)?;
+    // The floor does not matter here: running it shows whether this machine is new enough.
+    report.forgive_floor();
     // The workflow probes all of a leg's assets on one runner.
     if args.record
         && let Some(gpu) = probe::gpu_outside_profile(&report)?
     {
         return console::result(format!("not probed: this profile is not for {gpu}"));
     }
-    // The floor does not matter here: running it shows whether this machine is new enough.
-    report.forgive_floor();
     let probe = probe::on_hardware(path, report, &args.env)?;
     drop(step);
     let has_failed_before = args.record && !probe.record(digest::sha256_file(path)?).store(path)?;

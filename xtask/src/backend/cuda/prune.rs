@@ -11,7 +11,7 @@ use crate::model::Gfx;
 pub const NVPRUNE: Pruner = Pruner { program: "nvprune", arguments };
 
 /// Only code that the object has is named. Asked for any other, nvprune keeps PTX in its place.
-fn arguments(object: &[u8], keep: &GpuCode) -> Result<Option<Vec<String>>> {
+fn arguments(object: &[u8], keep: &GpuCode) -> Result<Vec<String>> {
     let is_kept = |entry: &&Entry| {
         let names = if entry.is_ptx { &keep.portable } else { &keep.native };
         names.iter().any(|name| name.parse() == Ok(Gfx::Nvidia(entry.capability)))
@@ -22,5 +22,5 @@ fn arguments(object: &[u8], keep: &GpuCode) -> Result<Option<Vec<String>>> {
         format!("-gencode=arch=compute_{target},code={kind}_{target}")
     };
     let kept = BTreeSet::from_iter(entries_of_object(object)?.iter().filter(is_kept).map(argument));
-    Ok((!kept.is_empty()).then(|| Vec::from_iter(kept)))
+    Ok(Vec::from_iter(kept))
 }

@@ -14,20 +14,23 @@ use crate::model::{Gfx, Leg};
 /// A first guess at the seconds on one core, from real HIP and CUDA builds, by the first text
 /// that an object's name contains.
 const HOST_COSTS: &[(&str, f64)] = &[
-    ("stable-diffusion.cpp.o", 100.0),
-    ("examples/", 12.0),
-    ("/ops.cpp", 10.0),
+    ("stable-diffusion.cpp.o", 110.0),
+    ("vocab", 45.0),
+    ("examples/", 25.0),
+    ("/ops.cpp", 20.0),
     ("stable-diffusion.dir", 8.0),
     ("repack.cpp", 5.0),
     (".cpp", 2.0),
 ];
 /// Likewise, for each GPU target.
 const KERNEL_COSTS: &[(&str, f64)] = &[
-    ("/mmv", 40.0),
-    ("fattn-tile-instance", 28.0),
-    ("mmq-instance", 22.0),
-    ("-instance", 12.0),
-    ("", 2.0),
+    ("/mmv", 80.0),
+    ("mmq-instance", 70.0),
+    ("/argsort", 50.0),
+    ("fattn-tile-instance", 45.0),
+    ("fattn-mma", 40.0),
+    ("-instance", 25.0),
+    ("", 6.0),
 ];
 
 pub struct Forecast {
@@ -75,7 +78,7 @@ impl Forecast {
         let objects = self.last.objects.keys().filter(|it| !(has_cache && self.is_cached(it)));
         let seconds = Vec::from_iter(objects.map(|object| self.seconds(object)));
         let longest_object = seconds.iter().copied().fold(0.0, f64::max);
-        let shared = seconds.iter().sum::<f64>() / self.last.jobs.max(1) as f64;
+        let shared = seconds.iter().fold(0.0, |sum, it| sum + it) / self.last.jobs.max(1) as f64;
         Some(Workload { total: shared.max(longest_object), longest_object })
     }
 

@@ -16,8 +16,9 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
         assert_eq!(project.read(&path), ours(&path), "{path} is out of date");
     }
     let legs = |text: String| text.split_once("[sources.upstream]").unwrap().1.to_owned();
-    // A fork bundles the CUDA runtime, which the mirror leaves to Studio.
-    let bundling = legs(ours("targets.toml")).replace("runtime = \"host\"\n", "");
+    // A fork has no profiles, and bundles the CUDA runtime, which the mirror leaves to Studio.
+    let bundling = legs(Project::shipped().without_profiles().read("targets.toml"))
+        .replace("runtime = \"host\"\n", "");
     // It also signs nothing until it is asked to.
     let (before, signer) = bundling.split_once("# Smart App Co").unwrap();
     let after = &signer[signer.find("[gfx]").unwrap()..];

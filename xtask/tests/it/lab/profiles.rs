@@ -55,9 +55,9 @@ fn cuda_is_pruned_and_keeps_ptx_only_where_no_dropped_card_could_run_it() {
     bench.run(&["gate", profile.to_str().unwrap()]).exits(1).says("runs on sm_90, sm_120, which");
 
     // The objects are whole again, and a profile for another card is not held against this one.
-    let before = std::fs::read(bench.asset()).unwrap();
+    let before = code_in(whole.join("sd-cli"));
     bench.build(&arguments).exits(0).never_says("afresh");
-    assert!(std::fs::read(bench.asset()).unwrap() == before);
+    assert_eq!(code_in(bench.unpacked().join("sd-cli")), before);
     bench.write_script("bin/nvidia-smi", "echo 'NVIDIA H100, 9.0'");
     let mut probe = bench.command(&["probe", &format!("dist/{old}"), "--record"]);
     Run::of(probe.env("PATH", bench.path("bin"))).exits(0).says("is not for NVIDIA H100");
@@ -124,7 +124,7 @@ fn a_windows_profile_gets_the_files_that_were_signed_for_its_leg() {
     let therock = TheRock::serve(Os::Windows);
     let (bench, leg) = (&therock.bench, therock.leg());
     bench.keep_legs(&[&leg]);
-    bench.edit("targets.toml", "signer = \"azure\"", "profiles.rdna2 = ['gfx1030']");
+    bench.add_to_leg(&leg, "profiles.rdna2 = ['gfx1030']");
     super::signing::add_signer(bench, &leg, super::signing::SIGNER);
     let mut build = bench.build_command(&[&leg]);
     build.env("PIP_NO_INDEX", "1").env("KEY_PASSWORD", super::signing::PASSWORD);

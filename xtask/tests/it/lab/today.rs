@@ -78,7 +78,7 @@ fn serve_headers(bench: &Workbench) -> Mirror {
 
 #[test]
 fn cuda_gets_its_headers_starts_against_the_stub_and_needs_ggmls_backend() {
-    let bench = Workbench(Project::shipped().and_source().without_profiles());
+    let bench = Workbench(Workbench::shipped().0.and_source());
     bench.bring_source_up_to_date();
     let _mirror = serve_headers(&bench);
     let sdk = toolkit();

@@ -36,7 +36,11 @@ impl Workbench {
 
     /// For tests of the shipped legs and their `[strings]` entries.
     pub fn shipped() -> Self {
-        Self(Project::shipped())
+        let project = Project::shipped().without_profiles();
+        // The files that a test compiles are unsigned.
+        let text = project.read("targets.toml").replace("signer = \"azure\"\n", "");
+        project.write("targets.toml", text);
+        Self(project)
     }
 
     /// Runs a command line, which is split at spaces.

@@ -39,7 +39,7 @@ fn longest_path(bundle: &Bundle<'_>) -> Option<Remark> {
         paths.map(|(path, _)| (studio::room_for_user_name(&join(top_folder, path)), path)).min()?;
     let (severity, who) = match room {
         0 => (Severity::Error, "every user".to_owned()),
-        ..studio::LONGEST_USER_NAME => {
+        1..studio::LONGEST_USER_NAME => {
             (Severity::Warning, format!("a user whose name is longer than {room}"))
         }
         _ => return None,

@@ -12,7 +12,7 @@ use xtask::record::Receipt;
 pub use self::kernels::{catalogue, kpack, zlib};
 use super::workbench::Workbench;
 use crate::harness::mirror::Mirror;
-use crate::harness::{Project, Run, copy_folder, repository};
+use crate::harness::{Run, copy_folder, repository};
 
 /// A flat rocBLAS layout, a subfolder one with unused hipBLASLt data, and one that uses it.
 pub const TARGETS: [&str; 3] = ["gfx1030", "gfx1150", "gfx1200"];
@@ -31,7 +31,7 @@ impl TheRock {
     }
 
     pub fn of_version(os: Os, version: &'static str) -> Self {
-        let bench = Workbench(Project::shipped().and_source().without_profiles());
+        let bench = Workbench(Workbench::shipped().0.and_source());
         let therock = Self { bench, mirror: Mirror::start(), os, version };
         therock.configure();
         copy_folder(&repository().join("xtask/tests/therock"), &therock.bench.path(""));
