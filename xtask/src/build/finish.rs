@@ -76,7 +76,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>) -> Result<Finished> {
     drop(step);
 
     let step = console::step(format!("Gating{of_profile}"));
-    let (report, not_checked) = judge(build, leg, &candidate)?;
+    let (report, not_checked) = judge(build, leg, [&candidate, &folder])?;
     drop(step);
     if !report.passed() && build.request.for_release {
         let errors = report.findings.iter().filter(|it| it.severity == Severity::Error);
@@ -124,14 +124,19 @@ fn expected(leg: &Leg) -> Expected {
 }
 
 /// Also returns the part of the report's `not_checked` that is about running the bundle.
-fn judge(build: &Build<'_>, leg: &Leg, candidate: &Path) -> Result<(Report, Vec<String>)> {
+fn judge(
+    build: &Build<'_>,
+    leg: &Leg,
+    [candidate, folder]: [&Path; 2],
+) -> Result<(Report, Vec<String>)> {
     let mut report = gate::audit(candidate, &expected(leg))?;
     if !build.request.for_release {
         // The record says so, and `assemble` refuses the bundle for it.
         report.forgive_floor();
     }
     let earlier = report.not_checked.len();
-    probe::start(candidate, build.tools.sdk.as_ref(), &mut report)?;
+    // The audit has compared every file's hash, so unpacking would only give this folder again.
+    probe::start(folder, build.tools.sdk.as_ref(), &mut report)?;
     let not_run = report.not_checked[earlier..].to_vec();
     Ok((report, not_run))
 }

@@ -22,6 +22,7 @@ mod sync;
 pub mod toolchain;
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::Result;
 
@@ -105,7 +106,8 @@ fn run_steps(request: &BuildRequest<'_>) -> Result<Outcome> {
     if follows_shards {
         ccache::warn_of_lost_shards(hit_rate);
     }
-    let built = Built { config, leg, source, tools, headers: &headers, cmake: &cmake };
+    let (headers, vendor_hashes) = (&*headers, &Mutex::default());
+    let built = Built { config, leg, source, tools, headers, cmake: &cmake, vendor_hashes };
     let mut outcome = Outcome { assets: Vec::new(), failures: Vec::new(), hit_rate };
     if request.shard.is_none() {
         outcome.assets.push(finish::finish(&build, &built)?);

@@ -12,6 +12,7 @@ mod top_folder;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -37,6 +38,8 @@ pub struct Built<'a> {
     pub tools: &'a Tools,
     pub headers: &'a [Headers],
     pub cmake: &'a BuildTree,
+    /// The hashes of the SDK's files, which every profile would otherwise compute again.
+    pub vendor_hashes: &'a Mutex<BTreeMap<PathBuf, String>>,
 }
 
 impl Built<'_> {
@@ -65,6 +68,16 @@ struct Planned {
 impl Planned {
     fn ours(from: PathBuf) -> Self {
         Self { from, vendor_libraries: BTreeSet::new() }
+    }
+
+    fn sha256(&self, vendor_hashes: &Mutex<BTreeMap<PathBuf, String>>) -> Result<String> {
+        let hashes = || vendor_hashes.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = hashes().get(&self.from).cloned();
+        let sha256 = known.map_or_else(|| digest::sha256_file(&self.from), Ok)?;
+        if !self.vendor_libraries.is_empty() {
+            hashes().insert(self.from.clone(), sha256.clone());
+        }
+        Ok(sha256)
     }
 
     fn vendors(from: PathBuf) -> Self {
@@ -122,10 +135,11 @@ fn copy_components(
     let mut own_files = Vec::new();
     let mut by_library: BTreeMap<&Path, Vec<BundledFile>> =
         contents.linked_in.iter().map(|library| (&**library, Vec::new())).collect();
+    let vendor_hashes = built.vendor_hashes;
     let copies = contents.files.par_iter().map(|(path, planned)| {
         let copy = folder.join(path);
         files::copy(&planned.from, &copy)?;
-        let (size, sha256) = (copy.metadata()?.len(), digest::sha256_file(&copy)?);
+        let (size, sha256) = (copy.metadata()?.len(), planned.sha256(vendor_hashes)?);
         Ok((BundledFile { path: path.clone(), size, sha256 }, planned))
     });
     for (file, planned) in copies.collect::<Result<Vec<_>>>()? {

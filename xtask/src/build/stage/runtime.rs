@@ -25,6 +25,8 @@ pub(super) fn add_files_opened_by_name(
         // The opener asks for the name without a version, which the SDK may not have.
         match files::matching_any(sdk.library_folders(), &format!("{}*", library.any_version))? {
             Some(from) => closure::add(built, contents, library.name, Planned::vendors(from))?,
+            // The whole bundle has said so.
+            None if leg.promise.profile.is_some() => {}
             None => console::warning(format!(
                 "{} has no {}, so the bundle will {loss}",
                 sdk.description(),

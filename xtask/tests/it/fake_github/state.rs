@@ -9,6 +9,8 @@ use xtask::host::digest;
 
 use super::{Fault, Operation};
 
+type Edit = fn(&mut Release);
+
 #[derive(Default)]
 pub struct State {
     pub releases: Vec<Release>,
@@ -35,7 +37,7 @@ pub struct State {
     /// Replaces the API's address in `upload_url`.
     pub upload_url: Option<String>,
     /// Changes the last release just before the next request of this kind is served.
-    pub meddling: Option<(Operation, fn(&mut Release))>,
+    pub meddling: Option<(Operation, Edit)>,
     pub planned_faults: Vec<(Operation, Fault)>,
     /// Asked about every request for which no fault is planned.
     pub choose_fault: Option<Box<dyn FnMut(Operation) -> Option<Fault> + Send>>,
