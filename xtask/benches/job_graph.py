@@ -1,4 +1,48 @@
+#!/usr/bin/env python3
+"""Simulates a release of the shipped legs on GitHub's 20 runners. Run it in the repository's root.
+
+job_graph.py target/debug/sd-xtask
+
+Compile times are the measured ones in `object_seconds.json`. The tool itself chooses the shards.
+Every constant below is an assumption.
+"""
+
+import argparse
 import heapq
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+RUNNERS, CORES = 20, 4
+# A runner's core is taken to be as fast as the measured one, and half as fast under Windows.
+WINDOWS_FACTOR = 2
+# All in seconds.
+START_JOB, BUILD_TOOL, PREPARE_SOURCE = 45, 150, 60
+INSTALL_SDK = {"rocm": 180, "cuda": 60, "vulkan": 45}
+# Configuring, linking, staging, packing, gating and uploading the whole bundle, and each profile.
+FINISH = {"rocm": 150, "cuda": 60}
+FINISH_OTHER, FINISH_PROFILE = 30, 30
+# Downloading, gating and uploading, for the whole bundles and for all the profiles.
+PUBLISH, PUBLISH_PROFILES = 240, 240
+
+
+@dataclass(frozen=True)
+class Leg:
+    id: str
+    backend: str
+    system: tuple[str, str]
+    profiles: int
+    # Each object that the night must compile, the longest first.
+    objects: list[float]
+
+
+@dataclass(eq=False)
+class Job:
+    seconds: float
+    needs: list["Job"] = field(default_factory=list)
 
 
 def list_schedule(seconds: list[float], workers: int) -> float:
@@ -7,3 +51,114 @@ def list_schedule(seconds: list[float], workers: int) -> float:
     for task in seconds:
         heapq.heapreplace(ends, ends[0] + task)
     return max(ends)
+
+
+def simulate(jobs: list[Job]) -> float:
+    """Jobs get a runner in the order in which they become ready."""
+    ends: dict[Job, float] = {}
+    runners = [0.0] * RUNNERS
+    while len(ends) < len(jobs):
+        known = [job for job in jobs if job not in ends and all(it in ends for it in job.needs)]
+        ready = {job: max((ends[it] for it in job.needs), default=0.0) for job in known}
+        job = min(known, key=lambda job: ready[job])
+        ends[job] = max(ready[job], runners[0]) + job.seconds
+        heapq.heapreplace(runners, ends[job])
+    return max(ends.values())
+
+
+def ask(xtask: Path, *arguments: str | Path) -> Any:
+    return json.loads(subprocess.check_output([xtask, "--quiet", *arguments]))
+
+
+def shipped_legs(xtask: Path, is_warm: bool) -> list[Leg]:
+    """A warm night is one on which no kernel changed, but all the project's own C++ did."""
+    measured = json.loads(Path(__file__).with_name("object_seconds.json").read_text())
+    released = {row["id"] for row in ask(xtask, "matrix")["include"]}
+    legs = []
+    for leg in ask(xtask, "plan", "--json")["legs"]:
+        per_target = measured["kernels_per_target"].get(leg["backend"], [])
+        kernels = [seconds * len(leg["gfx"]) for seconds in per_target]
+        objects = measured["project"] + ([] if is_warm else measured["ggml"] + kernels)
+        factor = WINDOWS_FACTOR if leg["os"] == "windows" else 1
+        objects = sorted((seconds * factor for seconds in objects), reverse=True)
+        system = (leg["runner"], leg["container"] or "")
+        legs.append(Leg(leg["id"], leg["backend"], system, len(leg["profiles"]), objects))
+    return [leg for leg in legs if leg.id in released]
+
+
+def shard_counts(xtask: Path, legs: list[Leg], measured: bool) -> dict[str, int]:
+    """In the order in which the tool starts the legs."""
+    with tempfile.TemporaryDirectory() as work:
+        timings = Path(work, "cache", "ccache")
+        timings.mkdir(parents=True)
+        for leg in legs if measured else []:
+            objects = {str(n): {"seconds": it, "reads": []} for n, it in enumerate(leg.objects)}
+            record = {"configuration": "", "jobs": CORES, "files": [], "objects": objects}
+            (timings / f"{leg.id}.json").write_text(json.dumps(record))
+        rows = ask(xtask, "matrix", "--source", "xtask/tests/fixture", "--work-dir", work)["include"]
+    shards = [row["id"] for row in rows if row["job"] == "compile"]
+    return {row["id"]: shards.count(row["id"]) for row in rows}
+
+
+def leg_jobs(leg: Leg, shards: int, start: float, profiles: int, needs: list[Job]) -> list[Job]:
+    """The shards, and then the finishing job."""
+    start += INSTALL_SDK.get(leg.backend, 0)
+    finish = start + FINISH.get(leg.backend, FINISH_OTHER) + profiles * FINISH_PROFILE
+    if shards == 0:
+        return [Job(finish + list_schedule(leg.objects, CORES), needs)]
+    shares: list[list[float]] = [[] for _ in range(shards)]
+    for seconds in leg.objects:
+        min(shares, key=sum).append(seconds)
+    jobs = [Job(start + list_schedule(share, CORES), needs) for share in shares]
+    return [*jobs, Job(finish, jobs)]
+
+
+def one_job_per_leg(legs: list[Leg]) -> list[Job]:
+    prepare = Job(START_JOB + PREPARE_SOURCE)
+    builds = [job for leg in legs for job in leg_jobs(leg, 0, START_JOB, 0, [prepare])]
+    return [prepare, *builds, Job(START_JOB + PUBLISH, builds)]
+
+
+def first_release(legs: list[Leg], shards: dict[str, int], tool: float) -> list[Job]:
+    """Every shard builds the tool, and every leg waits for all shards."""
+    prepare = Job(START_JOB + tool + PREPARE_SOURCE)
+    groups = [leg_jobs(leg, shards[leg.id], START_JOB + tool, 0, [prepare]) for leg in legs]
+    compiles = [job for group in groups for job in group[:-1]]
+    builds = [Job(group[-1].seconds, compiles) for group in groups]
+    return [prepare, *compiles, *builds, Job(START_JOB + PUBLISH, builds)]
+
+
+def today(legs: list[Leg], shards: dict[str, int], tool: float) -> list[Job]:
+    prepare = Job(START_JOB + tool + PREPARE_SOURCE)
+    systems = [leg.system for leg in legs for _ in range(shards[leg.id] + 1)]
+    shared = {system for system in systems if systems.count(system) > 1}
+    tools = [Job(START_JOB + tool, [prepare]) for _ in shared]
+    jobs = []
+    for leg in sorted(legs, key=lambda leg: list(shards).index(leg.id)):
+        start = START_JOB + (0 if leg.system in shared else tool)
+        jobs += leg_jobs(leg, shards[leg.id], start, leg.profiles, tools)
+    return [prepare, *tools, *jobs, Job(START_JOB + PUBLISH + PUBLISH_PROFILES, jobs)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("xtask", type=Path, help="the sd-xtask program")
+    xtask = parser.parse_args().xtask
+    for night, tool in [("cold", BUILD_TOOL), ("warm", 0)]:
+        legs = shipped_legs(xtask, is_warm=night == "warm")
+        configured, measured = (shard_counts(xtask, legs, it) for it in (False, True))
+        print(f"{night}: shards", {name: count for name, count in measured.items() if count})
+        for name, jobs in [
+            ("the mirror's graph", one_job_per_leg(legs)),
+            ("ours at 626fb3e", first_release(legs, configured, tool)),
+            ("ours", today(legs, measured, tool)),
+        ]:
+            wait, work = simulate(jobs) / 60, sum(job.seconds for job in jobs) / 60
+            ratio = wait / (work / RUNNERS)
+            print(f"  {name:20}{wait:6.1f} min {work:6.0f} runner-min {ratio:6.2f} times work / 20")
+
+
+if __name__ == "__main__":
+    main()

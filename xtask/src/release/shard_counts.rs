@@ -1,5 +1,8 @@
 //! Splits the jobs that may run at once among the legs, by the work that each has left.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::matrix::cache_key;
@@ -17,6 +20,9 @@ const COST_OF_SHARDING: f64 = 300.0;
 const SMALLEST_GAIN: f64 = 30.0;
 
 /// Replaces `shards` in each sharded leg that has timings. `repository` holds the compiler caches.
+///
+/// The legs are then put in the order in which they should get a runner: first the quick ones
+/// without shards, and then the longest shards, so that only short ones queue.
 pub fn adjust(
     config: &Config,
     workspace: &Workspace,
@@ -37,9 +43,14 @@ pub fn adjust(
             None => jobs = jobs.saturating_sub(leg.ci.shards),
         }
     }
-    for (leg, shards) in measured.into_iter().zip(split(&workloads, jobs)) {
+    let mut waits = BTreeMap::new();
+    for ((leg, shards), workload) in
+        measured.into_iter().zip(split(&workloads, jobs)).zip(workloads)
+    {
         leg.ci.shards = shards;
+        waits.insert(leg.id.clone(), wait(workload, shards) as u64);
     }
+    legs.sort_by_key(|leg| (leg.ci.shards > 1, Reverse(waits.get(&leg.id).copied())));
     Ok(())
 }
 
@@ -52,16 +63,18 @@ fn has_cache(workspace: &Workspace, repository: Option<&Repository>, leg: &Leg) 
     listed.inspect_err(|error| console::warning(format!("{error:#}"))).unwrap_or(false)
 }
 
+fn wait(Workload { total, longest_object }: Workload, shards: u32) -> f64 {
+    match shards {
+        1 => total,
+        _ => (total / f64::from(shards)).max(longest_object) + COST_OF_SHARDING,
+    }
+}
+
 /// A release waits for its slowest leg, so that one gets more shards until none are left or they
 /// would not help. 1 means no shards.
 fn split(workloads: &[Workload], mut jobs: u32) -> Vec<u32> {
     let mut counts = vec![1; workloads.len()];
-    let wait = |leg: usize, shards: u32| match (workloads[leg], shards) {
-        (Workload { total, .. }, 1) => total,
-        (Workload { total, longest_object }, _) => {
-            (total / f64::from(shards)).max(longest_object) + COST_OF_SHARDING
-        }
-    };
+    let wait = |leg: usize, shards: u32| wait(workloads[leg], shards);
     // Even a leg without shards takes a job.
     jobs = jobs.saturating_sub(workloads.len() as u32);
     loop {

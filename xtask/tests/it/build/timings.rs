@@ -66,3 +66,21 @@ fn a_leg_is_sharded_only_for_the_work_that_its_cache_lacks() {
     project.add_to_leg(&id, "defines.CMAKE_CXX_STANDARD = 20");
     assert_eq!(shards(), 2);
 }
+
+#[test]
+fn jobs_follow_the_work_and_the_longest_shards_queue_first() {
+    let project = Project::with_source();
+    project.add_to_leg("windows-x64-rocm", "shards = 2");
+    project.edit("targets.toml", "[release]\n", "[release]\nconcurrent_jobs = 5\n");
+    for (id, count) in [("linux-x64-cuda12", 40), ("windows-x64-rocm", 90)] {
+        let object = |index: u32| (index.to_string(), json!({ "seconds": 100, "reads": [] }));
+        let objects = Value::from_iter((0..count).map(object));
+        let timings = json!({ "configuration": "", "jobs": 1, "files": [], "objects": objects });
+        project.write(&format!("target/sd/cache/ccache/{id}.json"), timings.to_string());
+    }
+    let legs = "linux-x64-cuda12,windows-x64-rocm,macos-x64-cpu";
+    let rows = project.run(&["matrix", "--source", "source", "--only", legs]).exits(0).json();
+    let rows = rows["include"].as_array().unwrap().iter();
+    let shards = Vec::from_iter(rows.map(|row| row["shard"].as_str().unwrap()));
+    assert_eq!(shards, ["", "1of3", "2of3", "3of3", "", "1of2", "2of2", ""]);
+}

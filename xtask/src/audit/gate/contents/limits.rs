@@ -3,10 +3,10 @@
 use std::io::{self, Read, Write};
 
 use indicatif::HumanBytes;
-use sha2::{Digest, Sha256};
 
 use super::{ArchiveEntry, SNIFFED_SIZE, is_worth_keeping};
 use crate::binary::Mapped;
+use crate::host::digest::StreamHasher;
 
 /// Why an archive or a member is unusable.
 pub type Damage = String;
@@ -99,7 +99,7 @@ pub fn unpack(
     is_hashed: bool,
     buffer: &mut [u8],
 ) -> Result<(), ReadFailure> {
-    let mut hasher = is_hashed.then(Sha256::new);
+    let mut hasher = is_hashed.then(|| StreamHasher::for_size(stated_size));
     // Reading one byte more than is stated shows a false size, and limits what it can cost.
     let (mut reader, mut start) = (member.take(stated_size + 1), Vec::new());
     reader.by_ref().take(SNIFFED_SIZE).read_to_end(&mut start).map_err(ReadFailure::damaged)?;
@@ -120,7 +120,7 @@ pub fn unpack(
             "it does not inflate to its stated {stated_size} bytes"
         )));
     }
-    entry.sha256 = hasher.map(|hasher| hex::encode(hasher.finalize()));
+    entry.sha256 = hasher.map(StreamHasher::finish);
     entry.bytes = Ok(copy.as_ref().map(Mapped::of).transpose().map_err(ReadFailure::Disk)?);
     Ok(())
 }
