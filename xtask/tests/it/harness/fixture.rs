@@ -59,6 +59,7 @@ impl Project {
     }
 
     /// The bytes of the one asset that these arguments give with an empty work folder and cache.
+    #[cfg(unix)]
     #[track_caller]
     pub fn clean_asset(&self, arguments: &[&str]) -> Vec<u8> {
         files::remove(&self.path("clean")).unwrap();
