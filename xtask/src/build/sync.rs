@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use memchr::memmem;
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use crate::host::files;
@@ -31,7 +32,7 @@ pub fn update(wanted: &BTreeMap<PathBuf, PathBuf>, copy: &Path) -> Result<()> {
             files::remove(entry.path())?;
         }
     }
-    wanted.iter().try_for_each(|(file, original)| {
+    wanted.par_iter().try_for_each(|(file, original)| {
         let copy = copy.join(file);
         refresh(original, &copy).with_context(|| format!("cannot write {}", copy.display()))
     })

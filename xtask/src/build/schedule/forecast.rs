@@ -60,10 +60,8 @@ impl Forecast {
             reuse::cmake_file_hashes(source, &listed)?,
             fingerprint::headers_that_share_a_name(&listed),
         );
-        let is_changed = |&index: &usize| {
-            let (path, hash) = &last.files[index];
-            digest::sha256_file(&source.tree.join(path)).ok().as_ref() != Some(hash)
-        };
+        let now = BTreeSet::from_iter(source.hashes()?);
+        let is_changed = |&index: &usize| !now.contains(&last.files[index]);
         Ok(Self {
             configuration: digest::sha256(&serde_json::to_vec(&facts)?),
             changed: (0..last.files.len()).filter(is_changed).collect(),

@@ -9,7 +9,7 @@ use super::Forecast;
 use crate::build::cmake::BuildTree;
 use crate::build::{Build, ccache};
 use crate::formats::{TimedObject, Timings};
-use crate::host::{digest, files};
+use crate::host::files;
 use crate::model::tree::file_name;
 
 /// By object.
@@ -35,7 +35,7 @@ pub(in crate::build) fn store(
         }
         seconds = from_shards(folder)?.into_iter().chain(seconds).collect();
     }
-    let listed = BTreeSet::from_iter(build.source.files()?.iter().map(|it| files::slashed(it)));
+    let listed = BTreeMap::from_iter(build.source.hashes()?.iter().cloned());
     let (headers, mut positions) = (cmake.ninja.headers()?, BTreeMap::new());
     let mut timings = Timings {
         configuration: forecast.configuration.clone(),
@@ -46,10 +46,10 @@ pub(in crate::build) fn store(
         let mut reads = BTreeSet::new();
         let paths =
             sources.get(&object).into_iter().chain(headers.get(&object).into_iter().flatten());
-        for path in paths.filter_map(|path| in_source(path, &listed)) {
+        for (path, hash) in paths.filter_map(|path| in_source(path, &listed)) {
             if !positions.contains_key(path) {
                 positions.insert(path, timings.files.len());
-                timings.files.push((path.clone(), digest::sha256_file(&cmake.source.join(path))?));
+                timings.files.push((path.clone(), hash.clone()));
             }
             reads.insert(positions[path]);
         }
@@ -67,7 +67,10 @@ fn from_shards(folder: &Path) -> Result<Seconds> {
 }
 
 /// A cached object can name its headers as another folder had them, so only a path's end counts.
-fn in_source<'a>(path: &str, listed: &'a BTreeSet<String>) -> Option<&'a String> {
+fn in_source<'a>(
+    path: &str,
+    listed: &'a BTreeMap<String, String>,
+) -> Option<(&'a String, &'a String)> {
     let mut parts = Vec::new();
     for part in path.split(['/', '\\']) {
         match part {
@@ -77,5 +80,5 @@ fn in_source<'a>(path: &str, listed: &'a BTreeSet<String>) -> Option<&'a String>
         }
     }
     let mut starts = (1..parts.len()).filter(|&start| parts[start - 1] == "src");
-    starts.find_map(|start| listed.get(&parts[start..].join("/")))
+    starts.find_map(|start| listed.get_key_value(&parts[start..].join("/")))
 }

@@ -24,6 +24,7 @@ mod user_tree;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 
@@ -52,6 +53,7 @@ pub struct Source {
     ancestors: Vec<String>,
     /// Known for a named git source only.
     base_release: Option<age::BaseRelease>,
+    hashes: OnceLock<tree::Hashes>,
     _lease: store::Lease,
 }
 
@@ -62,7 +64,16 @@ impl Source {
     }
 
     pub(crate) fn sha256(&self) -> Result<String> {
-        tree::sha256(&self.tree, &self.files()?)
+        Ok(tree::combine(self.hashes()?))
+    }
+
+    /// Of each file. They are computed once, because a source has some 200 MB.
+    pub(crate) fn hashes(&self) -> Result<&tree::Hashes> {
+        if let Some(hashes) = self.hashes.get() {
+            return Ok(hashes);
+        }
+        let hashes = tree::hashes(&self.tree, &self.files()?)?;
+        Ok(self.hashes.get_or_init(|| hashes))
     }
 
     /// Why a build of this source cannot be released.

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::fs::File;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -40,7 +41,16 @@ pub fn find_or_prepare(
         files::write_json(&described, &prepare(&tree)?)
     })?;
     let TreeFacts { stamp, ancestors, warnings, differences, .. } = files::read_json(&described)?;
-    Ok(Source { tree, stamp, warnings, differences, ancestors, base_release: None, _lease: lease })
+    Ok(Source {
+        tree,
+        stamp,
+        warnings,
+        differences,
+        ancestors,
+        base_release: None,
+        hashes: OnceLock::new(),
+        _lease: lease,
+    })
 }
 
 fn lease(entry: &Path) -> Result<Lease> {

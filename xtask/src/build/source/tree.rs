@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::formats::source_archive;
@@ -111,13 +112,22 @@ fn is_generated(path: &Path) -> bool {
     path.ends_with(".git") || OUTPUT_MARKS.iter().any(|mark| path.join(mark).exists())
 }
 
+/// Each file's path, with forward slashes, and its hash.
+pub type Hashes = Vec<(String, String)>;
+
+pub fn hashes(root: &Path, listed: &[PathBuf]) -> Result<Hashes> {
+    let hash = |file: &PathBuf| Ok((files::slashed(file), digest::sha256_file(&root.join(file))?));
+    listed.par_iter().map(hash).collect()
+}
+
 /// One hash of the names and contents of `listed`.
 pub fn sha256(root: &Path, listed: &[PathBuf]) -> Result<String> {
-    let mut lines = String::new();
-    for file in listed {
-        lines += &format!("{}  {}\n", digest::sha256_file(&root.join(file))?, files::slashed(file));
-    }
-    Ok(digest::sha256(lines.as_bytes()))
+    Ok(combine(&hashes(root, listed)?))
+}
+
+pub fn combine(hashes: &Hashes) -> String {
+    let lines: String = hashes.iter().map(|(path, hash)| format!("{hash}  {path}\n")).collect();
+    digest::sha256(lines.as_bytes())
 }
 
 /// Keeps a link in a fetched tree from bringing a file of this machine into an archive.
