@@ -4,7 +4,7 @@
 job_graph.py target/debug/sd-xtask
 
 Compile times are the measured ones in `object_seconds.json`. The tool itself chooses the shards.
-Every constant below is an assumption.
+The constants below are assumptions, unless they say otherwise.
 """
 
 import argparse
@@ -20,6 +20,8 @@ RUNNERS, CORES = 20, 4
 # A runner's core is taken to be as fast as the measured one, and half as fast under Windows.
 WINDOWS_FACTOR = 2
 # All in seconds.
+# The measured total for one target. It is spread over the objects as the CUDA times are.
+HIP_PER_TARGET = 1375
 START_JOB, BUILD_TOOL, PREPARE_SOURCE = 45, 150, 60
 INSTALL_SDK = {"rocm": 180, "cuda": 60, "vulkan": 45}
 # Configuring, linking, staging, packing, gating and uploading the whole bundle, and each profile.
@@ -76,8 +78,9 @@ def shipped_legs(xtask: Path, is_warm: bool) -> list[Leg]:
     released = {row["id"] for row in ask(xtask, "matrix")["include"]}
     legs = []
     for leg in ask(xtask, "plan", "--json")["legs"]:
-        per_target = measured["kernels_per_target"].get(leg["backend"], [])
-        kernels = [seconds * len(leg["gfx"]) for seconds in per_target]
+        cuda = measured["cuda_kernels_per_target"]
+        scale = HIP_PER_TARGET / sum(cuda) if leg["backend"] == "rocm" else 1
+        kernels = [seconds * scale * len(leg["gfx"]) for seconds in cuda if leg["gfx"]]
         objects = measured["project"] + ([] if is_warm else measured["ggml"] + kernels)
         factor = WINDOWS_FACTOR if leg["os"] == "windows" else 1
         objects = sorted((seconds * factor for seconds in objects), reverse=True)
