@@ -38,11 +38,13 @@ struct Traced {
 pub fn credit(image: &Image<'_>, walker: &mut Walker<'_>, functions: &mut Functions) -> Result<()> {
     let mut sources = first_sources(image, functions);
     let users = users(image, functions, &sources);
+    let flags = flags_that_stay_off(image, walker, functions, &users)?;
+    sources.variables.extend(&flags);
     let convention = Convention::of(image.is_x64, image.is_windows());
     let mut traced = BTreeMap::<u64, Traced>::new();
     let askers = functions.iter().filter(|(_, it)| it.asks || it.loads_atomics_flag);
     let mut pending = BTreeSet::from_iter(askers.map(|(&start, _)| start));
-    let mut news = Vec::from_iter(sources.askers.iter().map(|&it| it..=it));
+    let mut news = Vec::from_iter(sources.askers.iter().chain(&flags).map(|&it| it..=it));
     for _ in 0..MOST_ROUNDS {
         pending.extend(news.drain(..).flat_map(|range| users.range(range)).flat_map(|it| it.1));
         for start in std::mem::take(&mut pending) {
@@ -90,6 +92,34 @@ fn first_sources(image: &Image<'_>, functions: &Functions) -> Sources {
         }
     }
     sources
+}
+
+/// Windows' headers put AVX2 into functions such as `wmemchr`, behind a flag. Some runtimes never
+/// set it, so it is found by its shape: a zero that only AVX2 code names, and only to read it.
+fn flags_that_stay_off(
+    image: &Image<'_>,
+    walker: &mut Walker<'_>,
+    functions: &Functions,
+    users: &BTreeMap<u64, Vec<u64>>,
+) -> Result<BTreeSet<u64>> {
+    let uses_avx2 =
+        |start: &u64| functions[start].extensions.iter().any(|it| it == Extension::Avx2);
+    let is_zero = |address: u64| image.bytes_at(address).iter().take(4).all(|&byte| byte == 0);
+    let candidates = (users.iter().filter(|_| image.is_windows()))
+        .filter(|&(&address, users)| is_zero(address) && users.iter().all(uses_avx2));
+    let (mut read, mut used_otherwise) = (BTreeSet::new(), BTreeSet::new());
+    let candidates = BTreeMap::from_iter(candidates);
+    for &start in BTreeSet::from_iter(candidates.values().copied().flatten()) {
+        for step in walker.body(start, false)?.steps {
+            let Some(address) = step.mention.filter(|it| candidates.contains_key(it)) else {
+                continue;
+            };
+            let effect = walker.effect(step.address);
+            let is_read = effect.place.is_some_and(|it| it.loads && !it.stores && it.size == 4);
+            if is_read { &mut read } else { &mut used_otherwise }.insert(address);
+        }
+    }
+    Ok(&read - &used_otherwise)
 }
 
 /// The functions that call or name each address.

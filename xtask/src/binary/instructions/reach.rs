@@ -23,7 +23,9 @@ pub fn without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64>
 
     let mut roots = Vec::from_iter(functions.keys().copied());
     roots.retain(|start| !behind_a_test.contains(start));
-    roots.extend(image.exports.iter().chain(&image.on_loading));
+    roots.extend(&image.exports);
+    roots.retain(|start| !image.inline_exports.contains(start));
+    roots.extend(&image.on_loading);
     // Nothing says who reads a table that no code names.
     let in_named_table = named.iter().flat_map(|&it| table(image, &named, it));
     let in_named_table = BTreeSet::from_iter(in_named_table.map(|(slot, _)| slot));

@@ -5,7 +5,7 @@ mod elf;
 mod macho;
 mod pe;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -26,6 +26,9 @@ pub struct Image<'a> {
     pub starts: Vec<u64>,
     /// Functions that were exported on purpose. Only Windows exports nothing by default.
     pub exports: Vec<u64>,
+    /// Templates and lambdas, which CMake's export of every symbol includes. A caller in another
+    /// file has its own copy.
+    pub inline_exports: BTreeSet<u64>,
     /// Functions that run when the file is opened, scored or closed.
     pub on_loading: Vec<u64>,
     /// The address that each pointer in the file's data holds once it is loaded.

@@ -67,8 +67,12 @@ fn read_exports(base: u64, directory: &[u8], image: &mut Image<'_>) -> Result<()
         image.exports.push(address_at(base, entry, 0)?);
     }
     for (entry, index) in names.chunks_exact(4).zip(indices.chunks_exact(2)) {
-        if name(image.bytes_at(address_at(base, entry, 0)?)) == SCORE_FUNCTION {
-            image.on_loading.extend(image.exports.get(usize::from(u16_at(index, 0)?)));
+        let name = name(image.bytes_at(address_at(base, entry, 0)?));
+        let function = image.exports.get(usize::from(u16_at(index, 0)?));
+        if name == SCORE_FUNCTION {
+            image.on_loading.extend(function);
+        } else if name.starts_with(b"??$") || memchr::memmem::find(name, b"<lambda_").is_some() {
+            image.inline_exports.extend(function);
         }
     }
     Ok(())

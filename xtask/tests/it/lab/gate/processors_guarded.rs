@@ -111,3 +111,28 @@ fn outline_atomics_are_no_fault() {
     bench.programs(ARM, code, "-march=armv8.1-a");
     passes_fully(bench.gate("linux-arm64-cpu"));
 }
+
+/// These shapes are from MSVC's output in node-llama-cpp.
+#[test]
+fn on_windows_a_flag_that_nothing_sets_and_an_exported_template_are_no_fault() {
+    let bench = Workbench::new();
+    let has_fault = |code: &str, body: &str| {
+        let code = format!(
+            r#"#define LATER __asm__ volatile("vpaddd %ymm0, %ymm1, %ymm2")
+            volatile int flag; {code} int main(int n) {{ if (flag) LATER; {body} return 0; }}"#
+        );
+        bench.programs(PE, &code, "-O2");
+        bench.gate("windows-x64-cpu").findings.iter().any(|it| it.rule == Rule::CpuBaseline)
+    };
+    bench.add_to_leg("windows-x64-cpu", "cpu_baseline = 'x86-64'");
+    let export = |name: &str| {
+        format!(
+            r#"__declspec(dllexport) void f(void) __asm__("{name}"); void f(void) {{ LATER; }}"#
+        )
+    };
+    assert!(!has_fault("", ""));
+    assert!(has_fault("", "flag = n;"));
+    assert!(!has_fault(&export("??R<lambda_1>@@QEBAXXZ"), ""));
+    assert!(!has_fault(&export("??$count@_K@std@@YAH_K@Z"), ""));
+    assert!(has_fault(&export("?f@@YAXXZ"), ""));
+}
