@@ -70,7 +70,8 @@ fn every_file_is_signed_and_a_later_change_fails_the_gate() {
         verify(&project, &bundle.join(file), "ours").exits(0);
     }
 
-    let report = project.run(&["gate", bundle.to_str().unwrap(), "--json"]).exits(0).json();
+    let report =
+        project.run(&["gate", project.asset().to_str().unwrap(), "--json"]).exits(0).json();
     assert_eq!(report["not_checked"].as_array().unwrap().len(), 1, "{report}");
 
     let plugin = bundle.join("ggml-cpu-x64.dll");
