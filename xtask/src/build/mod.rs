@@ -66,7 +66,7 @@ struct Build<'a> {
     tools: Tools,
     ccache: Option<PathBuf>,
     jobs: usize,
-    /// Those that can be made here.
+    /// The leg's profiles that this machine can make.
     profiles: Vec<Leg>,
     /// Why the result could not be released, as far as is known before compiling.
     local_only: Vec<String>,
@@ -75,7 +75,7 @@ struct Build<'a> {
 pub struct Outcome {
     /// The whole bundle, and then its profiles. A shard has none.
     pub assets: Vec<Finished>,
-    /// Why each of the other profiles failed.
+    /// One error for each profile that could not be made.
     pub failures: Vec<anyhow::Error>,
     pub hit_rate: Option<HitRate>,
 }

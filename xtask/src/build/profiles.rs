@@ -18,7 +18,7 @@ use crate::host::{console, process};
 use crate::model::{Leg, Os};
 use crate::usage_error;
 
-/// Asked before compiling, so that a missing pruner is not found hours later.
+/// The profiles that this machine can make. A missing pruner is reported now, not after compiling.
 pub(super) fn feasible(request: &BuildRequest<'_>, tools: &Tools) -> Result<Vec<Leg>> {
     let profiles = if request.shard.is_none() { request.leg.profiles() } else { Vec::new() };
     match pruner(request.leg, tools) {
@@ -116,7 +116,7 @@ impl Pruning {
     }
 }
 
-/// The pruner goes by the extension, so that stays.
+/// Where an unpruned object waits. It keeps its extension, in case the pruner looks at that.
 fn original_of(object: &Path) -> PathBuf {
     object.with_extension("whole").with_added_extension(object.extension().unwrap_or_default())
 }

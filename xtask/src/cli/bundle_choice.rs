@@ -32,7 +32,7 @@ impl BundleChoice {
         gate::audit_among(&self.path, &Expected { promise, gfx }, &legs)
     }
 
-    /// That of the profile after which the bundle is named, or else the leg's own.
+    /// A bundle that is named after one of the leg's profiles is held to that profile.
     fn promise_in(&self, leg: &Leg) -> Promise {
         let is_named = |it: &Leg| Project::gives(&it.name_template(), &files::name(&self.path));
         leg.profiles().into_iter().find(is_named).unwrap_or_else(|| leg.clone()).promise

@@ -69,7 +69,7 @@ pub(crate) fn output(jobs: &[Job], kind: &str) -> String {
     as_matrix(&Vec::from_iter(rows))
 }
 
-/// Each system on which several jobs would all build this tool, unless one job does that first.
+/// The systems on which several jobs run. The workflow builds this tool once for each.
 fn shared_systems(jobs: &[Job]) -> Vec<Value> {
     let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for job in jobs.iter().filter(|job| job.job != "probe") {

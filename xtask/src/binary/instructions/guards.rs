@@ -95,7 +95,8 @@ fn first_sources(image: &Image<'_>, functions: &Functions) -> Sources {
 }
 
 /// Windows' headers put AVX2 into functions such as `wmemchr`, behind a flag. Some runtimes never
-/// set it, so it is found by its shape: a zero that only AVX2 code names, and only to read it.
+/// set that flag. It has no name here, so this looks for a variable that starts as zero, is never
+/// written, and is read only by functions that use AVX2.
 fn flags_that_stay_off(
     image: &Image<'_>,
     walker: &mut Walker<'_>,

@@ -48,8 +48,8 @@ pub(super) fn provide(request: &BuildRequest<'_>, store: &mut Store) -> Result<O
     Ok(None)
 }
 
-/// A release job saves its cache for the next night. Without the objects of earlier nights, it is
-/// small enough that GitHub evicts old copies, and never the newest.
+/// A release job saves its cache for the next night. Without the objects of earlier nights, it
+/// takes less of GitHub's 10 GB.
 pub(super) fn keep_only_what_was_used(build: &Build<'_>, invocation: &Invocation, since: Instant) {
     let is_saved =
         actions::is_running() && build.request.for_release && build.request.shard.is_none();

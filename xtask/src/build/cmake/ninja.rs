@@ -69,7 +69,8 @@ impl Ninja {
     /// Returns the arguments with which Ninja compiles just these objects, starting them in order.
     ///
     /// Ninja ignores the order of its arguments. It prefers the longest chain of commands, and then
-    /// the earlier statement. So it gets a sorted copy of its file, and no link to make a chain.
+    /// the earlier statement. So it is given a sorted copy of its file, and asked only for objects,
+    /// whose chains are equally long.
     pub fn in_order(&self, objects: &[String]) -> Result<Vec<String>> {
         let text = files::read_text(&self.folder.join("build.ninja"))?;
         files::write(&self.folder.join(ORDERED_FILE), reorder(&text, objects))?;

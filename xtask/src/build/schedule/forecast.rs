@@ -37,7 +37,7 @@ pub struct Forecast {
     pub(super) last: Timings,
     /// As [`Timings::configuration`], for this build.
     pub(super) configuration: String,
-    /// Positions in the last build's files.
+    /// The files that changed since the last build, as positions in `last.files`.
     changed: BTreeSet<usize>,
     gpu_targets: usize,
 }

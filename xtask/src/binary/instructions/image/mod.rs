@@ -26,8 +26,8 @@ pub struct Image<'a> {
     pub starts: Vec<u64>,
     /// Functions that were exported on purpose. Only Windows exports nothing by default.
     pub exports: Vec<u64>,
-    /// Templates and lambdas, which CMake's export of every symbol includes. A caller in another
-    /// file has its own copy.
+    /// Templates and lambdas that are exported only because CMake exported every symbol. Other files
+    /// never call these, because they compile their own copies.
     pub inline_exports: BTreeSet<u64>,
     /// Functions that run when the file is opened, scored or closed.
     pub on_loading: Vec<u64>,
