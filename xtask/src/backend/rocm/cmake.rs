@@ -48,19 +48,20 @@ pub fn configure(invocation: &mut Invocation, promise: &Promise, sdk: &SdkPaths<
 /// HIP opens comgr by name, and finds no device without it. That search depends on the running
 /// program. So a library links comgr, which is then loaded before HIP asks for it.
 fn link_comgr(invocation: &mut Invocation, os: Os, sdk: &SdkPaths<'_>) {
-    if os == Os::Windows {
-        // The linker drops an import that nothing calls, unless it is told to keep one.
+    // The linker drops a library that nothing calls, unless it is told to keep it.
+    let more = if os == Os::Windows {
         let (keep, root) = (if sdk.mingw { "--undefined=" } else { "/include:" }, sdk.root);
         let is_versioned =
             sdk.version.and_then(Version::release_of) == Some(Version::new(&[7, 13]));
         let comgr = if is_versioned { "amd_comgr0713" } else { "amd_comgr" };
-        let flags = invocation.cache.entry("CMAKE_SHARED_LINKER_FLAGS_INIT".into()).or_default();
-        *flags = format!("{flags} -Wl,{keep}amd_comgr_get_version \"{root}/lib/{comgr}.lib\"")
-            .trim_start()
-            .to_owned();
+        format!("-Wl,{keep}amd_comgr_get_version \"{root}/lib/{comgr}.lib\"")
     } else if sdk.compiler_folder.is_some() {
-        // TheRock's libraries have search paths of their own, and a distribution's have none.
-        let flags = format!("-Wl,--no-as-needed -l:{LINUX_COMGR}");
-        invocation.define("CMAKE_HIP_STANDARD_LIBRARIES", flags);
-    }
+        format!("-Wl,--push-state,--no-as-needed,-l:{LINUX_COMGR},--pop-state")
+    } else {
+        // Unlike a distribution's libraries, TheRock's have search paths of their own.
+        return;
+    };
+    // This serves whichever language CMake links in, which is not always HIP.
+    let flags = invocation.cache.entry("CMAKE_SHARED_LINKER_FLAGS_INIT".into()).or_default();
+    *flags = format!("{flags} {more}").trim_start().to_owned();
 }

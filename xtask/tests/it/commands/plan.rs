@@ -63,7 +63,7 @@ fn a_distributions_rocm_keeps_its_device_libraries_and_lends_comgr_a_search_path
     let circumstances = Circumstances { clang_folder, ..Circumstances::usual(&leg, &tag) };
     let invocation = Invocation::new(&config.presets, &leg, &circumstances).unwrap();
     assert!(!invocation.environment.contains_key("ROCM_PATH"));
-    assert!(invocation.cache["CMAKE_HIP_STANDARD_LIBRARIES"].ends_with("-l:libamd_comgr.so.3"));
+    assert!(invocation.cache["CMAKE_SHARED_LINKER_FLAGS_INIT"].contains("-l:libamd_comgr.so.3"));
 }
 
 #[cfg(unix)]
