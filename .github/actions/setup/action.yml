@@ -57,7 +57,7 @@ runs:
       run: |
         PATH=$PATH:$HOME/.cargo/bin
         command -v cargo || curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal --no-modify-path
-        cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
+        CARGO_INCREMENTAL=0 cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
 
     - name: Put it on PATH
       shell: bash
