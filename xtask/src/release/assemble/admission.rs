@@ -44,7 +44,7 @@ fn judge(leg: &Leg, path: &Path, failed_probes: &mut Vec<String>) -> Result<LegV
     // The bundle must match the leg as it is configured now, whatever its own record says.
     let report = gate::audit(path, &Expected { promise: Some(leg.promise.clone()), gfx: None })?;
     if let Some(error) = report.findings.iter().find(|it| it.severity == Severity::Error) {
-        console::note(&report);
+        console::note(format!("{} fails the gate:\n{report}", leg.title()));
         return Ok(Err(format!("it fails the gate: {error}")));
     }
     if report.record.as_ref() != Some(&receipt.bundle) {

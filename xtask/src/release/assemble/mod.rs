@@ -9,6 +9,7 @@ mod regressions;
 mod sbom;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -21,13 +22,16 @@ use crate::formats::{
     AbsentLeg, Asset, BUILT_FILE, CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, Manifest, NOTES_FILE,
     SBOM_FILE, assembled,
 };
-use crate::host::{console, files};
+use crate::host::{console, files, parallel};
 use crate::model::{Leg, Repository, Tag};
 use crate::studio;
 use crate::usage_error;
 
 /// The step outputs that the `assemble` command sets in Actions.
 pub const OUTPUTS: &[&str] = &["built", "absent"];
+
+/// A tarball is read on one core, but each check unpacks gigabytes into the temporary folder.
+const MOST_CHECKS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 
 pub struct Assembled {
     pub manifest: Manifest,
@@ -114,25 +118,27 @@ fn admit_all(
     public: Option<&Manifest>,
 ) -> Result<(Vec<Admitted>, Vec<AbsentLeg>)> {
     let (mut admitted, mut absent, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
+    let parts = Vec::from_iter(config.release_legs().flat_map(Leg::with_profiles));
+    let step = console::step(format!("Checking {} assets", parts.len()));
+    let judge = |part| admit_unless_public(part, dist, tag, public);
+    let threads = parallel::cores().min(MOST_CHECKS_AT_ONCE);
+    let verdicts =
+        parallel::map(threads, parts.iter(), judge, |it| it.collect::<Result<Vec<_>>>())?;
+    drop(step);
     let mut present: Vec<&Leg> = Vec::new();
-    for leg in config.release_legs() {
-        // Without the whole bundle, its profiles are not even looked at.
-        for part in leg.with_profiles() {
-            let is_whole = part.promise.profile.is_none();
-            match admit_unless_public(&part, dist, tag, public)? {
-                Ok(new) => {
-                    admitted.extend(new);
-                    present.extend(is_whole.then_some(leg));
-                    continue;
-                }
-                Err(it) if part.required => {
-                    refusals.push(format!("{} is required, but {}", leg.id, it.reason))
-                }
-                Err(it) => absent.push(it),
+    for (part, verdict) in parts.iter().zip(verdicts) {
+        let is_whole = part.promise.profile.is_none();
+        match verdict {
+            // A profile is never released without its whole bundle.
+            _ if !is_whole && !present.iter().any(|leg| leg.id == part.id) => {}
+            Ok(new) => {
+                admitted.extend(new);
+                present.extend(is_whole.then_some(part));
             }
-            if is_whole {
-                break;
+            Err(it) if part.required => {
+                refusals.push(format!("{} is required, but {}", part.id, it.reason))
             }
+            Err(it) => absent.push(it),
         }
     }
     if refusals.is_empty() && present.is_empty() {
@@ -159,7 +165,7 @@ fn admit_unless_public(
         console::note(format!("{} is published already, and stays as it is", leg.title()));
         return Ok(Ok(None));
     }
-    let _step = console::step(format!("Checking {}", leg.title()));
+    console::note(format!("checking {}", leg.title()));
     let mut earlier = public.iter().flat_map(|it| &it.absent);
     let earlier = earlier.find(|it| it.leg == leg.id && it.label == leg.label);
     let failed_probes = earlier.map(|it| it.failed_probes.clone()).unwrap_or_default();
