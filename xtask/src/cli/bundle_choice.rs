@@ -8,7 +8,7 @@ use super::Context;
 use super::leg_choice::parse_targets;
 use crate::audit::gate::{self, Expected, Report};
 use crate::host::files;
-use crate::model::{Leg, Project, Promise};
+use crate::model::{Leg, Promise};
 
 #[derive(clap::Args)]
 pub struct BundleChoice {
@@ -34,7 +34,7 @@ impl BundleChoice {
 
     /// A bundle that is named after one of the leg's profiles is held to that profile.
     fn promise_in(&self, leg: &Leg) -> Promise {
-        let is_named = |it: &Leg| Project::gives(&it.name_template(), &files::name(&self.path));
-        leg.profiles().into_iter().find(is_named).unwrap_or_else(|| leg.clone()).promise
+        let named = Leg::named(&files::name(&self.path), std::slice::from_ref(leg));
+        named.unwrap_or_else(|| leg.clone()).promise
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gfx, Leg, Product, Promise, Tag};
+use super::{Gfx, Leg, Product, Project, Promise, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Profile {
@@ -35,6 +35,13 @@ impl Leg {
     /// The leg itself, and then its profiles.
     pub(crate) fn with_profiles(&self) -> Vec<Self> {
         [self.clone()].into_iter().chain(self.profiles()).collect()
+    }
+
+    /// The leg or profile of which `name` is an asset, packed or unpacked, under any tag.
+    pub(crate) fn named(name: &str, legs: &[Self]) -> Option<Self> {
+        let assets = legs.iter().flat_map(Self::with_profiles);
+        let named = assets.filter(|leg| Project::gives(&leg.name_template(), name));
+        named.max_by_key(|leg| leg.name_template().len())
     }
 
     /// The id, and the profile's name if this is one.

@@ -15,13 +15,6 @@ use crate::model::{
     Version,
 };
 
-/// The leg or profile of which `name` is an asset, packed or unpacked, under any tag.
-pub fn leg_named(name: &str, legs: &[Leg]) -> Option<Leg> {
-    let assets = legs.iter().flat_map(Leg::with_profiles);
-    let named = assets.filter(|leg| Project::gives(&leg.name_template(), name));
-    named.max_by_key(|leg| leg.name_template().len())
-}
-
 /// Whether `name` is that of an asset for another system, processor or backend than `promise`.
 pub fn name_contradicts(name: &str, promise: &Promise) -> bool {
     let Some(label) = label_in(name) else { return false };

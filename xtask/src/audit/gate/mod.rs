@@ -98,7 +98,7 @@ fn choose_promise(
     let stated = (expected.promise.as_ref())
         .or(recorded)
         .cloned()
-        .or_else(|| infer::leg_named(&contents.name, legs).map(|leg| leg.promise));
+        .or_else(|| Leg::named(&contents.name, legs).map(|leg| leg.promise));
     match stated {
         Some(promise) => Some((promise, Source::Stated)),
         None => {
