@@ -29,7 +29,7 @@ pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Resu
     } else {
         "backends are linked in"
     });
-    let configuration = reuse::configuration(build, &invocation, &machine.fingerprint, &listed)?;
+    let configuration = reuse::configuration(build, &invocation, &machine.fingerprint)?;
     reuse::in_folder(&output, &configuration, || {
         sync::update(&listed.iter().map(|it| (it.clone(), source.tree.join(it))).collect(), &tree)?;
         files::remove(&folder.join(ccache::LOG))?;

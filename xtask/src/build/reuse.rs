@@ -1,7 +1,7 @@
 //! Keeps a build folder from one run to the next only where Ninja can be trusted with it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -9,6 +9,7 @@ use super::Build;
 use super::source::Source;
 use crate::host::{console, digest, files};
 use crate::model::Invocation;
+use crate::model::tree::file_name;
 
 /// In the build folder. It is absent while a run is at work there, and so after one was killed.
 const RECORD: &str = "sd-configuration";
@@ -19,7 +20,6 @@ pub(super) fn configuration(
     build: &Build<'_>,
     invocation: &Invocation,
     fingerprint: &str,
-    listed: &[PathBuf],
 ) -> Result<String> {
     let version = &build.request.leg.promise.project.defines;
     let mut facts = vec![fingerprint.to_owned()];
@@ -31,19 +31,14 @@ pub(super) fn configuration(
             facts.push(format!("{name}={value}"));
         }
     }
-    facts.extend(cmake_file_hashes(&build.source, listed)?);
+    facts.extend(cmake_file_hashes(&build.source)?);
     Ok(digest::sha256(facts.join("\n").as_bytes()))
 }
 
-pub(super) fn cmake_file_hashes(source: &Source, listed: &[PathBuf]) -> Result<Vec<String>> {
-    let is_cmake = |file: &&PathBuf| {
-        file.ends_with("CMakeLists.txt") || file.extension().is_some_and(|it| it == "cmake")
-    };
-    listed
-        .iter()
-        .filter(is_cmake)
-        .map(|file| digest::sha256_file(&source.tree.join(file)))
-        .collect()
+pub(super) fn cmake_file_hashes(source: &Source) -> Result<Vec<String>> {
+    let is_cmake = |path: &str| file_name(path) == "CMakeLists.txt" || path.ends_with(".cmake");
+    let hashes = source.hashes()?.iter().filter(|(path, _)| is_cmake(path));
+    Ok(hashes.map(|(_, hash)| hash.clone()).collect())
 }
 
 /// Runs `work`, after emptying `folder` unless the last run had this configuration and ended in

@@ -57,7 +57,7 @@ impl Forecast {
         let facts = (
             recipe::of(config, leg)?,
             Gfx::join(&leg.promise.gfx, " "),
-            reuse::cmake_file_hashes(source, &listed)?,
+            reuse::cmake_file_hashes(source)?,
             fingerprint::headers_that_share_a_name(&listed),
         );
         let now = BTreeSet::from_iter(source.hashes()?);
