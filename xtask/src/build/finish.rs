@@ -72,7 +72,7 @@ pub(super) fn finish(build: &Build<'_>, built: &Built<'_>) -> Result<Finished> {
     // This folder is deleted however the run ends, so no unchecked archive stays behind.
     let scratch = tempfile::Builder::new().prefix("ungated").tempdir_in(&staging)?;
     let candidate = scratch.path().join(files::name(asset));
-    let packed = pack::folder(&folder, &candidate)?;
+    let packed = pack::bundle(&folder, &candidate, &record, built.chunks)?;
     drop(step);
 
     let step = console::step(format!("Gating{of_profile}"));

@@ -29,6 +29,7 @@ use anyhow::Result;
 pub use self::ccache::HitRate;
 use self::cmake::Log;
 pub use self::finish::Finished;
+use self::pack::ChunkCache;
 pub use self::schedule::Shard;
 use self::source::Source;
 use self::stage::Built;
@@ -106,8 +107,9 @@ fn run_steps(request: &BuildRequest<'_>) -> Result<Outcome> {
     if follows_shards {
         ccache::warn_of_lost_shards(hit_rate);
     }
-    let (headers, vendor_hashes) = (&*headers, &Mutex::default());
-    let built = Built { config, leg, source, tools, headers, cmake: &cmake, vendor_hashes };
+    let chunks = (!build.profiles.is_empty()).then(|| ChunkCache::new_in(&folder)).transpose()?;
+    let (headers, vendor_hashes, chunks) = (&*headers, &Mutex::default(), chunks.as_ref());
+    let built = Built { config, leg, source, tools, headers, cmake: &cmake, vendor_hashes, chunks };
     let mut outcome = Outcome { assets: Vec::new(), failures: Vec::new(), hit_rate };
     if request.shard.is_none() {
         outcome.assets.push(finish::finish(&build, &built)?);

@@ -7,7 +7,8 @@ use std::io::{BufWriter, Write};
 
 use anyhow::{Context, Result, ensure};
 
-use super::chunk::Chunk;
+use super::Container;
+use super::chunk::{Chunk, END_OF_STREAM, Method};
 use super::input::{Input, InputKind};
 use crate::host::digest::HashingWriter;
 
@@ -33,14 +34,6 @@ const OVERFLOW: u64 = u32::MAX as u64;
 /// The header precedes the compressed size, so this leaves room for a file that deflate enlarges.
 const ZIP64_MEMBER_SIZE: u64 = OVERFLOW - OVERFLOW / 64;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Method {
-    /// Its header is complete, as a streaming reader has no other way to find its end.
-    Stored { crc: u32 },
-    /// Its CRC and sizes follow the data.
-    Deflated,
-}
-
 pub struct ZipWriter<W: Write> {
     out: HashingWriter<BufWriter<W>>,
     central_directory: Record,
@@ -52,9 +45,10 @@ impl<W: Write> ZipWriter<W> {
         let out = HashingWriter::new(BufWriter::with_capacity(1 << 18, out));
         Self { out, central_directory: Record::default(), member_count: 0 }
     }
+}
 
-    /// Writes one member and returns the size of its data in the zip.
-    pub fn add(
+impl<W: Write> Container for ZipWriter<W> {
+    fn add(
         &mut self,
         input: &Input,
         method: Method,
@@ -64,13 +58,16 @@ impl<W: Write> ZipWriter<W> {
             u16::try_from(input.name.len()).context("a name is too long for a zip")?;
         let entry = Entry { input, method, name_length, offset: self.out.written() };
         self.out.write_all(&entry.local_header().0)?;
-        let (mut crc, mut packed_size) = (crc32fast::Hasher::new(), 0);
+        let (mut crc, start) = (crc32fast::Hasher::new(), self.out.written());
         for chunk in chunks {
             let chunk = chunk?;
             self.out.write_all(&chunk.bytes)?;
             crc.combine(&chunk.input_crc);
-            packed_size += chunk.bytes.len() as u64;
         }
+        if method == Method::Deflated {
+            self.out.write_all(&END_OF_STREAM)?;
+        }
+        let packed_size = self.out.written() - start;
         let contents = Contents { crc: crc.finalize(), packed_size, size: input.size };
         match method {
             Method::Deflated => self.out.write_all(&entry.data_descriptor(contents).0)?,
@@ -83,8 +80,7 @@ impl<W: Write> ZipWriter<W> {
         Ok(packed_size)
     }
 
-    /// Returns the archive's size and SHA-256.
-    pub fn finish(mut self) -> Result<(u64, String)> {
+    fn finish(mut self) -> Result<(u64, String)> {
         let offset = self.out.written();
         let (count, size) = (self.member_count, self.central_directory.0.len() as u64);
         let mut tail = self.central_directory;

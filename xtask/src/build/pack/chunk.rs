@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use crc32fast::Hasher as Crc;
-use flate2::{Compress, Compression, FlushCompress, Status};
+use flate2::{Compress, Compression, FlushCompress};
 
-use super::archive::Method;
 use super::input::Input;
 
-pub const CHUNK_SIZE: u64 = 1 << 20;
+const CHUNK_SIZE: u64 = 1 << 20;
 /// How far back deflate can refer.
-pub const WINDOW_SIZE: u64 = 32 << 10;
+const WINDOW_SIZE: u64 = 32 << 10;
+/// An empty last block. No chunk ends its stream, so each fits a zip and a gzip stream alike.
+pub const END_OF_STREAM: [u8; 2] = [3, 0];
 pub const LEVEL: Compression = Compression::new(6);
 /// Lazy matching starts here. It saves 6% of a GPU code object, and 1% of anything else.
 const KERNEL_LEVEL: Compression = Compression::new(7);
@@ -24,6 +25,15 @@ const MOST_STRETCHES: u64 = 64;
 const SAMPLE_SIZE: u64 = 32 << 10;
 /// A file is stored unless deflate saves more than one part in this many.
 const WORTHWHILE_SAVING: u64 = 50;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// A zip states the CRC up front, as a streaming reader has no other way to find the end.
+    Stored {
+        crc: u32,
+    },
+    Deflated,
+}
 
 pub struct Chunk {
     pub bytes: Vec<u8>,
@@ -44,10 +54,8 @@ pub fn encode(input: &Input, method: Method, range: Range<u64>) -> Result<Chunk>
     let (window, data) = read.split_at(usize::try_from(window_size)?);
     let mut input_crc = Crc::new();
     input_crc.update(data);
-    // A sync flush ends on a byte boundary and leaves the stream open for the next chunk.
-    let flush = if range.end == input.size { FlushCompress::Finish } else { FlushCompress::Sync };
     let bytes =
-        if method == Method::Deflated { deflate(level(input), window, data, flush)? } else { read };
+        if method == Method::Deflated { deflate(level(input), window, data)? } else { read };
     Ok(Chunk { bytes, input_size: range.end - range.start, input_crc })
 }
 
@@ -75,7 +83,7 @@ fn samples_shrink(input: &Input) -> Result<bool> {
     for index in 0..count {
         let start = index * stretch_size + (stretch_size - sample_size) / 2;
         let sample = input.read(start..start + sample_size)?;
-        let deflated = deflate(LEVEL, &[], &sample, FlushCompress::Finish)?;
+        let deflated = deflate(LEVEL, &[], &sample)?;
         saving += sample.len().saturating_sub(deflated.len()) as u64;
         if saving > wanted_saving {
             return Ok(true);
@@ -84,17 +92,12 @@ fn samples_shrink(input: &Input) -> Result<bool> {
     Ok(false)
 }
 
-fn level(input: &Input) -> Compression {
+pub fn level(input: &Input) -> Compression {
     let is_kernel = KERNEL_EXTENSIONS.iter().any(|extension| input.name.ends_with(extension));
     if is_kernel { KERNEL_LEVEL } else { LEVEL }
 }
 
-pub fn deflate(
-    level: Compression,
-    window: &[u8],
-    data: &[u8],
-    flush: FlushCompress,
-) -> Result<Vec<u8>> {
+pub fn deflate(level: Compression, window: &[u8], data: &[u8]) -> Result<Vec<u8>> {
     // Always a new compressor: what a reused one remembers would depend on the thread count.
     let mut compressor = Compress::new(level, false);
     if !window.is_empty() {
@@ -102,8 +105,9 @@ pub fn deflate(
     }
     // zlib's bound for any settings, so that one call always suffices.
     let mut output = Vec::with_capacity(data.len() + data.len() / 8 + data.len() / 64 + 64);
-    let status = compressor.compress_vec(data, &mut output, flush)?;
-    let is_whole = status == Status::StreamEnd || output.len() < output.capacity();
+    // A sync flush ends on a byte boundary and leaves the stream open for the next chunk.
+    compressor.compress_vec(data, &mut output, FlushCompress::Sync)?;
+    let is_whole = compressor.total_in() >= data.len() as u64 && output.len() < output.capacity();
     ensure!(is_whole, "deflate outgrew its bound");
     Ok(output)
 }

@@ -21,6 +21,7 @@ use self::origin::Origin;
 pub use self::provenance::write_record;
 pub use self::top_folder::shorten_if_needed;
 use crate::build::cmake::BuildTree;
+use crate::build::pack::ChunkCache;
 use crate::build::recipe;
 use crate::build::source::Source;
 use crate::build::toolchain::{Headers, Tools};
@@ -40,6 +41,8 @@ pub struct Built<'a> {
     pub cmake: &'a BuildTree,
     /// The hashes of the SDK's files, which every profile would otherwise compute again.
     pub vendor_hashes: &'a Mutex<BTreeMap<PathBuf, String>>,
+    /// Present if the leg has profiles, which share most of their files with it.
+    pub(super) chunks: Option<&'a ChunkCache>,
 }
 
 impl Built<'_> {

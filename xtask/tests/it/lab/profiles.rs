@@ -86,6 +86,10 @@ fn rocm_profiles_are_released_and_a_lost_one_comes_back() {
             std::fs::read(whole.join(file)).unwrap() == std::fs::read(profile.join(file)).unwrap()
         );
     }
+    // Taking the deflated files from the whole bundle changes no byte.
+    bench.run(&["pack", profile.to_str().unwrap(), "--out", "again.tar.gz"]).exits(0);
+    let bytes = |name: &str| std::fs::read(bench.path(name)).unwrap();
+    assert!(bytes("again.tar.gz") == bytes(&format!("dist/{small}")));
     let foreign = listing(&whole).into_iter().find(|it| it.ends_with("gfx1200.kpack")).unwrap();
     files::copy(&whole.join(&foreign), &profile.join(&foreign)).unwrap();
     bench.run(&["gate", profile.to_str().unwrap()]).exits(1).says("the profile does not serve");

@@ -53,20 +53,29 @@ fn the_current_folder_is_packed_under_its_own_name() {
 /// Holds every host to one result. A new zlib-rs, or a change of settings, may move it.
 #[test]
 fn every_host_writes_these_bytes() {
-    let expected = "d042b0fa95dbccbf58cdb415c3cae80f0ce2ac799ad774d9b037c7823e00b701";
+    let expected = "6c34ed3a6f631ce9952644afc1a3fd9a8f8e4669be92f653d9bdb2681a56ef94";
     assert_eq!(hash(&project(), "bundle", "2"), expected);
 }
 
 #[cfg(unix)]
 #[test]
-fn a_tar_gz_is_one_stream_whatever_the_thread_count() {
+fn a_tarball_is_one_stream_whatever_the_thread_count() {
     let project = project();
-    let bytes = ["1", "7"].map(|threads| {
-        project.run(&["pack", "bundle", "--out", "bundle.tar.gz", "--threads", threads]).exits(0);
-        fs::read(project.path("bundle.tar.gz")).unwrap()
-    });
-    assert!(bytes[0] == bytes[1]);
-    let script = "gzip -t bundle.tar.gz && mkdir out && tar xzf bundle.tar.gz -C out && diff -r bundle out/bundle";
-    Run::of(std::process::Command::new("sh").args(["-c", script]).current_dir(project.path("")))
-        .exits(0);
+    project.write(&format!("bundle/{}/name", "long".repeat(40)), text(512));
+    project.write("bundle/empty-file", "");
+    fs::create_dir(project.path("bundle/empty-folder")).unwrap();
+    for name in ["bundle.tar.gz", "bundle.tar.xz"] {
+        let bytes = ["1", "7"].map(|threads| {
+            project.run(&["pack", "bundle", "--out", name, "--threads", threads]).exits(0);
+            fs::read(project.path(name)).unwrap()
+        });
+        assert!(bytes[0] == bytes[1]);
+        // Python's streaming reader stops at the end of the first gzip stream.
+        let python = format!("import tarfile; tarfile.open('{name}', 'r|*').extractall('out')");
+        for unpack in [format!("tar xf {name} -C out"), format!("python3 -c \"{python}\"")] {
+            let script = format!("mkdir out && {unpack} && diff -r bundle out/bundle && rm -r out");
+            let mut shell = std::process::Command::new("sh");
+            Run::of(shell.args(["-c", &script]).current_dir(project.path(""))).exits(0);
+        }
+    }
 }
