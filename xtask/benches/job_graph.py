@@ -12,7 +12,7 @@ import heapq
 import json
 import subprocess
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -140,7 +140,8 @@ def today(legs: list[Leg], shards: dict[str, int], tool: float) -> list[Job]:
     for leg in sorted(legs, key=lambda leg: list(shards).index(leg.id)):
         start = START_JOB + (0 if leg.system in shared else tool)
         jobs += leg_jobs(leg, shards[leg.id], start, leg.profiles, tools)
-    return [prepare, *tools, *jobs, Job(START_JOB + PUBLISH + PUBLISH_PROFILES, jobs)]
+    publish = PUBLISH + (PUBLISH_PROFILES if any(leg.profiles for leg in legs) else 0)
+    return [prepare, *tools, *jobs, Job(START_JOB + publish, jobs)]
 
 
 def main() -> None:
@@ -156,6 +157,7 @@ def main() -> None:
         for name, jobs in [
             ("the mirror's graph", one_job_per_leg(legs)),
             ("ours at 626fb3e", first_release(legs, configured, tool)),
+            ("ours, no profiles", today([replace(leg, profiles=0) for leg in legs], measured, tool)),
             ("ours", today(legs, measured, tool)),
         ]:
             wait, work = simulate(jobs) / 60, sum(job.seconds for job in jobs) / 60
