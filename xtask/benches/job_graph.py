@@ -20,8 +20,6 @@ RUNNERS, CORES = 20, 4
 # A runner's core is taken to be as fast as the measured one, and half as fast under Windows.
 WINDOWS_FACTOR = 2
 # All in seconds.
-# The measured total for one target. It is spread over the objects as the CUDA times are.
-HIP_PER_TARGET = 1375
 START_JOB, BUILD_TOOL, PREPARE_SOURCE = 45, 150, 60
 INSTALL_SDK = {"rocm": 180, "cuda": 60, "vulkan": 45}
 # Configuring, linking, staging, packing, gating and uploading the whole bundle, and each profile.
@@ -78,9 +76,8 @@ def shipped_legs(xtask: Path, is_warm: bool) -> list[Leg]:
     released = {row["id"] for row in ask(xtask, "matrix")["include"]}
     legs = []
     for leg in ask(xtask, "plan", "--json")["legs"]:
-        cuda = measured["cuda_kernels_per_target"]
-        scale = HIP_PER_TARGET / sum(cuda) if leg["backend"] == "rocm" else 1
-        kernels = [seconds * scale * len(leg["gfx"]) for seconds in cuda if leg["gfx"]]
+        per_target = measured[f"{leg['backend']}_kernels_per_target"] if leg["gfx"] else []
+        kernels = [seconds * len(leg["gfx"]) for seconds in per_target]
         objects = measured["project"] + ([] if is_warm else measured["ggml"] + kernels)
         factor = WINDOWS_FACTOR if leg["os"] == "windows" else 1
         objects = sorted((seconds * factor for seconds in objects), reverse=True)
