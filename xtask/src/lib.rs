@@ -1,19 +1,18 @@
 //! Builds, gates and publishes prebuilts of ggml projects. `docs/architecture.md` is the map.
+//!
+//! The Rust API is internal: the modules are public only for the tests, and change freely.
 
-mod audit;
-mod backend;
+pub mod audit;
+pub mod backend;
 pub mod binary;
-mod build;
+pub mod build;
 pub mod cli;
-mod compat;
 pub mod config;
-mod formats;
+pub mod formats;
 mod github;
 pub mod host;
-mod model;
+pub mod model;
 mod release;
 pub mod studio;
 
-#[doc(hidden)]
-pub use self::compat::*;
 use self::host::usage::usage_error;

@@ -17,11 +17,7 @@ pub const FILE_NAME: &str = "sd-assembled.json";
 /// By file name. `None` is a file that is not there.
 type OptionalHashes = BTreeMap<String, Option<String>>;
 
-pub fn write(dist: &Path) -> Result<()> {
-    write_with_published(dist, &[])
-}
-
-pub(crate) fn write_with_published(dist: &Path, published: &[Asset]) -> Result<()> {
+pub fn write(dist: &Path, published: &[Asset]) -> Result<()> {
     let mut hashes = hashes(dist)?;
     hashes.extend(published.iter().map(|asset| (asset.name.clone(), Some(asset.sha256.clone()))));
     files::write_json(&dist.join(FILE_NAME), &hashes)

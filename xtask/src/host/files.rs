@@ -11,9 +11,6 @@ use serde::de::DeserializeOwned;
 
 use super::{console, partial, process};
 
-#[doc(hidden)]
-pub use crate::compat::in_files::*;
-
 /// Held until dropped. The system releases it when the process dies.
 ///
 /// On Unix, child processes hold it too. If the tool is killed, the next run then waits for the
@@ -164,7 +161,7 @@ pub fn create_parent(path: &Path) -> Result<()> {
 }
 
 /// A folder's entries, sorted by name. A folder that does not exist has none.
-pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
     let mut entries: Vec<PathBuf> = match listing {
         Err(error) if is_absence(&error) => Vec::new(),

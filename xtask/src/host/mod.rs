@@ -22,6 +22,4 @@ pub mod unpack;
 pub(crate) mod usage;
 pub(crate) mod workspace;
 
-pub(crate) use self::workspace::Workspace;
-#[doc(hidden)]
-pub use crate::compat::in_host::*;
+pub use self::workspace::Workspace;

@@ -1,4 +1,4 @@
-//! One test program, so that it links once. `docs/contributing.md` says what each feature needs.
+//! The tests that need only what the README lists. They are one program, which is linked once.
 
 mod assemble;
 mod build;
@@ -6,8 +6,7 @@ mod commands;
 mod config;
 mod fake_github;
 mod harness;
-#[cfg(feature = "lab")]
-mod lab;
+
 mod layers;
 mod pack;
 mod publish;

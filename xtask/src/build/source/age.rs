@@ -1,6 +1,6 @@
 //! Requires an upstream release to be some hours old, in case upstream withdraws it.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Source;
@@ -40,11 +40,6 @@ impl BaseRelease {
 }
 
 impl Source {
-    /// Fails if [`Self::too_young`] gives a reason.
-    pub fn require_age(&self, hours: Option<u32>) -> Result<()> {
-        self.too_young(hours)?.map_or(Ok(()), |reason| Err(anyhow!(reason)))
-    }
-
     /// `hours` replaces the source's own setting. Only a named git source has an age.
     pub(crate) fn too_young(&self, hours: Option<u32>) -> Result<Option<String>> {
         let Some(base) = &self.base_release else { return Ok(None) };

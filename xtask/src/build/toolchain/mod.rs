@@ -48,16 +48,6 @@ pub(crate) enum Extent {
 }
 
 impl Tools {
-    /// `installed_sdk` takes the place of the pinned one.
-    pub fn provide(
-        config: &Config,
-        workspace: &Workspace,
-        leg: &Leg,
-        installed_sdk: Option<&Path>,
-    ) -> Result<Self> {
-        Self::provide_to(Extent::Whole, config, Store::open(config, workspace)?, leg, installed_sdk)
-    }
-
     pub(crate) fn for_request(request: &BuildRequest<'_>, store: Store) -> Result<Self> {
         let &BuildRequest { config, leg, sdk, .. } = request;
         let extent = if request.shard.is_some() { Extent::ToCompile } else { Extent::Whole };

@@ -30,11 +30,8 @@ struct Contents {
 
 impl Store {
     pub fn open(config: &Config, workspace: &Workspace) -> Result<Self> {
-        Ok(Self { lock: Lock::read(&config.root)?, ..Self::without_lock(workspace) })
-    }
-
-    pub fn without_lock(workspace: &Workspace) -> Self {
-        Self { cache: workspace.cache.clone(), lock: None, used: Vec::new() }
+        let lock = Lock::read(&config.root)?;
+        Ok(Self { cache: workspace.cache.clone(), lock, used: Vec::new() })
     }
 
     /// Returns the package's folder.

@@ -41,17 +41,6 @@ pub struct Assembled {
 }
 
 /// Writes the metadata, and marks `dist` as ready to publish. No asset is moved or deleted, not even a dropped one.
-pub fn assemble(
-    config: &Config,
-    dist: &Path,
-    repository: Option<&Repository>,
-    previous: Option<&Manifest>,
-) -> Result<Manifest> {
-    let earlier = |_: &Tag| Earlier { previous: previous.cloned(), published: None };
-    Ok(assemble_onto(config, dist, repository, None, earlier)?.manifest)
-}
-
-/// [`assemble`] for a tag that may be public already.
 ///
 /// `tag` is needed only where the folder may hold no leg at all.
 pub fn assemble_onto(
@@ -106,7 +95,7 @@ pub fn assemble_onto(
     files::write_json(&dist.join(SBOM_FILE), &sbom::cyclonedx(&manifest, &admitted, sboms))?;
     files::write(&dist.join(BUILT_FILE), checksums(admitted.iter().map(|it| &it.asset)))?;
     write_metadata(dist, &manifest)?;
-    assembled::write_with_published(dist, kept)?;
+    assembled::write(dist, kept)?;
     Ok(Assembled { manifest, built: admitted.len(), previous })
 }
 

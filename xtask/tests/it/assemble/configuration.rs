@@ -1,9 +1,9 @@
 //! Bundles that the configuration, as it is now, would not give.
 
 use serde_json::json;
-use xtask::assemble::{MANIFEST_FILE, NOTES_FILE};
+use xtask::formats::Receipt;
+use xtask::formats::{MANIFEST_FILE, NOTES_FILE};
 use xtask::host::files;
-use xtask::record::Receipt;
 
 use super::{Scene, edit_json};
 use crate::fake_github::FakeGitHub;

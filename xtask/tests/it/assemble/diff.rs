@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use xtask::assemble::MANIFEST_FILE;
+use xtask::formats::MANIFEST_FILE;
 
 use crate::fake_github::FakeGitHub;
 use crate::harness::{Project, Run};

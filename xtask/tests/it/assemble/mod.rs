@@ -9,9 +9,9 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use xtask::assemble::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, NOTES_FILE, SBOM_FILE};
+use xtask::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, NOTES_FILE, SBOM_FILE};
+use xtask::formats::{ProbeRecord, Receipt};
 use xtask::host::{digest, files};
-use xtask::record::{ProbeRecord, Receipt};
 
 use crate::fake_github::FakeGitHub;
 use crate::harness::fixture::{TAG, host_leg};

@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use wait_timeout::ChildExt;
-use xtask::assemble::{MANIFEST_FILE, METADATA_FILES};
+use xtask::formats::{MANIFEST_FILE, METADATA_FILES};
+use xtask::formats::{ProbeRecord, Receipt};
 use xtask::host::{digest, files};
-use xtask::record::{ProbeRecord, Receipt};
 
 use super::Scene;
 use crate::fake_github::{FakeGitHub, Fault, Operation, Release};

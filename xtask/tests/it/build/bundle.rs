@@ -3,9 +3,9 @@
 use std::fs;
 use std::process::Command;
 
+use xtask::formats::Receipt;
 use xtask::host::{digest, files};
-use xtask::leg::Os;
-use xtask::record::Receipt;
+use xtask::model::Os;
 
 use crate::harness::fixture::{TAG, listing};
 use crate::harness::{Project, Run};

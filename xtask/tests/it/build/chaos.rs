@@ -12,7 +12,7 @@ use fastrand::Rng;
 use wait_timeout::ChildExt;
 use xtask::host::files;
 
-use crate::harness::Project;
+use crate::harness::{Project, entries};
 
 const DEFAULT_SEEDS: u64 = 2;
 const READS_THE_HEADER: &str = "stable-diffusion.cpp";
@@ -86,7 +86,7 @@ fn build_through_chaos(seed: u64) -> usize {
         project.build(&[]).exits(0);
         let is_clean = fs::read(project.asset()).unwrap() == project.clean_asset(&[]);
         assert!(is_clean, "seed {seed}, {kind:?}: the zip is not that of a clean build");
-        assert_eq!(files::entries(&project.path("dist")).len(), 2, "something was left in dist");
+        assert_eq!(entries(&project.path("dist")).len(), 2, "something was left in dist");
         edit(&project, Edit::NearerHeader, 0);
     }
     kills

@@ -2,11 +2,10 @@
 
 use std::process::Stdio;
 
-use xtask::host::files;
-use xtask::record::Receipt;
+use xtask::formats::Receipt;
 
-use crate::harness::Project;
 use crate::harness::fixture::host_leg;
+use crate::harness::{Project, entries};
 
 fn log(project: &Project) -> String {
     project.read(&format!("target/sd/legs/{}/build.log", host_leg()))
@@ -35,7 +34,7 @@ fn a_compile_error_is_shown_and_a_rerun_compiles_only_what_changed() {
     } else {
         assert!(!log(&project).contains("base.c.o"));
     }
-    assert_eq!(files::entries(&project.path("dist")).len(), 2);
+    assert_eq!(entries(&project.path("dist")).len(), 2);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::Command;
 use xtask::host::{files, pip};
 
 use crate::harness::fixture::{host_leg, listing};
-use crate::harness::{Project, Run};
+use crate::harness::{Project, Run, entries};
 
 const LIST_DEVICES: &str = "\
 import ctypes, sys
@@ -23,7 +23,7 @@ fn python_loads_it_from_another_folder_and_it_finds_the_cpu() {
     assert!(!listing(&folder).iter().any(|file| file.starts_with("sd-cli")));
 
     let is_library = |path: &_| files::name(path).contains("stable-diffusion.");
-    let library = files::entries(&folder).into_iter().find(|path| is_library(path)).unwrap();
+    let library = entries(&folder).into_iter().find(|path| is_library(path)).unwrap();
     let mut python = Command::new(pip::python().unwrap());
     python.args(["-c", LIST_DEVICES]).arg(library).current_dir(project.path("source"));
     Run::of(&mut python).exits(0).says("CPU");

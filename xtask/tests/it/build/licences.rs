@@ -1,7 +1,7 @@
 //! Licences are found in the source, and a component is listed only if its code was compiled.
 
+use xtask::formats::Receipt;
 use xtask::host::files;
-use xtask::record::Receipt;
 
 use crate::harness::Project;
 

@@ -2,20 +2,20 @@
 
 use xtask::host::files;
 
-use crate::harness::Project;
+use crate::harness::{Project, entries};
 
 #[test]
 fn a_path_that_cmake_would_misread_is_refused_before_anything_runs() {
     let project = Project::with_source();
     project.write("models/keep", "precious");
-    let before = files::entries(&project.path(""));
+    let before = entries(&project.path(""));
     for flag in ["--work-dir", "--cache-dir"] {
         for folder in ["models;old", "a$b", "a[b"] {
             project.build(&[flag, folder]).exits(2).says(flag).says(folder);
         }
     }
     assert_eq!(project.read("models/keep"), "precious");
-    assert_eq!(files::entries(&project.path("")), before);
+    assert_eq!(entries(&project.path("")), before);
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::fs;
 
 use xtask::host::{files, unpack};
 
-use crate::harness::Project;
 use crate::harness::fixture::{TAG, host_leg};
 use crate::harness::repository::Upstream;
+use crate::harness::{Project, entries};
 
 fn configure(project: &Project, keys: &str) {
     project.append("targets.toml", &format!("\n[project]\n{keys}\n"));
@@ -25,7 +25,7 @@ fn a_project_that_is_not_built_in_is_released_as_a_tarball() {
          smoke_tests = [{ arguments = ['--version'], prints = 'version {tag}' }]",
     );
     project.build(&[]).exits(0);
-    let asset = files::entries(&project.path("dist")).remove(0);
+    let asset = entries(&project.path("dist")).remove(0);
     assert!(
         files::name(&asset).starts_with(&format!("speak-{TAG}-"))
             && files::name(&asset).ends_with(".tar.gz")
@@ -36,11 +36,11 @@ fn a_project_that_is_not_built_in_is_released_as_a_tarball() {
     // With no record and no configuration, the gate finds the program and its plugins by itself.
     let elsewhere = Project::empty();
     unpack::archive(&asset, &elsewhere.path("")).unwrap();
-    let folder = files::entries(&elsewhere.path("")).remove(0);
+    let folder = entries(&elsewhere.path("")).remove(0);
     fs::remove_file(folder.join("sd-bundle.json")).unwrap();
     let gate = || elsewhere.run(&["gate", folder.to_str().unwrap(), "--run"]);
     gate().exits(0).never_says("sd-cli");
-    let mut files = files::entries(&folder).into_iter();
+    let mut files = entries(&folder).into_iter();
     if let Some(base) = files.find(|path| files::name(path).contains("ggml-base")) {
         fs::remove_file(base).unwrap();
         gate().exits(1).says("ggml-base");
@@ -79,8 +79,8 @@ fn without_studio_the_programs_may_share_the_library() {
     project.build(&[]).exits(2).says("studio = false");
     configure(&project, "studio = false");
     project.build(&[]).exits(0).never_says("warning");
-    unpack::archive(&files::entries(&project.path("dist"))[0], &project.path("out")).unwrap();
-    assert!(files::entries(&project.path("out"))[0].join("libstable-diffusion.so").is_file());
+    unpack::archive(&entries(&project.path("dist"))[0], &project.path("out")).unwrap();
+    assert!(entries(&project.path("out"))[0].join("libstable-diffusion.so").is_file());
 }
 
 #[test]

@@ -1,10 +1,8 @@
 //! A rerun gives what a clean build would, whatever changed in between.
 
-use xtask::host::files;
-
-use crate::harness::Project;
 use crate::harness::Run;
 use crate::harness::fixture::{PATH, host_leg};
+use crate::harness::{Project, entries};
 
 #[cfg(unix)]
 #[test]
@@ -84,5 +82,5 @@ fn what_a_killed_run_half_wrote_is_removed() {
     halves.iter().for_each(|half| project.write(half, "half"));
     project.build(&[]).exits(0);
     halves.iter().for_each(|half| assert!(!project.path(half).exists(), "{half}"));
-    assert_eq!(files::entries(&project.path("dist")).len(), 3);
+    assert_eq!(entries(&project.path("dist")).len(), 3);
 }

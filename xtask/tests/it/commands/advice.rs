@@ -1,7 +1,7 @@
 //! `doctor` and `which`.
 
-use xtask::leg::Gfx;
-use xtask::toolchain::doctor;
+use xtask::backend;
+use xtask::model::Gfx;
 
 use crate::harness::{Project, Run};
 
@@ -64,7 +64,8 @@ fn amd_gpus_are_read_from_the_kernels_topology() {
             format!("simd_count 8\ngfx_target_version {version}\n"),
         );
     }
-    let found = doctor::amd_gpus(&project.path("")).into_iter().map(|gpu| gpu.gfx.to_string());
+    let found =
+        backend::gpus_in_topology(&project.path("")).into_iter().map(|gpu| gpu.gfx.to_string());
     assert_eq!(Vec::from_iter(found), ["gfx90a", "gfx1151"]);
 }
 

@@ -1,8 +1,9 @@
 use serde_json::json;
+use xtask::build::plan::Conditions;
 use xtask::config::Config;
 use xtask::host::files;
-use xtask::leg::{Product, Tag};
-use xtask::plan::{Circumstances, Invocation};
+use xtask::model::Invocation;
+use xtask::model::{Product, Tag};
 
 use crate::harness::{Project, repository};
 
@@ -60,8 +61,8 @@ fn a_distributions_rocm_keeps_its_device_libraries_and_lends_comgr_a_search_path
     let (mut leg, tag) = (config.leg("linux-x64-rocm").unwrap().clone(), Tag::placeholder());
     leg.promise.product = Product::Library;
     let clang_folder = Some("/usr/lib/llvm-21/bin".to_owned());
-    let circumstances = Circumstances { clang_folder, ..Circumstances::usual(&leg, &tag) };
-    let invocation = Invocation::new(&config.presets, &leg, &circumstances).unwrap();
+    let conditions = Conditions { clang_folder, ..Conditions::usual(&leg, &tag) };
+    let invocation = Invocation::new(&config.presets, &leg, &conditions).unwrap();
     assert!(!invocation.environment.contains_key("ROCM_PATH"));
     assert!(invocation.cache["CMAKE_SHARED_LINKER_FLAGS_INIT"].contains("-l:libamd_comgr.so.3"));
 }

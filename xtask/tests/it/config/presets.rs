@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use xtask::config::Config;
-use xtask::leg::{Cache, Product};
+use xtask::model::{Cache, Product};
 
 use crate::harness::fixture::{BUILD_TOOLS, PATH};
 use crate::harness::{Project, Run, copy_folder};

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use xtask::assemble::Manifest;
+use xtask::formats::Manifest;
+use xtask::formats::{BundleRecord, ProbeRecord, Receipt};
 use xtask::host::files;
-use xtask::record::{BundleRecord, ProbeRecord, Receipt};
 
 use crate::harness::{Project, Run, copy_folder, repository};
 
@@ -55,7 +55,8 @@ fn what_the_first_release_stored_is_read_whole() {
         ("sd-prebuilt-manifest.json", reread::<Manifest>),
     ];
     files.iter().for_each(|(name, reread)| assert_contains(&reread(&stored(name)), &stored(name)));
-    xtask::assemble::check_seal(&repository().join("xtask/tests/released/626fb3e/stored")).unwrap();
+    xtask::formats::assembled::check(&repository().join("xtask/tests/released/626fb3e/stored"))
+        .unwrap();
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The shipped configuration releases everything that the mirror does.
 
 use xtask::config::Config;
-use xtask::leg::{Backend, Runtime};
+use xtask::model::{Backend, Runtime};
 
 use crate::harness::repository;
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
 
+use xtask::build::toolchain::BuildTools;
 use xtask::config::Config;
+use xtask::host::Workspace;
 use xtask::host::{files, unpack};
-use xtask::toolchain::BuildTools;
-use xtask::workspace::Workspace;
 
-use super::{Project, Run, copy_folder, repository};
+use super::{Project, Run, copy_folder, entries, repository};
 
 pub const TAG: &str = "trial-1";
 
@@ -97,7 +97,7 @@ impl Project {
     pub fn assets(&self) -> Vec<PathBuf> {
         let is_asset =
             |path: &PathBuf| path.extension().is_some_and(|it| it == "zip" || it == "sdlib");
-        files::entries(&self.path("dist")).into_iter().filter(is_asset).collect()
+        entries(&self.path("dist")).into_iter().filter(is_asset).collect()
     }
 
     #[track_caller]
@@ -113,7 +113,7 @@ impl Project {
         files::copy(&self.asset(), &zip).unwrap();
         files::remove(&folder).unwrap();
         unpack::archive(&zip, &folder).unwrap();
-        files::entries(&folder).pop().unwrap()
+        entries(&folder).pop().unwrap()
     }
 
     /// Removes every leg but these, and the entries that only the others name.

@@ -1,5 +1,6 @@
 //! A scratch project in which tests run the real program.
 
+pub mod cuda_site;
 pub mod fixture;
 pub mod mirror;
 pub mod repository;
@@ -23,12 +24,11 @@ pub struct Project {
 
 impl Project {
     pub fn empty() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("sd xtask ").tempdir().unwrap() }
+        Self::with_prefix("sd xtask ")
     }
 
-    #[cfg(feature = "lab")]
-    pub fn without_a_space() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("sd-xtask-").tempdir().unwrap() }
+    pub fn with_prefix(prefix: &str) -> Self {
+        Self { folder: tempfile::Builder::new().prefix(prefix).tempdir().unwrap() }
     }
 
     /// Starts from the tests' own small configuration.
@@ -116,6 +116,10 @@ impl Project {
 
 /// A loopback address on which nothing listens.
 pub const DEAD_END: &str = "http://127.0.0.1:9";
+
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    files::list(folder).unwrap()
+}
 
 pub fn copy_folder(from: &Path, to: &Path) {
     for file in files::files_below(from).unwrap() {

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use xtask::build::pack;
 use xtask::host::{digest, files};
-use xtask::pack;
 
 use super::{MIB, noise, pack_and_read, read_with_every_reader, text};
 use crate::harness::Project;
@@ -45,7 +45,7 @@ fn the_result_describes_the_zip() {
     project.write("bundle/lib/library", text(2 * MIB));
     files::create_folder(&project.path("bundle/outputs")).unwrap();
     let out = project.path("bundle.zip");
-    let packed = pack::zip_folder(&project.path("bundle"), &out).unwrap();
+    let packed = pack::folder(&project.path("bundle"), &out).unwrap();
     assert_eq!(packed.sha256, digest::sha256(&fs::read(&out).unwrap()));
     assert_eq!(packed.size, out.metadata().unwrap().len());
 

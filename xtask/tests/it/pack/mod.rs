@@ -43,8 +43,7 @@ fn pack_and_read(project: &Project) -> Vec<Seen> {
 #[track_caller]
 fn read_with_every_reader(project: &Project, zip: &str) -> Vec<Seen> {
     let zip = project.path(zip);
-    #[cfg(feature = "lab")]
-    {
+    if env!("CARGO_CRATE_NAME") == "lab" {
         Run::of(Command::new("unzip").arg("-tq").arg(&zip)).exits(0);
         let seven_zip = Run::of(Command::new("7z").arg("t").arg(&zip)).exits(0);
         assert!(!seven_zip.stdout.to_lowercase().contains("warning"), "{seven_zip:?}");

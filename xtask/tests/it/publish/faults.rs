@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use xtask::assemble::CHECKSUMS_FILE;
+use xtask::formats::CHECKSUMS_FILE;
 
 use super::{FILE_COUNT, REPOSITORY, Scene, TAG, chaos};
 use crate::fake_github::Operation::{self, *};

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 
 use serde_json::json;
-use xtask::assemble::{CHECKSUMS_FILE, NOTES_FILE};
+use xtask::formats::{CHECKSUMS_FILE, NOTES_FILE};
 
 use super::{LABELS, REPOSITORY, Scene, TAG, asset_name};
 use crate::harness::{Project, Run, copy_folder};

@@ -14,7 +14,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use xtask::assemble::{self, CHECKSUMS_FILE, MANIFEST_FILE, NOTES_FILE};
+use xtask::formats::{CHECKSUMS_FILE, MANIFEST_FILE, NOTES_FILE, assembled};
 use xtask::host::digest;
 
 use crate::fake_github::{FakeGitHub, Operation, Release, TOKEN};
@@ -53,7 +53,7 @@ impl Scene {
     }
 
     fn seal(&self) {
-        assemble::seal(&self.project.path("dist")).unwrap();
+        assembled::write(&self.project.path("dist"), &[]).unwrap();
     }
 
     fn edit_manifest(&self, edit: impl FnOnce(&mut Value)) {

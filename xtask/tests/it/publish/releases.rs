@@ -3,7 +3,7 @@
 use std::fs;
 
 use jiff::Timestamp;
-use xtask::assemble::{CHECKSUMS_FILE, MANIFEST_FILE};
+use xtask::formats::{CHECKSUMS_FILE, MANIFEST_FILE};
 
 use super::{COMMIT, FILE_COUNT, LABELS, NOTES, REPOSITORY, Scene, TAG, asset_name};
 use crate::fake_github::{Operation, Release};

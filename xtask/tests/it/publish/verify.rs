@@ -4,9 +4,9 @@ use std::fs;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use xtask::assemble::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE};
+use xtask::build::pack;
+use xtask::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE};
 use xtask::host::digest;
-use xtask::pack;
 
 use super::{REPOSITORY, TAG, asset_name};
 use crate::fake_github::{FakeGitHub, Fault, Operation};
@@ -32,7 +32,7 @@ fn bundle() -> Vec<u8> {
     project.write("bundle/sd-cli", &program);
     project.write("bundle/sd-server", &program);
     project.write("bundle/LICENSE", "MIT");
-    pack::zip_folder(&project.path("bundle"), &project.path("bundle.zip")).unwrap();
+    pack::folder(&project.path("bundle"), &project.path("bundle.zip")).unwrap();
     fs::read(project.path("bundle.zip")).unwrap()
 }
 

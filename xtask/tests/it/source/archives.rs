@@ -3,8 +3,8 @@
 use xtask::host::{digest, files};
 
 use super::{archived_text, prepare, run_source, unpacked, write_tar, write_tree};
-use crate::harness::Project;
 use crate::harness::repository::Upstream;
+use crate::harness::{Project, entries};
 
 #[test]
 fn our_archive_keeps_its_stamp_packed_or_unpacked_until_it_is_edited() {
@@ -56,5 +56,5 @@ fn a_link_does_not_carry_a_file_of_this_machine_into_the_archive() {
     sd.git(&["add", "link"]);
     sd.commit("linked", "");
     run_source(&project, &["--source", "trial"]).exits(1).says("outside the source");
-    assert!(files::entries(&project.path("dist")).is_empty());
+    assert!(entries(&project.path("dist")).is_empty());
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use xtask::config::Config;
+use xtask::host::Workspace;
 use xtask::host::files;
-use xtask::workspace::Workspace;
 
 use super::{MAIN_TEXT, prepare, require_fix, run_source, unpacked, write_tree};
 use crate::harness::Project;
@@ -114,7 +114,8 @@ fn old_trees_are_evicted_but_never_one_that_is_in_use() {
     let workspace = Workspace { work: project.path("work"), cache: project.path("cache") };
     let obtain = |text: &str| {
         project.write("sd/src/main.cpp", text);
-        xtask::source::obtain(&config, &workspace, project.path("sd").to_str(), None).unwrap()
+        xtask::build::source::obtain(&config, &workspace, project.path("sd").to_str(), None)
+            .unwrap()
     };
     let held = obtain("held");
     let dropped = obtain("dropped").tree;

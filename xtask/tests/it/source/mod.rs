@@ -19,7 +19,7 @@ use serde_json::Value;
 use xtask::host::{files, unpack};
 
 use crate::harness::repository::MAIN_TEXT;
-use crate::harness::{Project, Run};
+use crate::harness::{Project, Run, entries};
 
 /// Settings that would change a checkout, a merge or a patch if they were obeyed.
 const ODD_GIT_SETTINGS: &str = "\
@@ -62,7 +62,7 @@ fn archive_path(project: &Project, prepared: &Value) -> PathBuf {
 fn unpacked(project: &Project, prepared: &Value) -> PathBuf {
     let folder = project.path(&format!("unpacked/{}", prepared["sha256"].as_str().unwrap()));
     unpack::archive(&archive_path(project, prepared), &folder).unwrap();
-    files::entries(&folder).pop().unwrap()
+    entries(&folder).pop().unwrap()
 }
 
 fn archived_text(project: &Project, prepared: &Value, file: &str) -> String {

@@ -2,14 +2,14 @@
 
 mod lock;
 
-use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
 use serde_json::json;
+use xtask::build::toolchain::VisualStudio;
 use xtask::host::{digest, files};
-use xtask::leg::Arch;
-use xtask::toolchain::VisualStudio;
+use xtask::model::Arch;
 
+use crate::harness::cuda_site::serve_cuda;
 use crate::harness::fixture::{PATH, listing};
 use crate::harness::mirror::Mirror;
 use crate::harness::{Project, Run};
@@ -25,39 +25,6 @@ fn cuda_site(size: u64) -> (Project, Mirror) {
     mirror.serve_toolchain(&project, "cuda12");
     serve_cuda(&mirror, "12.8.1", Some(size));
     (project, mirror)
-}
-
-/// A toolkit for Windows. The manifest gives `size` for each archive, or else the true one.
-pub fn serve_cuda(mirror: &Mirror, version: &str, size: Option<u64>) {
-    let mut manifest = json!({});
-    for component in [
-        "cuda_nvcc",
-        "cuda_cudart",
-        "cuda_cccl",
-        "libcublas",
-        "cuda_crt",
-        "libnvvm",
-        "cuda_nvprune",
-    ] {
-        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-        for name in ["LICENSE", &format!("bin/{component}.dll")] {
-            zip.start_file(
-                format!("{component}-archive/{name}"),
-                zip::write::SimpleFileOptions::default(),
-            )
-            .unwrap();
-            zip.write_all(component.as_bytes()).unwrap();
-        }
-        let (path, zip) = (
-            format!("{component}/windows-x86_64/{component}.zip"),
-            zip.finish().unwrap().into_inner(),
-        );
-        let size = size.unwrap_or(zip.len() as u64);
-        let entry = json!({ "relative_path": path, "sha256": digest::sha256(&zip), "size": size.to_string() });
-        manifest[component] = json!({ "windows-x86_64": entry });
-        mirror.add(&path, zip);
-    }
-    mirror.add(&format!("redistrib_{version}.json"), manifest.to_string());
 }
 
 #[test]

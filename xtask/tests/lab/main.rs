@@ -1,0 +1,28 @@
+//! Tests that need what `.ci/tools` installs, on x86-64 Linux. Without it they fail, never skip.
+
+#[path = "../it/fake_github/mod.rs"]
+#[allow(dead_code, reason = "the other test program uses the rest")]
+mod fake_github;
+#[path = "../it/harness/mod.rs"]
+#[allow(dead_code, reason = "the other test program uses the rest")]
+mod harness;
+#[path = "../it/pack/mod.rs"]
+mod pack;
+
+mod ccache;
+mod cuda;
+mod gate;
+mod probe;
+mod profiles;
+
+mod real_build;
+mod rocm;
+mod rocm_wheels;
+mod shards;
+mod signing;
+mod studio;
+mod therock;
+mod today;
+mod windows;
+mod workbench;
+mod workflow;
