@@ -108,6 +108,7 @@ fn resolve_leg(
         required: entry.required,
         release,
         preset,
+        linked: entry.linked,
         defines,
         compiler: cache.remove("CMAKE_CXX_COMPILER"),
         fixes: all_named("fixes", &file.fixes, &entry.fixes)?,

@@ -125,6 +125,9 @@ pub struct LegEntry {
     /// The CMake preset. The default is `<os>-<arch>-<backend>`.
     #[schemars(with = "Option<String>")]
     pub preset: Option<Spanned<String>>,
+    /// Build with the backends linked in, although the preset asks for plugins.
+    #[serde(default)]
+    pub linked: bool,
     /// CMake cache variables, laid over the preset.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Define>")]

@@ -59,6 +59,9 @@ pub struct SourceSettings {
     /// Patch files to apply last, in order.
     #[serde(default)]
     pub patches: Vec<Patch>,
+    /// Build with the backends linked in, although the preset asks for plugins.
+    #[serde(default)]
+    pub linked: bool,
     /// A Python source package that vendors the tree, as `name==version`.
     pub package: Option<String>,
     /// The package's SHA-256.

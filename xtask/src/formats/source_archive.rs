@@ -1,5 +1,7 @@
 //! What a source archive says about itself, in a file at the top of its tree.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Stamp;
@@ -29,4 +31,8 @@ pub struct TreeFacts {
     /// The head is an upstream release, and the project keeps such a tag unless the tree is changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_release_tag: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub linked: bool,
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
 }

@@ -46,6 +46,8 @@ pub struct Leg {
     pub promise: Promise,
     pub toolchain: Toolchain,
     pub preset: String,
+    /// The backends are linked in, although the preset asks for plugins.
+    pub linked: bool,
     pub defines: Cache,
     /// The C++ compiler that the preset or the defines name, if they name one.
     pub compiler: Option<String>,

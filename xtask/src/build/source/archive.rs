@@ -61,6 +61,8 @@ impl Source {
             tree_sha256: tree::sha256(&self.tree, &listed)?,
             description: TreeFacts {
                 differences: self.differences.clone(),
+                linked: self.linked,
+                settings: self.settings.clone(),
                 ..TreeFacts::new(self.stamp.clone(), self.ancestors.clone())
             },
         };

@@ -17,6 +17,7 @@ mod remote;
 mod repository;
 mod results;
 mod search;
+mod settings;
 mod store;
 mod submodules;
 mod tree;
@@ -31,6 +32,7 @@ use anyhow::Result;
 use self::naming::Change;
 use self::patches::Patched;
 pub(crate) use self::remote::github_server;
+pub use self::settings::{Settings, configured_settings, current_settings};
 use crate::config::{Config, SourceSettings};
 use crate::formats::Stamp;
 use crate::formats::source_archive::TreeFacts;
@@ -46,6 +48,10 @@ pub struct Source {
     /// A folder of the cache. It stays as it is for as long as this value lives.
     pub tree: PathBuf,
     pub stamp: Stamp,
+    /// The backends are linked in, although the preset asks for plugins.
+    pub linked: bool,
+    /// The pins, patches and submodule rules under which the tree was made.
+    pub settings: Settings,
     /// Pins, patches and submodules that were left out, and why.
     pub warnings: Vec<String>,
     /// How a user's tree differs from the configured source. Any of these makes a build local-only.
@@ -118,6 +124,11 @@ pub(super) fn prepare(
             ));
         }
     };
+    if source.settings.is_empty() && !source.linked {
+        let name = if config.sources.contains_key(spec) { spec } else { &config.release.source };
+        source.settings = settings::of(config, name)?;
+        source.linked = config.sources.get(name).is_some_and(|entry| entry.linked);
+    }
     if let Some(tag) = tag {
         source.stamp.tag = tag.clone();
     }
@@ -133,6 +144,8 @@ impl TreeFacts {
             warnings: Vec::new(),
             differences: Vec::new(),
             keeps_release_tag: false,
+            linked: false,
+            settings: Settings::new(),
         }
     }
 

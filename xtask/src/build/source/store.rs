@@ -40,10 +40,13 @@ pub fn find_or_prepare(
         evict_oldest(&store)?;
         files::write_json(&described, &prepare(&tree)?)
     })?;
-    let TreeFacts { stamp, ancestors, warnings, differences, .. } = files::read_json(&described)?;
+    let TreeFacts { stamp, ancestors, warnings, differences, linked, settings, .. } =
+        files::read_json(&described)?;
     Ok(Source {
         tree,
         stamp,
+        linked,
+        settings,
         warnings,
         differences,
         ancestors,

@@ -17,6 +17,12 @@ pub fn derive(other_project: Option<&DocumentMut>, fork: Option<&Repository>) ->
     legs(&mut file).for_each(|leg| drop(leg.remove("runtime")));
     // Beside a bundled CUDA runtime they save little, and most forks want few assets.
     legs(&mut file).for_each(|leg| drop(leg.remove("profiles")));
+    // Upstream's ggml cannot build plugins for Windows on Arm. The Unsloth mirror's patches add that.
+    for leg in legs(&mut file) {
+        if leg["os"].as_str() == Some("windows") && leg["arch"].as_str() == Some("arm64") {
+            leg.insert("linked", toml_edit::value(true));
+        }
+    }
 
     let mut head = String::from("#:schema targets.schema.json\n\n");
     let upstream = other_project.unwrap_or(&file)["sources"]["upstream"]["git"].as_str();

@@ -23,7 +23,9 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
     let (before, signer) = bundling.split_once("# Smart App Co").unwrap();
     let after = &signer[signer.find("[gfx]").unwrap()..];
     let unsigned = format!("{before}{after}").replace("signer = \"azure\"\n", "");
-    assert_eq!(legs(project.read("targets.toml")), unsigned);
+    let runner = "runner = \"windows-11-arm\"\n";
+    let linked = unsigned.replace(runner, &format!("{runner}linked = true\n"));
+    assert_eq!(legs(project.read("targets.toml")), linked);
 }
 
 #[test]
