@@ -4,7 +4,7 @@ on:
   schedule:
     - cron: "17 3 * * *"
   pull_request:
-    paths: [targets.*, "cmake-presets/**", "xtask/src/**", ".github/**"]
+    paths: [targets.*, "cmake-presets/**", "xtask/src/**", "xtask/audit/**", ".github/**"]
   workflow_dispatch:
     inputs:
       ref: &ref { type: string, description: "The branch, tag or commit of the source, such as pull/12/head" }

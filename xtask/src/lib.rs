@@ -4,7 +4,6 @@
 
 pub mod audit;
 pub mod backend;
-pub mod binary;
 pub mod build;
 pub mod cli;
 pub mod config;
@@ -15,4 +14,5 @@ pub mod model;
 mod release;
 pub mod studio;
 
-use self::host::usage::usage_error;
+pub use ggml_audit::binary;
+use ggml_audit::usage_error;

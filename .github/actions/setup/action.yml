@@ -44,7 +44,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH/../../.."
-        hash=$(find Cargo.* targets.toml cmake-presets xtask/Cargo.toml xtask/build.rs xtask/src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
+        hash=$(find Cargo.* targets.toml cmake-presets xtask/Cargo.toml xtask/build.rs xtask/src xtask/audit -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
         echo "key=sd-xtask-$RUNNER_OS-$RUNNER_ARCH-$(cc -dumpversion 2>/dev/null)-$hash" >>"$GITHUB_OUTPUT"
 
     - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5

@@ -1,10 +1,12 @@
 //! GPU SDKs: how a backend uses its own, and one on disk, whoever installed it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use super::GpuCompiler;
 use crate::host::package::Package;
 use crate::host::{files, process};
 use crate::model::{Backend, Invocation, Leg, Os, Promise, SdkPin, Toolchain};
@@ -38,6 +40,11 @@ pub struct SdkKind {
     pub installer: Option<Installer>,
     /// Set if the system's own packages will do instead: those of apt, Homebrew and winget.
     pub packages: Option<[&'static str; 3]>,
+    /// The build folder of a second CMake project that it configures, below the first one's.
+    pub nested_build: Option<&'static str>,
+    /// Set if the backend compiles separate code for each kind of GPU.
+    pub gpu_compiler: Option<GpuCompiler>,
+    pub kernel_files: Option<KernelFiles>,
 }
 
 impl SdkKind {
@@ -56,6 +63,18 @@ pub struct Installer {
     pub sdk: fn(&Leg, &SdkPin, &[PathBuf]) -> Result<Sdk>,
     /// Set if installing runs the vendor's Python code.
     pub oldest_python: Option<[u32; 2]>,
+}
+
+/// The files in which one of the SDK's libraries keeps its kernels for the promised targets.
+pub type KernelFiles =
+    fn(&Promise, leave_out_unused: bool, &Sdk, library: &Path) -> Result<Vec<DataFile>>;
+
+pub struct DataFile {
+    /// In the bundle.
+    pub path: String,
+    pub from: PathBuf,
+    /// The file names of all libraries that keep kernels in it, even those that do not ship.
+    pub libraries: BTreeSet<String>,
 }
 
 pub type Packages = Vec<Box<dyn Package>>;
@@ -104,7 +123,8 @@ impl Sdk {
     pub(crate) fn at(backend: Backend, root: &Path) -> Result<Self> {
         let root = dunce::canonicalize(root)
             .map_err(|error| usage_error!("--sdk {}: {error}", root.display()))?;
-        let kind = backend.sdk().ok_or_else(|| usage_error!("a {backend} leg takes no --sdk"))?;
+        let kind =
+            SdkKind::of(backend).ok_or_else(|| usage_error!("a {backend} leg takes no --sdk"))?;
         let program = root.join("bin").join(Os::HOST.executable(kind.program));
         if !program.is_file() {
             return Err(usage_error!(
@@ -120,7 +140,7 @@ impl Sdk {
     }
 
     pub fn description(&self) -> String {
-        format!("{} {}", self.backend.sdk().map_or("SDK", |kind| kind.title), self.version)
+        format!("{} {}", SdkKind::of(self.backend).map_or("SDK", |kind| kind.title), self.version)
     }
 
     /// The C++ compiler that it brings for the host's code too, if it does.
@@ -134,7 +154,7 @@ impl Sdk {
             version: None,
         };
         let mut invocation = Invocation::default();
-        (self.backend.sdk()?.configure)(&mut invocation, promise, &paths);
+        (SdkKind::of(self.backend)?.configure)(&mut invocation, promise, &paths);
         invocation.cache.remove("CMAKE_CXX_COMPILER").map(PathBuf::from)
     }
 
@@ -146,14 +166,9 @@ impl Sdk {
         })
     }
 
-    /// A file that lets a program start without the driver's library `name`: CUDA's stub, which
-    /// finds no device, or the Vulkan loader.
-    pub(crate) fn driver_stub(&self, name: &str) -> Option<PathBuf> {
-        let unversioned = name.split_inclusive(".so").next()?;
-        let folders = self.library_folders().chain([self.root.join("lib/VulkanLoader/lib")]);
-        let mut candidates =
-            folders.flat_map(|folder| [folder.join("stubs").join(unversioned), folder.join(name)]);
-        candidates.find(|path| path.is_file())
+    /// Where the probe looks for what stands in for a driver or a runtime that the machine lacks.
+    pub fn stand_in_folders(&self) -> Vec<PathBuf> {
+        self.library_folders().chain([self.root.join("lib/VulkanLoader/lib")]).collect()
     }
 
     pub fn library_folders(&self) -> impl Iterator<Item = PathBuf> {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::backend::SdkKind;
 use crate::host::{Workspace, digest};
 use crate::model::{Backend, Leg, Os};
 use crate::studio::LONGEST_WINDOWS_PATH;
@@ -34,7 +35,8 @@ fn on(host: Os, workspace: &Workspace, leg_id: &str, backend: Backend) -> Result
 }
 
 fn depth(backend: Backend) -> usize {
-    backend.description().ggml.nested_build.map_or(0, |folder| folder.len() + 1) + TRIAL_DEPTH
+    SdkKind::of(backend).and_then(|kind| kind.nested_build).map_or(0, |folder| folder.len() + 1)
+        + TRIAL_DEPTH
 }
 
 #[cfg(test)]

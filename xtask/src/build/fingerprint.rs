@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::Build;
+use crate::backend::SdkKind;
 use crate::host::{digest, files, process};
 use crate::model::{Invocation, Os};
 
@@ -31,7 +32,7 @@ pub(super) fn of(build: &Build<'_>, invocation: &Invocation, listed: &[PathBuf])
         facts.extend(describe(build, language, &name)?);
     }
     // Such as glslc, which the source runs by itself.
-    let sdk_program = build.request.leg.promise.backend.sdk().map(|kind| kind.program);
+    let sdk_program = SdkKind::of(build.request.leg.promise.backend).map(|kind| kind.program);
     if let Some(program) = sdk_program.and_then(|name| build.tools.environment.find(name)) {
         facts.push(content(build, &program)?);
     }

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::{Build, sign};
 use crate::audit::gate::{self, Expected, Report, Rule};
 use crate::audit::probe;
+use crate::backend::Sdk;
 use crate::build::pack::{self, Member};
 use crate::build::stage::{self, Built};
 use crate::formats::{GateFailure, ProbeRecord, Receipt};
@@ -135,8 +136,9 @@ fn judge(
         report.forgive_floor();
     }
     let earlier = report.not_checked.len();
+    let sdk_folders = build.tools.sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
     // The audit has compared every file's hash, so unpacking would only give this folder again.
-    probe::start(folder, build.tools.sdk.as_ref(), &mut report)?;
+    probe::start(folder, &sdk_folders, &mut report)?;
     let not_run = report.not_checked[earlier..].to_vec();
     Ok((report, not_run))
 }

@@ -12,7 +12,7 @@ use super::finish::{self, Finished};
 use super::stage::Built;
 use super::toolchain::Tools;
 use super::{Build, BuildRequest, Outcome, reuse};
-use crate::backend::{GpuCode, Pruner};
+use crate::backend::{GpuCode, GpuCompiler, Pruner};
 use crate::binary::Mapped;
 use crate::host::{console, process};
 use crate::model::{Leg, Os};
@@ -62,7 +62,7 @@ pub(super) fn finish_all(
 }
 
 fn pruner(leg: &Leg, tools: &Tools) -> Option<(&'static Pruner, PathBuf)> {
-    let pruner = leg.promise.backend.targets()?.pruner.as_ref()?;
+    let pruner = GpuCompiler::of(leg.promise.backend)?.pruner.as_ref()?;
     Some((pruner, tools.sdk.as_ref()?.root.join("bin").join(Os::HOST.executable(pruner.program))))
 }
 

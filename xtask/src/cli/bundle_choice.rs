@@ -29,12 +29,12 @@ impl BundleChoice {
             Some(id) => (Some(self.promise_in(context.config()?.leg(id)?)), Vec::new()),
             None => (None, context.optional_config()?.map(|it| it.legs).unwrap_or_default()),
         };
-        gate::audit_among(&self.path, &Expected { promise, gfx }, &legs)
+        ggml_audit::gate::audit(&self.path, &Expected { promise, gfx }, &gate::known(&legs))
     }
 
     /// A bundle that is named after one of the leg's profiles is held to that profile.
     fn promise_in(&self, leg: &Leg) -> Promise {
-        let named = Leg::named(&files::name(&self.path), std::slice::from_ref(leg));
-        named.unwrap_or_else(|| leg.clone()).promise
+        let known = gate::known(std::slice::from_ref(leg));
+        known.promise_of(&files::name(&self.path)).unwrap_or(&leg.promise).clone()
     }
 }

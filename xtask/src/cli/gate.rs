@@ -38,7 +38,8 @@ pub fn run(context: &Context, Args { bundle, run, sdk, json }: Args) -> Result<(
     if run {
         let backend = report.promise.as_ref().map(|promise| promise.backend);
         let sdk = backend.zip(sdk).map(|(backend, root)| Sdk::at(backend, &root)).transpose()?;
-        probe::start(&bundle.path, sdk.as_ref(), &mut report)?;
+        let sdk_folders = sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
+        probe::start(&bundle.path, &sdk_folders, &mut report)?;
     }
     if json {
         console::result_json(&report)?;

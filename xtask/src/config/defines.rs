@@ -1,7 +1,7 @@
 //! Keeps CMake variables from contradicting the leg, wherever they were written.
 
 use super::processor_flags::raised_baseline;
-use crate::backend;
+use crate::backend::{self, GpuCompiler};
 use crate::model::{Product, Promise, is_on};
 use crate::studio;
 
@@ -46,7 +46,7 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
 
 /// The leg's key from which a variable follows, so that it may not be set any other way.
 fn deriving_key(variable: &str) -> Option<&'static str> {
-    let mut targets = backend::ALL.iter().filter_map(|it| it.targets.as_ref());
+    let mut targets = backend::ALL.iter().filter_map(|it| GpuCompiler::of(it.backend));
     match variable {
         "CMAKE_OSX_ARCHITECTURES" => Some("arch"),
         "CMAKE_OSX_DEPLOYMENT_TARGET" => Some("floor"),

@@ -6,7 +6,7 @@ use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetList, TargetsFile};
-use crate::backend::Targets;
+use crate::backend::GpuCompiler;
 use crate::host::usage::nearest;
 use crate::model::{Backend, Gfx, Os, Toolchain};
 
@@ -35,7 +35,7 @@ pub fn resolve(
             }
         }
     }
-    if let (Some(Targets { example, .. }), []) = (backend.targets(), &targets[..]) {
+    if let (Some(GpuCompiler { example, .. }), []) = (GpuCompiler::of(backend), &targets[..]) {
         return Err(Diagnostic::new(
             entry.gfx.as_ref().map_or(entry.id.span(), Spanned::span),
             format!("the {backend} leg `{}` has an empty gfx list", entry.id.get_ref()),
@@ -62,7 +62,7 @@ pub(super) fn words(names: &Spanned<TargetList>) -> Vec<(String, Range<usize>)> 
 
 /// Says why `toolchain` cannot compile `gfx` on `os`, if it cannot.
 pub fn check_gfx(gfx: &Gfx, backend: Backend, os: Os, toolchain: &Toolchain) -> Result<(), String> {
-    let Some(targets) = backend.targets() else {
+    let Some(targets) = GpuCompiler::of(backend) else {
         return Err(format!("the {backend} backend compiles no per-GPU code; leave gfx empty"));
     };
     if gfx.backend() != backend {

@@ -175,9 +175,9 @@ fn glob(pattern: &Spanned<String>) -> Result<String, Diagnostic> {
 
 fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnostic> {
     let backend = *entry.backend.get_ref();
-    let installer = backend.sdk().and_then(|kind| kind.installer.as_ref());
+    let installer = SdkKind::of(backend).and_then(|kind| kind.installer.as_ref());
     let Some(name) = &entry.toolchain else {
-        if installer.is_none() || !backend.sdk().is_some_and(SdkKind::is_required) {
+        if installer.is_none() || !SdkKind::of(backend).is_some_and(SdkKind::is_required) {
             return Ok(Toolchain::System);
         }
         let remedy = "add toolchain = \"...\", naming an entry of [toolchains]";

@@ -6,18 +6,16 @@
 pub mod assembled;
 mod lock;
 mod manifest;
-mod newer;
 pub mod pending;
-mod record;
+mod receipt;
 pub mod source_archive;
 mod timings;
 
+pub use ggml_audit::formats::*;
+
 pub use self::lock::{Lock, RemoteFile, UsedDownload};
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
-pub use self::record::{
-    BundleRecord, BundledFile, Component, GateFailure, ProbeRecord, Receipt, Recipe, SCHEMA,
-    SourceSearch, Stamp,
-};
+pub use self::receipt::{GateFailure, Receipt};
 pub(crate) use self::timings::{TimedObject, Timings};
 
 pub const MANIFEST_FILE: &str = "sd-prebuilt-manifest.json";

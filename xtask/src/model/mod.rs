@@ -1,38 +1,18 @@
 //! The vocabulary that every step shares: a leg, and what its bundle promises. Plain data.
 
-mod cards;
-mod gfx;
 mod invocation;
-mod names;
-mod platform;
 mod profile;
-pub mod project;
-mod promise;
 mod signer;
-mod strings;
-pub mod tree;
-mod version;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use ggml_audit::model::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::cards::{Card, GPUS, Gpu, processor_of};
-pub use self::gfx::Gfx;
 pub use self::invocation::{Cache, Invocation, is_on};
-pub use self::names::{Repository, Tag, is_plain};
-pub use self::platform::{Arch, Backend, Os};
-pub use self::profile::Profile;
-pub use self::project::{ArchiveFormat, Project};
-pub use self::promise::{CpuBaseline, Floor, Product, Promise, Runtime};
 pub use self::signer::Signer;
-pub use self::strings::{Feature, Scope, Severity, SourceText, StringRule};
-pub use self::version::Version;
-
-/// GitHub refuses a release asset of this size or more.
-pub const ASSET_LIMIT: u64 = 2 << 30;
 
 /// One validated build: a platform, a backend and its GPU targets.
 #[derive(Clone, Debug)]

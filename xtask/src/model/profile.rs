@@ -1,23 +1,6 @@
 //! Profiles: smaller assets that one build of a leg gives, each for some of its GPU targets.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Gfx, Leg, Product, Project, Promise, Tag};
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Profile {
-    pub name: String,
-    /// The targets of the whole leg, for all of which the code was compiled.
-    pub compiled_for: Vec<Gfx>,
-}
-
-impl Promise {
-    /// The targets that the whole leg serves and this profile does not.
-    pub(crate) fn dropped_targets(&self) -> impl Iterator<Item = &Gfx> {
-        let compiled_for = self.profile.iter().flat_map(|profile| &profile.compiled_for);
-        compiled_for.filter(|gfx| !self.gfx.contains(gfx))
-    }
-}
+use super::{Gfx, Leg, Product, Profile, Tag};
 
 impl Leg {
     /// Each profile, as a leg with the same id. One with no target or with all of them is left out.
@@ -35,13 +18,6 @@ impl Leg {
     /// The leg itself, and then its profiles.
     pub(crate) fn with_profiles(&self) -> Vec<Self> {
         [self.clone()].into_iter().chain(self.profiles()).collect()
-    }
-
-    /// The leg or profile of which `name` is an asset, packed or unpacked, under any tag.
-    pub(crate) fn named(name: &str, legs: &[Self]) -> Option<Self> {
-        let assets = legs.iter().flat_map(Self::with_profiles);
-        let named = assets.filter(|leg| Project::gives(&leg.name_template(), name));
-        named.max_by_key(|leg| leg.name_template().len())
     }
 
     /// The id, and the profile's name if this is one.

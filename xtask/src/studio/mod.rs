@@ -2,14 +2,14 @@
 //!
 //! They apply only while the project has `studio = true`.
 
-mod bundle;
 mod cuda_keys;
 mod picker;
 mod release;
 
 use std::fmt;
 
-pub(crate) use self::bundle::*;
+pub(crate) use ggml_audit::studio::*;
+
 pub(crate) use self::cuda_keys::{CudaKeys, WHOLE_CLASS};
 pub use self::picker::{Host, Picker};
 pub(crate) use self::release::*;

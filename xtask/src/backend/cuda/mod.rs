@@ -1,77 +1,29 @@
-//! NVIDIA's GPUs.
+//! Builds with NVIDIA's CUDA toolkit.
 
+mod compiler;
 mod install;
 mod prune;
-mod targets;
 
-use std::process::Command;
-use std::time::Duration;
+use super::{Installer, SdkKind, SdkPaths};
+use crate::model::{Invocation, Promise, Toolchain};
 
-use anyhow::Result;
-
-use super::{
-    Description, Devices, Evidence, FoundGpu, Ggml, Installer, Libraries, SdkKind, SdkPaths,
-    StaticRuntime,
-};
-use crate::host::process;
-use crate::model::{Backend, Invocation, Os, Promise, Toolchain};
-
-const LICENCE: &str = "LicenseRef-NVIDIA-CUDA-EULA";
-
-pub const DESCRIPTION: Description = Description {
-    backend: Backend::Cuda,
-    systems: &[Os::Linux, Os::Windows],
-    name_words: &["cuda", "cu", "cublas"],
-    ggml: Ggml {
-        switch: Some("GGML_CUDA"),
-        target: "ggml-cuda",
-        define: Some("GGML_USE_CUDA"),
-        source_file: Some("ggml-cuda.cu"),
-        nested_build: None,
-    },
-    evidence: Evidence {
-        name: "CUDA kernels",
-        is_in: |file| file.binary.sections.cuda.is_some(),
-        check: |_, _| None,
-    },
-    libraries: Libraries {
-        drivers: &[("cuda", "cu"), ("nvcuda", "cu"), ("nvidia-ml", "nvml"), ("nvml", "nvml")],
-        driver_parts: &["libnvidia-", "_nvidia.so", "libcudadebugger."],
-        runtime: &["cublas", "cudart", "nvjitlink", "nvrtc"],
-        runtime_symbol_prefixes: &["cu", "__cuda", "nv"],
-        licences: &[("cudart", "cuda_cudart", LICENCE), ("cublas", "libcublas", LICENCE)],
-        // CUDA 13 links it in on Windows.
-        static_runtime: Some(StaticRuntime {
-            stem: "cudart",
-            driver: |os| if os == Os::Windows { "nvcuda.dll" } else { "libcuda.so.1" },
-        }),
-        ..Libraries::NONE
-    },
-    devices: Devices {
-        kind: "NVIDIA",
-        driver: |_| Some("an NVIDIA driver for that CUDA version"),
-        names: &["CUDA"],
-        log_line: Some(["  Device {}: ", ","]),
-        variables: &["CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "__NV_"],
-        hidden_by: Some(("CUDA_VISIBLE_DEVICES", "-1")),
-        find: find_gpus,
-    },
-    sdk: Some(SdkKind {
-        title: "CUDA",
-        program: "nvcc",
-        compiler_folder: |_, _| Ok(None),
-        configure,
-        cache_entries: &["CUDA_cudart_LIBRARY", "CUDA_cublas_LIBRARY"],
-        installer: Some(Installer {
-            index: |_| "https://developer.download.nvidia.com/compute/cuda/redist",
-            toolchain: Toolchain::Cuda,
-            packages: install::packages,
-            sdk: install::sdk,
-            oldest_python: None,
-        }),
-        packages: None,
+pub const SDK: SdkKind = SdkKind {
+    title: "CUDA",
+    program: "nvcc",
+    compiler_folder: |_, _| Ok(None),
+    configure,
+    cache_entries: &["CUDA_cudart_LIBRARY", "CUDA_cublas_LIBRARY"],
+    installer: Some(Installer {
+        index: |_| "https://developer.download.nvidia.com/compute/cuda/redist",
+        toolchain: Toolchain::Cuda,
+        packages: install::packages,
+        sdk: install::sdk,
+        oldest_python: None,
     }),
-    targets: Some(targets::TARGETS),
+    packages: None,
+    nested_build: None,
+    gpu_compiler: Some(compiler::NVCC),
+    kernel_files: None,
 };
 
 fn configure(
@@ -82,17 +34,4 @@ fn configure(
     invocation
         .define("CMAKE_CUDA_COMPILER", format!("{root}/bin/{}", promise.os.executable("nvcc")));
     invocation.export("CUDAToolkit_ROOT", root);
-}
-
-fn find_gpus() -> Result<Vec<FoundGpu>> {
-    // It comes with the driver, so a machine without it has no usable NVIDIA GPU.
-    let Ok(program) = which::which("nvidia-smi") else { return Ok(Vec::new()) };
-    let mut command = Command::new(program);
-    command.args(["--query-gpu=name,compute_cap", "--format=csv,noheader"]);
-    let listing = process::capture(command, Some(Duration::from_secs(20)))?.stdout;
-    let gpus = listing.lines().filter_map(|line| {
-        let (name, capability) = line.rsplit_once(',')?;
-        Some(FoundGpu { name: name.to_owned(), gfx: capability.parse().ok()? })
-    });
-    Ok(gpus.collect())
 }

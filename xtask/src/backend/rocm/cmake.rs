@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ggml_audit::backend::rocm::LINUX_COMGR;
 use xshell::{Shell, cmd};
 
-use super::libraries::LINUX_COMGR;
 use crate::backend::SdkPaths;
 use crate::host::process;
 use crate::model::{Invocation, Os, Product, Promise, Version};

@@ -1,75 +1,29 @@
-//! Any GPU that has a Vulkan driver. The shaders are compiled once, and serve them all.
+//! Builds with LunarG's Vulkan SDK, or with the distribution's packages.
 
 mod install;
 
-use super::{
-    Description, Devices, Evidence, Fault, Ggml, Installer, Libraries, SdkKind, SdkPaths, Shipped,
-    ShippedFile,
-};
-use crate::model::tree::library_stem;
-use crate::model::{Backend, Invocation, Os, Promise, Toolchain};
+use super::{Installer, SdkKind, SdkPaths};
+use crate::model::{Invocation, Os, Promise, Toolchain};
 
-const TARGET: &str = "ggml-vulkan";
-/// SPIR-V's magic number, and the low byte of its version.
-const SPIRV_START: &[u8] = &[0x03, 0x02, 0x23, 0x07, 0x00];
-
-pub const DESCRIPTION: Description = Description {
-    backend: Backend::Vulkan,
-    systems: &[Os::Linux, Os::Windows],
-    name_words: &["vulkan"],
-    ggml: Ggml {
-        switch: Some("GGML_VULKAN"),
-        target: TARGET,
-        define: Some("GGML_USE_VULKAN"),
-        source_file: None,
-        nested_build: Some(
-            "ggml/src/ggml-vulkan/vulkan-shaders-gen-prefix/src/vulkan-shaders-gen-build",
-        ),
-    },
-    evidence: Evidence { name: "Vulkan calls or shaders", is_in, check: check_shaders },
-    libraries: Libraries {
-        drivers: &[("vulkan", "vk"), ("vulkan-1", "vk")],
-        driver_parts: &["libvulkan_"],
-        ..Libraries::NONE
-    },
-    devices: Devices {
-        kind: "any with Vulkan",
-        driver: |_| Some("a Vulkan driver and loader"),
-        names: &["Vulkan"],
-        log_line: Some(["ggml_vulkan: {} = ", " |"]),
-        variables: &[
-            "DRI_PRIME",
-            "GGML_VK_",
-            "MESA_VK_",
-            "SD_VK_DEVICE",
-            "VK_ADD_DRIVER_FILES",
-            "VK_DRIVER_FILES",
-            "VK_ICD_FILENAMES",
-            "VK_LOADER_",
-            "XDG_DATA_DIRS",
-            "XDG_RUNTIME_DIR",
-            "__VK_",
-        ],
-        // This is an empty list. An empty value would count as unset on Windows.
-        hidden_by: Some(("GGML_VK_VISIBLE_DEVICES", ",")),
-        ..Devices::NONE
-    },
-    sdk: Some(SdkKind {
-        title: "Vulkan SDK",
-        program: "glslc",
-        compiler_folder: |_, _| Ok(None),
-        configure,
-        cache_entries: &["Vulkan_GLSLC_EXECUTABLE", "Vulkan_INCLUDE_DIR"],
-        installer: Some(Installer {
-            index: |_| "https://sdk.lunarg.com/sdk",
-            toolchain: Toolchain::Vulkan,
-            packages: install::packages,
-            sdk: install::sdk,
-            oldest_python: None,
-        }),
-        packages: Some(["glslc libvulkan-dev spirv-headers", "shaderc", "KhronosGroup.VulkanSDK"]),
+pub const SDK: SdkKind = SdkKind {
+    title: "Vulkan SDK",
+    program: "glslc",
+    compiler_folder: |_, _| Ok(None),
+    configure,
+    cache_entries: &["Vulkan_GLSLC_EXECUTABLE", "Vulkan_INCLUDE_DIR"],
+    installer: Some(Installer {
+        index: |_| "https://sdk.lunarg.com/sdk",
+        toolchain: Toolchain::Vulkan,
+        packages: install::packages,
+        sdk: install::sdk,
+        oldest_python: None,
     }),
-    targets: None,
+    packages: Some(["glslc libvulkan-dev spirv-headers", "shaderc", "KhronosGroup.VulkanSDK"]),
+    nested_build: Some(
+        "ggml/src/ggml-vulkan/vulkan-shaders-gen-prefix/src/vulkan-shaders-gen-build",
+    ),
+    gpu_compiler: None,
+    kernel_files: None,
 };
 
 fn configure(
@@ -84,15 +38,4 @@ fn configure(
         Os::Windows | Os::Macos => root.to_owned(),
     };
     invocation.export("CMAKE_PREFIX_PATH", prefixes);
-}
-
-fn is_in(file: &ShippedFile<'_>) -> bool {
-    file.links("vulkan") || (library_stem(file.path) == TARGET && file.contains(SPIRV_START))
-}
-
-/// This only warns, because another pipeline may keep its shaders compressed.
-fn check_shaders(_: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Fault> {
-    let message =
-        "calls Vulkan, but no SPIR-V shader shows in it; check that glslc ran in the build";
-    (!file.contains(SPIRV_START)).then(|| Fault::warning(file.path, message))
 }

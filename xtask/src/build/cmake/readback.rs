@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Reply;
-use crate::backend::Sdk;
+use crate::backend::{Sdk, SdkKind};
 use crate::host::console;
 use crate::model::{Backend, Invocation, Leg, Product, Severity, is_on};
 
@@ -128,7 +128,7 @@ fn failed_shader_probes(leg: &Leg, output: &[String]) -> Vec<String> {
 fn strays(sdk: &Sdk, reply: &Reply) -> Vec<String> {
     let real = |path: &Path| dunce::canonicalize(path).ok();
     let trees: Vec<_> = sdk.trees.iter().filter_map(|tree| real(tree)).collect();
-    let entries = sdk.backend.sdk().into_iter().flat_map(|kind| kind.cache_entries);
+    let entries = SdkKind::of(sdk.backend).into_iter().flat_map(|kind| kind.cache_entries);
     let strays = entries.filter_map(|&name| {
         let found = real(Path::new(reply.cache.get(name)?))?;
         (!trees.iter().any(|tree| found.starts_with(tree))).then(|| {

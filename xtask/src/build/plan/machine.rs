@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::script;
+use crate::backend::GpuCompiler;
 use crate::model::{Download, Invocation, Leg, Os};
 
 /// All paths have forward slashes.
@@ -86,7 +87,7 @@ impl<'a> MachineFacts<'a> {
     }
 
     fn use_ccache(&self, invocation: &mut Invocation, leg: &Leg, program: &str, folder: &str) {
-        let targets = leg.promise.backend.targets();
+        let targets = GpuCompiler::of(leg.promise.backend);
         for language in
             ["C", "CXX"].into_iter().chain(targets.and_then(|it| (it.language)(leg.promise.os)))
         {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 pub use self::machine::{Compilers, MachineFacts};
-use crate::backend::SdkPaths;
+use crate::backend::{GpuCompiler, SdkKind, SdkPaths};
 use crate::config::Presets;
 use crate::model::{Arch, Cache, CpuBaseline, Invocation, Leg, Os, Product, Project, Tag};
 
@@ -67,7 +67,8 @@ impl Invocation {
         if conditions.mingw {
             presets.lay_over(&mut invocation.cache, "mingw")?;
         }
-        if let Some((kind, root)) = leg.promise.backend.sdk().zip(conditions.sdk.as_deref()) {
+        if let Some((kind, root)) = SdkKind::of(leg.promise.backend).zip(conditions.sdk.as_deref())
+        {
             let compiler_folder = conditions.clang_folder.as_deref();
             let version = leg.toolchain.version();
             let paths = SdkPaths { root, compiler_folder, mingw: conditions.mingw, version };
@@ -79,7 +80,7 @@ impl Invocation {
 
     fn state_targets(&mut self, leg: &Leg) {
         let promise = &leg.promise;
-        if let Some(targets) = promise.backend.targets() {
+        if let Some(targets) = GpuCompiler::of(promise.backend) {
             self.define(targets.variable, (targets.list)(&promise.gfx));
         }
         if let (Os::Macos, Some(floor)) = (promise.os, &promise.floor.macos) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Built, Planned, StagedFiles, closure};
-use crate::backend::DataFile;
+use crate::backend::{DataFile, SdkKind};
 use crate::host::{console, files};
 use crate::model::Runtime;
 use crate::model::tree::library_stem;
@@ -34,12 +34,16 @@ pub(super) fn add_files_opened_by_name(
             )),
         }
     }
-    let Some(data) = &libraries.kernel_data else { return Ok(()) };
+    let Some(kernel_files) = SdkKind::of(sdk.backend).and_then(|kind| kind.kernel_files) else {
+        return Ok(());
+    };
     let is_library = |planned: &&Planned| planned.vendor_libraries.contains(&planned.from);
     let vendor_libraries: Vec<PathBuf> =
         contents.files.values().filter(is_library).map(|planned| planned.from.clone()).collect();
     for library in vendor_libraries {
-        for DataFile { path, from, libraries } in (data.files_of)(leg, sdk, &library)? {
+        for DataFile { path, from, libraries } in
+            kernel_files(&leg.promise, leg.leave_out_unused_hipblaslt, sdk, &library)?
+        {
             let planned = contents.files.entry(path).or_insert(Planned::ours(from));
             planned.vendor_libraries.extend(libraries.iter().map(|it| library.with_file_name(it)));
         }

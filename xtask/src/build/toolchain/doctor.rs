@@ -5,7 +5,7 @@ use xshell::{Shell, cmd};
 
 use super::build_tools::TOOLS;
 use super::{Compiler, Environment, installer_of, sdk_packages};
-use crate::backend::{self, FoundGpu};
+use crate::backend::{self, FoundGpu, SdkKind};
 use crate::config::Config;
 use crate::host::usage::UsageError;
 use crate::host::{pip, process};
@@ -43,7 +43,7 @@ pub fn needs(config: &Config, leg: &Leg) -> Vec<Need> {
             Err(error) => State::Missing(error.to_string()),
         };
         needs.push(Need { name: format!("{} SDK", leg.promise.backend), state });
-    } else if let Some(kind) = leg.promise.backend.sdk() {
+    } else if let Some(kind) = SdkKind::of(leg.promise.backend) {
         let own = || Need {
             name: kind.title.to_owned(),
             state: State::Advised("install it, and pass --sdk DIR to build-leg".to_owned()),

@@ -21,7 +21,7 @@ pub(crate) use self::headers::Headers;
 pub use self::msvc::VisualStudio;
 pub(crate) use self::store::Store;
 use super::{BuildRequest, ccache};
-use crate::backend::{Installer, Packages, Sdk};
+use crate::backend::{Installer, Packages, Sdk, SdkKind};
 use crate::config::Config;
 use crate::formats::UsedDownload;
 use crate::host::package::Package;
@@ -110,7 +110,8 @@ impl Tools {
 
     /// How these tools differ from the ones that a release uses.
     pub fn departures(&self) -> Vec<String> {
-        let can_be_pinned = |sdk: &Sdk| sdk.backend.sdk().is_some_and(|it| it.installer.is_some());
+        let can_be_pinned =
+            |sdk: &Sdk| SdkKind::of(sdk.backend).is_some_and(|it| it.installer.is_some());
         let sdk = self.sdk.iter().filter(|sdk| !sdk.is_pinned && can_be_pinned(sdk));
         let sdk =
             sdk.map(|sdk| format!("built with an installed {}, not the pin", sdk.description()));
@@ -154,5 +155,5 @@ fn sdk_packages(leg: &Leg) -> Result<Packages> {
 }
 
 fn installer_of(leg: &Leg) -> Option<(&'static Installer, &SdkPin)> {
-    leg.promise.backend.sdk()?.installer.as_ref().zip(leg.toolchain.pin())
+    SdkKind::of(leg.promise.backend)?.installer.as_ref().zip(leg.toolchain.pin())
 }

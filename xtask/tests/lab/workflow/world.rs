@@ -175,9 +175,14 @@ pub fn copy_tool(to: &Path) {
     for folder in [".github", "cmake-presets"] {
         copy_folder(&repository().join(folder), &to.join(folder));
     }
-    for file in
-        ["Cargo.toml", "targets.toml", "xtask/Cargo.toml", "xtask/build.rs", "xtask/src/main.rs"]
-    {
+    for file in [
+        "Cargo.toml",
+        "targets.toml",
+        "xtask/Cargo.toml",
+        "xtask/build.rs",
+        "xtask/src/main.rs",
+        "xtask/audit/Cargo.toml",
+    ] {
         files::copy(&repository().join(file), &to.join(file)).unwrap();
     }
 }

@@ -1,0 +1,147 @@
+//! Apple's GPUs. Xcode has all that the build needs, and macOS all that the bundle needs.
+
+use std::collections::BTreeSet;
+
+use super::{Description, Devices, Evidence, Fault, Ggml, Libraries, Shipped, ShippedFile};
+use crate::host::text::some_of;
+use crate::model::tree::{folder_of, join};
+use crate::model::{Backend, Os};
+
+pub const DESCRIPTION: Description = Description {
+    backend: Backend::Metal,
+    systems: &[Os::Macos],
+    name_words: &["metal"],
+    ggml: Ggml {
+        switch: Some("GGML_METAL"),
+        target: "ggml-metal",
+        define: Some("GGML_USE_METAL"),
+        source_file: None,
+    },
+    evidence: Evidence { name: "Metal calls or shaders", is_in, check: check_shaders },
+    libraries: Libraries::NONE,
+    devices: Devices {
+        kind: "Apple",
+        names: &["MTL", "Metal"],
+        hidden_by: Some(("GGML_METAL_DEVICES", "0")),
+        ..Devices::NONE
+    },
+    targets: None,
+};
+
+fn is_in(ShippedFile { binary, .. }: &ShippedFile<'_>) -> bool {
+    binary.sections.metal.is_some()
+        || binary.needs.iter().any(|need| need.name.contains("/Metal.framework/"))
+}
+
+/// A compiled library starts so.
+const LIBRARY_MAGIC: &[u8] = b"MTLB";
+/// ggml's build puts `ggml-common.h` in the place of this word when it embeds the source.
+const PLACEHOLDER: &str = "__embed_ggml-common.h__";
+const EMBED: &str = "build with GGML_METAL_EMBED_LIBRARY=ON";
+
+/// ggml uses an embedded library, else a compiled one beside the program, else the source there.
+fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Fault> {
+    if let Some(range) = &file.binary.sections.metal {
+        return embedded_fault(&file.image[range.clone()]).map(|it| Fault::error(file.path, it));
+    }
+    if file.binary.exports("_ggml_metallib_start") {
+        return embedded_fault(&[]).map(|it| Fault::error(file.path, it));
+    }
+    let folders = BTreeSet::from_iter(bundle.products.iter().map(|it| folder_of(it)));
+    if let Some(path) = folders.iter().find_map(|it| bundle.find_file(it, "default.metallib")) {
+        let message = format!("is no compiled Metal library; ship the built one, or {EMBED}");
+        return (!bundle.read(path).starts_with(LIBRARY_MAGIC))
+            .then(|| Fault::error(path, message));
+    }
+    let sources: Vec<&str> = folders.iter().flat_map(|it| sources_in(bundle, it)).collect();
+    if sources.is_empty() {
+        let message = format!(
+            "has no Metal library, embedded or as default.metallib beside the program; {EMBED}"
+        );
+        return Some(Fault::error(file.path, message));
+    }
+    source_fault(bundle, sources)
+}
+
+fn embedded_fault(library: &[u8]) -> Option<String> {
+    if is_blank(library) {
+        return Some("has an empty embedded Metal library; build again in a clean folder".into());
+    } else if library.starts_with(LIBRARY_MAGIC) {
+        return None;
+    }
+    let source = String::from_utf8_lossy(library);
+    // Sound source keeps an include in the branch for builds that do not embed it.
+    let mut missing: Vec<&str> =
+        includes(&source).filter(|it| !it.is_conditional).map(|it| it.name).collect();
+    if memchr::memmem::find(library, PLACEHOLDER.as_bytes()).is_some() {
+        missing.push("ggml-common.h");
+    }
+    (!missing.is_empty()).then(|| {
+        format!(
+            "has embedded Metal source that lacks {}, so it does not compile; have the build paste in every header",
+            some_of(&missing)
+        )
+    })
+}
+
+/// Older versions of ggml have one source file, and newer ones a folder of them.
+fn sources_in<'a>(bundle: &Shipped<'a>, folder: &str) -> Vec<&'a str> {
+    let kernels = join(folder, "kernels");
+    let paths = bundle.tree.files().map(|(path, _)| path);
+    let split = paths.filter(|path| path.ends_with(".metal") && folder_of(path) == kernels);
+    split.chain(bundle.find_file(folder, "ggml-metal.metal")).collect()
+}
+
+/// Follows each include, which may lie beside the file or one folder up.
+fn source_fault<'a>(bundle: &Shipped<'a>, mut pending: Vec<&'a str>) -> Option<Fault> {
+    let mut seen = BTreeSet::from_iter(pending.clone());
+    while let Some(path) = pending.pop() {
+        if bundle.tree.size(path) == Some(0) {
+            return Some(Fault::error(
+                path,
+                format!("is empty Metal source; ship ggml's, or {EMBED}"),
+            ));
+        }
+        let (source, folder) = (String::from_utf8_lossy(bundle.read(path)), folder_of(path));
+        let above = folder.ends_with("kernels").then(|| folder_of(folder));
+        let mut missing = Vec::new();
+        for Include { name, .. } in includes(&source) {
+            match [folder].into_iter().chain(above).find_map(|it| bundle.find_file(it, name)) {
+                Some(header) => pending.extend(seen.insert(header).then_some(header)),
+                None => missing.push(name),
+            }
+        }
+        if !missing.is_empty() {
+            let missing = some_of(&missing);
+            let message =
+                format!("includes {missing}, which is not beside it; ship that, or {EMBED}");
+            return Some(Fault::error(path, message));
+        }
+    }
+    None
+}
+
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| *byte == 0 || byte.is_ascii_whitespace())
+}
+
+/// An `#include "name"` line. Those in angle brackets are the system's.
+struct Include<'a> {
+    name: &'a str,
+    /// Whether it lies inside an `#if`.
+    is_conditional: bool,
+}
+
+fn includes(source: &str) -> impl Iterator<Item = Include<'_>> {
+    let directives = source.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
+    let mut depth = 0_usize;
+    directives.map(str::trim_start).filter_map(move |directive| {
+        if directive.starts_with("if") {
+            depth += 1;
+        } else if directive.starts_with("endif") {
+            depth = depth.saturating_sub(1);
+        }
+        let quoted = directive.strip_prefix("include")?.trim_start().strip_prefix('"')?;
+        Some(Include { name: quoted.split_once('"')?.0, is_conditional: depth > 0 })
+    })
+}

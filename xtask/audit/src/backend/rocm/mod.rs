@@ -1,0 +1,48 @@
+//! AMD's GPUs, through HIP and the ROCm libraries.
+
+mod gpus;
+mod kernel_data;
+mod libraries;
+mod targets;
+
+pub use self::gpus::gpus_in_topology;
+pub use self::libraries::{LINUX_COMGR, layout};
+pub use self::targets::TARGETS;
+use super::{Description, Devices, Evidence, Ggml};
+use crate::model::{Backend, Os};
+
+pub const DESCRIPTION: Description = Description {
+    backend: Backend::Rocm,
+    systems: &[Os::Linux, Os::Windows],
+    name_words: &["rocm", "hip"],
+    // ggml compiles its CUDA sources as HIP, so some of CUDA's names apply.
+    ggml: Ggml {
+        switch: Some("GGML_HIP"),
+        target: "ggml-hip",
+        define: Some("GGML_USE_CUDA"),
+        source_file: Some("ggml-cuda.cu"),
+    },
+    evidence: Evidence {
+        name: "HIP kernels",
+        is_in: |file| file.binary.sections.hip.is_some() || file.binary.kpack.is_some(),
+        check: |_, _| None,
+    },
+    libraries: libraries::LIBRARIES,
+    devices: Devices {
+        kind: "AMD",
+        driver: |os| {
+            Some(if os == Os::Linux { "the amdgpu kernel driver" } else { "AMD's driver" })
+        },
+        names: &["ROCm"],
+        log_line: Some(["  Device {}: ", ","]),
+        variables: &[
+            "GPU_DEVICE_ORDINAL",
+            "HIP_VISIBLE_DEVICES",
+            "HSA_OVERRIDE_GFX_VERSION",
+            "ROCR_VISIBLE_DEVICES",
+        ],
+        hidden_by: Some(("HIP_VISIBLE_DEVICES", "-1")),
+        find: gpus::find,
+    },
+    targets: Some(targets::TARGETS),
+};

@@ -1,0 +1,51 @@
+//! On which cards AMD's code runs, and which of its libraries each card uses.
+
+use crate::backend::ShippedFile;
+use crate::backend::targets::{Fit, GpuCode, Targets, Units};
+use crate::binary::hip;
+use crate::model::tree::library_stem;
+use crate::model::Gfx;
+
+pub const TARGETS: Targets = Targets {
+    variable: "GPU_TARGETS",
+    compiled: |targets| GpuCode {
+        native: targets.iter().map(Gfx::to_string).collect(),
+        ..GpuCode::default()
+    },
+    fit,
+    read,
+    unit_name: "offload bundles",
+    has_vendor_code: |_| false,
+    is_called_on,
+    pruner: None,
+};
+
+/// AMD's code never runs on another target, however close.
+fn fit(code: &GpuCode, gfx: &Gfx) -> Option<Fit> {
+    code.native.iter().any(|built| hip::runs_on(built, &gfx.to_string())).then_some(Fit::Native)
+}
+
+fn read<'a>(file: &ShippedFile<'a>) -> Option<Units<'a>> {
+    let bundles = hip::bundles(&file.image[file.binary.sections.hip.clone()?]);
+    Some(Box::new(bundles.map(|native| Ok(GpuCode { native: native?, ..GpuCode::default() }))))
+}
+
+/// rocBLAS always links hipBLASLt, but on most cards never calls it.
+pub fn is_called_on(library: &str, gfx: &Gfx) -> bool {
+    library_stem(library) != "hipblaslt" || gfx.uses_hipblaslt_by_default()
+}
+
+impl Gfx {
+    /// Whether TheRock builds hipBLASLt kernels for it: CDNA, and RDNA 3 onwards.
+    pub fn has_hipblaslt_kernels(&self) -> bool {
+        let families = ["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"];
+        matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
+    }
+
+    /// Whether rocBLAS hands its work to hipBLASLt without being asked to.
+    pub fn uses_hipblaslt_by_default(&self) -> bool {
+        let families = ["gfx942", "gfx95", "gfx117", "gfx12"];
+        matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
+    }
+}
+

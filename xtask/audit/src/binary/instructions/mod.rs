@@ -1,0 +1,96 @@
+//! Which optional processor instructions a file uses, and whether it tests the processor first.
+//!
+//! `image` says where the code is, and `walk` follows it function by function with the help of
+//! `decode`. `answers` finds the branches of one function that depend on the processor, and `paths`
+//! what they guard. `guards` does so for the whole file, and `reach` finds the functions that run
+//! whatever the answer is. `processor` lists what each processor has.
+
+mod answers;
+mod decode;
+mod extension;
+mod function;
+mod guards;
+mod image;
+mod paths;
+mod processor;
+mod reach;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+pub use self::extension::Extension;
+pub use self::extension::Extensions;
+use self::function::Functions;
+use self::image::Image;
+pub use self::processor::Processor;
+use self::walk::Walker;
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// The addresses of the functions that use each extension, with or without a test.
+    pub functions: BTreeMap<Extension, BTreeSet<u64>>,
+    pub function_count: usize,
+    pub has_cpuid: bool,
+}
+
+/// `image` is one thin 64-bit program or library.
+pub fn survey(image: &[u8]) -> Result<Survey> {
+    let functions = Walker::new(&Image::read(image)?).functions()?;
+    let mut survey = Survey { function_count: functions.len(), ..Survey::default() };
+    for (&start, function) in &functions {
+        survey.has_cpuid |= function.asks;
+        for extension in function.extensions.iter() {
+            survey.functions.entry(extension).or_default().insert(start);
+        }
+    }
+    Ok(survey)
+}
+
+/// What a file may use without testing the processor.
+#[derive(Clone, Copy)]
+pub struct Allowed {
+    pub anywhere: Extensions,
+    /// In constructors, destructors and `ggml_backend_score`, and in whatever they call.
+    pub on_loading: Extensions,
+}
+
+/// What a file uses beyond [`Allowed`], by the address of the function.
+#[derive(Default)]
+pub struct Excess {
+    pub anywhere: BTreeMap<u64, Extensions>,
+    pub on_loading: BTreeMap<u64, Extensions>,
+    /// The x86-64 level, from 1 to 4, below which an ELF note has the loader refuse the file.
+    pub level_needed: Option<u32>,
+}
+
+pub fn excess(image: &[u8], allowed: Allowed) -> Result<Excess> {
+    let image = Image::read(image)?;
+    let mut walker = Walker::new(&image);
+    let mut functions = walker.functions()?;
+    let excess = excess_of(&image, &functions, allowed);
+    // Most files are clean even if no test is credited, and looking for tests is the slow part.
+    if excess.anywhere.is_empty() && excess.on_loading.is_empty() {
+        return Ok(excess);
+    }
+    guards::credit(&image, &mut walker, &mut functions)?;
+    Ok(excess_of(&image, &functions, allowed))
+}
+
+fn excess_of(image: &Image<'_>, functions: &Functions, allowed: Allowed) -> Excess {
+    let beyond = |allowed: Extensions, reached: fn(&Image<'_>, &Functions) -> BTreeSet<u64>| {
+        let uses = functions.iter().map(|(&start, it)| (start, it.extensions.without(allowed)));
+        let mut uses = BTreeMap::from_iter(uses.filter(|(_, used)| !used.is_empty()));
+        if !uses.is_empty() {
+            let reached = reached(image, functions);
+            uses.retain(|start, _| reached.contains(start));
+        }
+        uses
+    };
+    Excess {
+        anywhere: beyond(allowed.anywhere, reach::without_a_test),
+        on_loading: beyond(allowed.on_loading, reach::on_loading),
+        level_needed: image.level_needed,
+    }
+}

@@ -1,0 +1,206 @@
+//! A bundle as the rules see it: its promise, and what each program and plugin would load.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::contents::Contents;
+use crate::loader::{self, Image, Interpreter, Outcome, Process, Provider, World};
+use crate::backend::Shipped;
+use crate::binary::{Binary, Kind};
+use crate::model::tree::{file_name, folder_of, library_stem};
+use crate::model::{Os, Product, Project, Promise};
+
+pub struct Bundle<'a> {
+    pub contents: &'a Contents,
+    pub promise: Promise,
+    pub source: Source,
+    /// Every binary, whatever system it is for and whether or not anything loads it.
+    pub binaries: &'a BTreeMap<&'a str, &'a Binary>,
+    /// The project's programs, or its library.
+    pub products: Vec<&'a str>,
+    pub loads: Vec<Load<'a>>,
+    /// The GPU runtime and whatever it loads. These ship byte for byte, and cannot be relinked.
+    vendor_files: BTreeSet<&'a str>,
+}
+
+/// Where the promise came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Stated,
+    Inferred,
+}
+
+/// A program that has started, or one that has gone on to open a single plugin. Any other plugin
+/// may fail on the user's machine, so none can rely on what another has loaded.
+pub struct Load<'a> {
+    pub process: Process<'a>,
+    pub plugin: Option<&'a str>,
+    /// How many images were loaded before this step.
+    earlier: usize,
+}
+
+impl<'a> Load<'a> {
+    /// The images that this step added.
+    pub fn images(&self) -> &[Image<'a>] {
+        &self.process.images[self.earlier..]
+    }
+
+    pub fn program(&self) -> &'a str {
+        self.process.images[0].path
+    }
+}
+
+impl<'a> Bundle<'a> {
+    pub fn load(
+        contents: &'a Contents,
+        binaries: &'a BTreeMap<&'a str, &'a Binary>,
+        promise: Promise,
+        source: Source,
+    ) -> Self {
+        let is_discovered = promise.project.name.is_empty();
+        let interpreter =
+            is_discovered.then(|| Interpreter::of(contents.is_wheel(), binaries)).flatten();
+        let world = World {
+            os: promise.os,
+            arch: promise.arch,
+            tree: &contents.tree,
+            binaries,
+            interpreter,
+        };
+        let native = || binaries.iter().filter(|(_, binary)| binary.runs_on(world.os, world.arch));
+        let products: Vec<&str> = match is_discovered {
+            true => entry_points(world),
+            false => native()
+                .map(|(&path, _)| path)
+                .filter(|path| is_product_file(&promise.project, promise.product, path))
+                .collect(),
+        };
+        let mut loads = Vec::new();
+        for (&path, binary) in native() {
+            if binary.kind != Kind::Program && !products.contains(&path) {
+                continue;
+            }
+            let started = Process::start(world, path);
+            loads.push(Load { process: started.clone(), plugin: None, earlier: 0 });
+            for plugin in
+                plugin_folders(&started, is_discovered).iter().flat_map(|it| plugins_in(world, it))
+            {
+                let (mut process, earlier) = (started.clone(), started.images.len());
+                process.open(plugin);
+                // A backend that is linked in has a plugin's name too.
+                if process.images.len() > earlier {
+                    loads.push(Load { process, plugin: Some(plugin), earlier });
+                }
+            }
+        }
+        let vendor_files = vendor_files(world, &loads);
+        Self { contents, promise, source, binaries, products, loads, vendor_files }
+    }
+
+    /// The binaries for the promised system and processor.
+    pub fn native(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
+        let all = self.binaries.iter().map(|(&path, &binary)| (path, binary));
+        all.filter(|(_, binary)| binary.runs_on(self.promise.os, self.promise.arch))
+    }
+
+    /// The binaries that some program or plugin loads.
+    pub fn loaded(&self) -> BTreeMap<&'a str, &'a Binary> {
+        self.loads.iter().flat_map(Load::images).map(|image| (image.path, image.binary)).collect()
+    }
+
+    /// Whether no project is known, so that the products are whatever the bundle holds.
+    pub fn is_discovered(&self) -> bool {
+        self.promise.project.name.is_empty()
+    }
+
+    pub fn is_vendor(&self, path: &str) -> bool {
+        self.vendor_files.contains(path)
+    }
+
+    /// The view that a backend's own checks get.
+    pub fn shipped(&self) -> Shipped<'_> {
+        let Contents { name, tree, bytes, .. } = self.contents;
+        Shipped {
+            name,
+            tree,
+            bytes,
+            promise: &self.promise,
+            products: &self.products,
+            loaded: self.loaded(),
+        }
+    }
+}
+
+pub fn is_product_file(project: &Project, product: Product, path: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    let is_library = [".so", ".dll", ".dylib"].iter().any(|extension| name.contains(extension));
+    match product {
+        Product::Programs => {
+            project.programs.iter().any(|it| it.eq_ignore_ascii_case(name.trim_end_matches(".exe")))
+        }
+        Product::Library => {
+            is_library && project.library.eq_ignore_ascii_case(&library_stem(&name))
+        }
+    }
+}
+
+/// Every program, and every library that is neither needed by another file nor a plugin. Those are
+/// what a binding opens.
+fn entry_points(world: World<'_>) -> Vec<&str> {
+    let needs = world.binaries.values().flat_map(|binary| &binary.needs);
+    let needed: BTreeSet<String> = needs.map(|need| library_stem(&need.name)).collect();
+    let native = world.binaries.iter().filter(|(_, binary)| binary.runs_on(world.os, world.arch));
+    let entries = native.filter(|(path, binary)| {
+        let is_part = needed.contains(&library_stem(path))
+            || plugin_name(path).is_some()
+            || loader::provider(world.os, file_name(path)) != Provider::Bundle;
+        binary.kind == Kind::Program || !is_part
+    });
+    entries.map(|(&path, _)| path).collect()
+}
+
+/// ggml looks for plugins beside the running program. That is no help to a library, but another
+/// project's binding can name its own folder to ggml.
+fn plugin_folders<'a>(process: &Process<'a>, is_discovered: bool) -> BTreeSet<&'a str> {
+    let searched = match process.images[0].binary.kind {
+        Kind::Program => 1,
+        Kind::Library if is_discovered => process.images.len(),
+        Kind::Library => 0,
+    };
+    process.images[..searched].iter().map(|image| folder_of(image.path)).collect()
+}
+
+/// `ggml-cpu-x64` for `libggml-cpu-x64.so`, if ggml would take the file for a plugin.
+pub fn plugin_name(path: &str) -> Option<&str> {
+    let name = file_name(path);
+    let stem = name
+        .strip_suffix(".dll")
+        .or(name.strip_prefix("lib").and_then(|it| it.strip_suffix(".so")))?;
+    (stem.starts_with("ggml-") && stem != "ggml-base").then_some(stem)
+}
+
+fn plugins_in<'a>(world: World<'a>, folder: &'a str) -> impl Iterator<Item = &'a str> {
+    (world.tree.nodes().map(|(path, _)| path))
+        .filter(move |path| folder_of(path) == folder && plugin_name(path).is_some())
+        .filter(move |path| path.ends_with(".dll") == (world.os == Os::Windows))
+        .filter_map(move |path| world.tree.find_file(world.os, "", path))
+        .filter(move |path| {
+            world.binaries.get(path).is_some_and(|it| it.runs_on(world.os, world.arch))
+        })
+}
+
+fn vendor_files<'a>(world: World<'a>, loads: &[Load<'a>]) -> BTreeSet<&'a str> {
+    let is_runtime = |path: &&str| loader::provider(world.os, path) == Provider::GpuRuntime;
+    let mut files: BTreeSet<&str> = world.binaries.keys().copied().filter(is_runtime).collect();
+    for Load { process, .. } in loads {
+        // An image comes after the one that first asked for it, so one pass reaches them all.
+        for image in &process.images {
+            let is_vendor = files.contains(image.path);
+            for binding in image.bindings.iter().filter(|_| is_vendor) {
+                if let Outcome::Bundled(index) = binding.outcome {
+                    files.insert(process.images[index].path);
+                }
+            }
+        }
+    }
+    files
+}

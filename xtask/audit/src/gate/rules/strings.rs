@@ -1,0 +1,88 @@
+//! A feature that was compiled in or out, as shown by a text that the leg names.
+
+use super::{Bundle, Remark, Rule, backend};
+use crate::gate::bundle::is_product_file;
+use crate::model::{Backend, Gfx, Os, Product, Scope, StringRule};
+
+pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
+    bundle.promise.strings.iter().flat_map(|rule| apply(bundle, rule)).collect()
+}
+
+fn apply(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {
+    let StringRule { text, present, severity, reason, .. } = rule;
+    let not_checked = |why: &str| {
+        let subject = rule.feature.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        vec![Remark::NotChecked(format!("the string \"{text}\"{subject}: {why}"))]
+    };
+    let applies = applies(bundle, rule);
+    let breaches = match breaches(bundle, rule) {
+        // A feature that the bytes show is listed, even if the source was not expected to have it.
+        Ok(breaches) if breaches.is_empty() => return describe_feature(bundle, rule),
+        _ if applies == Some(false) => return Vec::new(),
+        Err(why) => return not_checked(why),
+        Ok(_) if applies.is_none() => {
+            let fact = if *present { "it is missing" } else { "it is there" };
+            return not_checked(&format!("{fact}, but no record says what the source had"));
+        }
+        Ok(breaches) => breaches,
+    };
+    let verb = if *present { "lacks" } else { "contains" };
+    let message = match &rule.feature {
+        Some(name) => format!("{verb} \"{text}\", although its source has {name}: {reason}"),
+        None => format!("{verb} \"{text}\": {reason}"),
+    };
+    let findings = breaches.iter().map(|path| Rule::Strings.at(*severity, path, &message));
+    let uses_cpu = rule.cpu_fallback || rule.feature.is_none();
+    findings.chain(cpu_fallback(bundle, reason.clone()).filter(|_| uses_cpu)).collect()
+}
+
+/// Whether the source is one for which the rule holds. `None` if the bundle does not say.
+fn applies(bundle: &Bundle<'_>, rule: &StringRule) -> Option<bool> {
+    let Some(condition) = &rule.when else { return Some(true) };
+    let searches = &bundle.contents.record.as_ref()?.source_texts;
+    searches.iter().find(|search| search.wanted == *condition).map(|search| search.found)
+}
+
+/// The files that break the rule, or the reason that it cannot be checked.
+fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, &'static str> {
+    let mut paths: Vec<&str> = match rule.scope {
+        Scope::Programs => bundle.products.clone(),
+        Scope::Backend => backend::files(bundle).iter().map(|file| file.path).collect(),
+        Scope::Symbols => bundle.loaded().into_keys().filter(|it| !bundle.is_vendor(it)).collect(),
+    };
+    if paths.is_empty() {
+        return Err("there is no file to search");
+    }
+    let searched = paths.len();
+    let has_text =
+        |path: &str| bundle.contents.file(path, bundle.binaries[path]).contains(&rule.text);
+    // Programs may keep their code in a library that they share.
+    let is_library = |path: &&str| is_product_file(&bundle.promise.project, Product::Library, path);
+    let shared_library = bundle.loaded().into_keys().find(is_library);
+    paths.retain(|path| {
+        let library = shared_library.filter(|_| rule.scope == Scope::Programs);
+        (has_text(path) || library.is_some_and(has_text)) != rule.present
+    });
+    match rule.scope {
+        Scope::Symbols if !rule.present => Ok(paths),
+        // One file with the function is enough.
+        Scope::Symbols if paths.len() < searched => Ok(Vec::new()),
+        Scope::Symbols if bundle.promise.os == Os::Windows && !backend::has_shared_ggml(bundle) => {
+            Err("a Windows file keeps no names of the functions that are linked into it")
+        }
+        Scope::Symbols => Ok(bundle.products.clone()),
+        Scope::Programs | Scope::Backend => Ok(paths),
+    }
+}
+
+fn describe_feature(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {
+    let Some(feature) = rule.feature_on(&bundle.promise.gfx) else { return Vec::new() };
+    let fallback = format!("on {}, {}", Gfx::join(&feature.not_on, ", "), rule.reason);
+    let uses_cpu = rule.cpu_fallback && !feature.not_on.is_empty();
+    let fallback = cpu_fallback(bundle, fallback).filter(|_| uses_cpu);
+    [Remark::Feature(feature)].into_iter().chain(fallback).collect()
+}
+
+fn cpu_fallback(bundle: &Bundle<'_>, text: String) -> Option<Remark> {
+    (bundle.promise.backend != Backend::Cpu).then_some(Remark::CpuFallback(text))
+}

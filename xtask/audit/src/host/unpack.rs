@@ -1,0 +1,57 @@
+//! Extracts source and toolchain archives.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use object::read::archive::ArchiveFile;
+
+use super::files;
+use crate::usage_error;
+
+/// Extracts into `folder`. Both archive libraries refuse names that would leave it.
+pub fn archive(archive: &Path, folder: &Path) -> Result<()> {
+    extract(archive, folder).with_context(|| format!("cannot unpack {}", archive.display()))
+}
+
+fn extract(archive: &Path, folder: &Path) -> Result<()> {
+    let reader = BufReader::with_capacity(1 << 20, File::open(archive)?);
+    let name = files::name(archive).to_lowercase();
+    match name.rsplit('.').next() {
+        Some("zip" | "whl") => Ok(zip::ZipArchive::new(reader)?.extract(folder)?),
+        Some("deb") => extract_package(&fs::read(archive)?, folder),
+        _ => extract_tar(&name, reader, folder),
+    }
+}
+
+/// A Debian package is an `ar` archive that keeps its files in `data.tar.*`.
+fn extract_package(package: &[u8], folder: &Path) -> Result<()> {
+    for member in ArchiveFile::parse(package)?.members() {
+        let member = member?;
+        let name = String::from_utf8_lossy(member.name());
+        if name.starts_with("data.tar") {
+            return extract_tar(&name, member.data(package)?, folder);
+        }
+    }
+    bail!("it holds no data.tar")
+}
+
+fn extract_tar(name: &str, reader: impl BufRead, folder: &Path) -> Result<()> {
+    Ok(tar::Archive::new(decompress(name, reader)?).unpack(folder)?)
+}
+
+/// The tar inside a file of this name.
+pub fn decompress<'a>(name: &str, reader: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
+    Ok(match name.rsplit('.').next() {
+        Some("gz" | "tgz" | "crate") => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
+        Some("xz") => Box::new(lzma_rust2::XzReader::new(reader, true)),
+        Some("zst") => Box::new(ruzstd::decoding::StreamingDecoder::new(reader)?),
+        Some("tar") => Box::new(reader),
+        _ => {
+            return Err(usage_error!(
+                "expected a .tar.gz, .tar.xz, .tar, .crate, .deb or .zip file"
+            ));
+        }
+    })
+}

@@ -1,0 +1,166 @@
+//! Runs a Linux bundle under emulation, on its oldest processor and a few later ones. This finds
+//! what reading its instructions cannot, such as a test of the wrong feature or a wrong score.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::child::Question;
+use super::emulator::{self, Emulator, Model};
+use super::installed::Member;
+use super::session::{LOAD_LIMIT, Session, Verdict};
+use crate::gate::{Finding, Report, Rule};
+use crate::binary::instructions::Processor;
+use crate::host::files;
+use crate::model::{CpuBaseline, Product};
+
+/// `entry` is the first program, or the library. It has started on this machine.
+pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<()> {
+    let Some(emulator) = Emulator::find(session)? else {
+        report.notes.push("it was not run on older processors; install qemu-user for that".into());
+        return Ok(());
+    };
+    let trial = Trial::new(session, entry)?;
+    let has_variants = trial.plugins.iter().any(|it| variant(it).is_some());
+    let (models, floor) =
+        emulator::models(if has_variants { CpuBaseline::V1 } else { session.promise.cpu_baseline });
+    let (mut passed, mut has_computed) = (Vec::new(), false);
+    // Without variants, a later processor runs the same code as the oldest.
+    for index in floor..if has_variants { models.len() } else { floor + 1 } {
+        let (name, launcher) = (models[index].name, emulator.launcher(&models[index]));
+        if !emulator.has(&models[index]) {
+            report.notes.push(format!("it was not run on {name}, which needs qemu 7.2 or later"));
+            continue;
+        }
+        match trial.run(&launcher, &models[..=index], index == floor)? {
+            Ok(backend) => {
+                has_computed |= backend.is_some();
+                passed.push(backend.map_or(name.to_owned(), |it| format!("{name} ({it})")));
+            }
+            Err(_) if !trial.system_runs(&launcher)? => {
+                report.notes.push(format!(
+                    "it was not run on {name}, where this system's own programs fail"
+                ));
+            }
+            Err((file, failure)) => {
+                let message = format!("on {name}, emulated by qemu, {failure}");
+                report.findings.push(Finding::error(Rule::CpuBaseline, file, message));
+                return Ok(());
+            }
+        }
+    }
+    report.notes.extend((!passed.is_empty()).then(|| summary(&passed.join(", "), has_computed)));
+    Ok(())
+}
+
+fn summary(processors: &str, has_computed: bool) -> String {
+    if has_computed {
+        return format!("under qemu it starts and multiplies correctly on {processors}");
+    }
+    format!(
+        "under qemu it starts on {processors}; it exports no ggml, so it could not be asked for its \
+         CPU variant or to compute"
+    )
+}
+
+const CRASH_REMEDY: &str = "build with GGML_NATIVE=OFF and no -march";
+
+/// A file of the bundle, and how it failed.
+type Failure = (String, String);
+
+struct Trial<'a> {
+    session: &'a Session,
+    entry: &'a Member,
+    /// Only those for the CPU.
+    plugins: Vec<PathBuf>,
+    plugin_folder: Option<PathBuf>,
+}
+
+impl<'a> Trial<'a> {
+    fn new(session: &'a Session, entry: &'a Member) -> Result<Self> {
+        let mut plugins = session.bundle.plugins(entry);
+        let has_plugins = session.promise.product == Product::Programs;
+        plugins.retain(|it| has_plugins && files::name(it).starts_with("libggml-cpu"));
+        // ggml loads every plugin in a folder, and a GPU's runtime is slow under emulation.
+        let folder = session.folder().join("CPU plugins");
+        for plugin in &plugins {
+            files::copy(plugin, &folder.join(files::name(plugin)))?;
+        }
+        Ok(Self { session, entry, plugin_folder: (!plugins.is_empty()).then_some(folder), plugins })
+    }
+
+    /// Runs on the last of `models`. Returns the file that computed, if ggml could be asked.
+    fn run(
+        &self,
+        launcher: &[OsString],
+        models: &[Model],
+        is_floor: bool,
+    ) -> Result<Result<Option<String>, Failure>> {
+        let promise = &self.session.promise;
+        let programs = promise.products().iter().filter(|_| promise.product == Product::Programs);
+        for target in programs.take(if is_floor { usize::MAX } else { 1 }) {
+            let Some(program) = self.session.bundle.entry(target) else { continue };
+            if let Err(failure) = self.start(launcher, program, target)? {
+                return Ok(Err((program.name.clone(), format!("it {failure}; {CRASH_REMEDY}"))));
+            }
+        }
+        let fault = |failure| (self.entry.name.clone(), failure);
+        Ok(match self.compute(launcher)? {
+            Err(failure) => Err(fault(format!("its ggml fails: {failure}; {CRASH_REMEDY}"))),
+            Ok(None) => Ok(None),
+            Ok(Some(file)) => match self.wrong_choice(&file, models) {
+                Some(failure) => Err(fault(failure)),
+                None => Ok(Some(files::name(&file))),
+            },
+        })
+    }
+
+    fn start(&self, launcher: &[OsString], program: &Member, target: &str) -> Result<Verdict<()>> {
+        let mut tests = self.session.promise.project.smoke_tests.iter();
+        let test = tests.find(|it| it.program.as_ref().is_none_or(|name| name == target));
+        let arguments =
+            test.map_or(vec!["--help"], |it| it.arguments.iter().map(|it| &**it).collect());
+        let command = self.session.command_through(launcher, &program.path, &arguments);
+        Ok(self.session.finish(command, LOAD_LIMIT)?.map(drop))
+    }
+
+    fn compute(&self, launcher: &[OsString]) -> Result<Verdict<Option<PathBuf>>> {
+        let (session, entry) = (self.session, self.entry);
+        let loaded = session.bundle.closure(entry);
+        // A library is started by this very question, so it is always asked.
+        if session.promise.product == Product::Programs
+            && !loaded.iter().any(|it| it.binary.exports("ggml_backend_graph_compute"))
+        {
+            return Ok(Ok(None));
+        }
+        let plugins = self.plugins.iter().map(|it| session.plugin_path(entry, it));
+        let (plugins, folder) = (plugins.collect::<Result<_>>()?, self.plugin_folder.clone());
+        session.ask_through(launcher, entry, Question::Multiply { plugins, folder })
+    }
+
+    fn wrong_choice(&self, chosen: &Path, models: &[Model]) -> Option<String> {
+        let is_shipped =
+            |name: &&&str| self.plugins.iter().any(|it| variant(it).as_deref() == Some(name));
+        let best = models.iter().flat_map(|model| model.variants).rfind(is_shipped)?;
+        // A variant that this tool does not know may well be the better one.
+        let is_unknown = variant(chosen).is_some_and(|it| Processor::of_variant(&it).is_none());
+        (variant(chosen).as_deref() != Some(best) && !is_unknown).then(|| {
+            format!(
+                "ggml chooses {} and not libggml-cpu-{best}.so; ship each variant under its own name",
+                files::name(chosen)
+            )
+        })
+    }
+
+    /// Some distributions need a later processor themselves, which is no fault of the bundle's.
+    fn system_runs(&self, launcher: &[OsString]) -> Result<bool> {
+        let command = self.session.command_through(launcher, "/bin/sh", &["-c", ":"]);
+        let outcome = self.session.finish(command, LOAD_LIMIT)?;
+        Ok(outcome.is_ok_and(|it| it.status.is_some_and(|status| status.success())))
+    }
+}
+
+fn variant(plugin: &Path) -> Option<String> {
+    Some(files::name(plugin).strip_prefix("libggml-cpu-")?.strip_suffix(".so")?.to_owned())
+}

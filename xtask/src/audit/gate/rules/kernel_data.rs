@@ -1,9 +1,0 @@
-//! Kernel files that are missing or damaged where a GPU runtime's library will look for them.
-
-use super::{Bundle, Remark, Rule};
-
-pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let data = &bundle.promise.backend.description().libraries.kernel_data;
-    let faults = data.iter().flat_map(|data| (data.check)(&bundle.shipped()));
-    faults.map(|fault| Rule::KernelData.found(fault)).collect()
-}
