@@ -147,7 +147,7 @@ fn the_longest_windows_path_fits_into_studios_folder() {
         bench.judge(&format!("gate {folder} --leg windows-x64-rocm"))
     };
     assert!(gate(56).findings.iter().all(|finding| finding.rule != Rule::Archive));
-    gate(57).warns(Rule::Archive, "a user whose name is longer than 19");
+    gate(57).fails(Rule::Archive, "a user whose name is longer than 19");
     gate(76).fails(Rule::Archive, "for every user");
 }
 

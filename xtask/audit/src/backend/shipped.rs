@@ -12,6 +12,8 @@ pub struct Shipped<'a> {
     /// Of the archive or folder.
     pub name: &'a str,
     pub promise: &'a Promise,
+    /// Whether a record or a leg states the promise.
+    pub is_ours: bool,
     pub tree: &'a Tree,
     /// The project's own programs, or its library.
     pub products: &'a [&'a str],

@@ -56,9 +56,13 @@ fn is_in(file: &ShippedFile<'_>) -> bool {
     file.links("vulkan") || (library_stem(file.path) == TARGET && file.contains(SPIRV_START))
 }
 
-/// This only warns, because another pipeline may keep its shaders compressed.
-fn check_shaders(_: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Fault> {
+fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Fault> {
+    if file.contains(SPIRV_START) {
+        return None;
+    }
     let message =
         "calls Vulkan, but no SPIR-V shader shows in it; check that glslc ran in the build";
-    (!file.contains(SPIRV_START)).then(|| Fault::warning(file.path, message))
+    // Another pipeline may keep its shaders compressed.
+    let fault = if bundle.is_ours { Fault::error } else { Fault::warning };
+    Some(fault(file.path, message))
 }

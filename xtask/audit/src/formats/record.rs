@@ -48,6 +48,9 @@ pub struct BundleRecord {
     /// Driver and GPU runtime libraries that the bundle needs and does not hold.
     pub host_supplies: Vec<String>,
     pub components: Vec<Component>,
+    /// The name of the file that says the same for people. The first two releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance_file: Option<String>,
     /// What the source had of the texts on which the leg's `[strings]` entries depend.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source_texts: Vec<SourceSearch>,

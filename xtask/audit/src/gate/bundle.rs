@@ -7,12 +7,13 @@ use crate::loader::{self, Image, Interpreter, Outcome, Process, Provider, World}
 use crate::backend::Shipped;
 use crate::binary::{Binary, Kind};
 use crate::model::tree::{file_name, folder_of, library_stem};
-use crate::model::{Os, Product, Project, Promise};
+use crate::model::{Os, Product, Project, Promise, Severity};
 
 pub struct Bundle<'a> {
     pub contents: &'a Contents,
     pub promise: Promise,
-    pub source: Source,
+    /// Whether a record or a leg states the promise. A stranger's promise is only inferred.
+    pub is_ours: bool,
     /// Every binary, whatever system it is for and whether or not anything loads it.
     pub binaries: &'a BTreeMap<&'a str, &'a Binary>,
     /// The project's programs, or its library.
@@ -20,13 +21,6 @@ pub struct Bundle<'a> {
     pub loads: Vec<Load<'a>>,
     /// The GPU runtime and whatever it loads. These ship byte for byte, and cannot be relinked.
     vendor_files: BTreeSet<&'a str>,
-}
-
-/// Where the promise came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    Stated,
-    Inferred,
 }
 
 /// A program that has started, or one that has gone on to open a single plugin. Any other plugin
@@ -54,7 +48,7 @@ impl<'a> Bundle<'a> {
         contents: &'a Contents,
         binaries: &'a BTreeMap<&'a str, &'a Binary>,
         promise: Promise,
-        source: Source,
+        is_ours: bool,
     ) -> Self {
         let is_discovered = promise.project.name.is_empty();
         let interpreter =
@@ -93,7 +87,7 @@ impl<'a> Bundle<'a> {
             }
         }
         let vendor_files = vendor_files(world, &loads);
-        Self { contents, promise, source, binaries, products, loads, vendor_files }
+        Self { contents, promise, is_ours, binaries, products, loads, vendor_files }
     }
 
     /// The binaries for the promised system and processor.
@@ -112,6 +106,11 @@ impl<'a> Bundle<'a> {
         self.promise.project.name.is_empty()
     }
 
+    /// For a fault that makes a release of ours wrong, and that a stranger may have chosen.
+    pub fn error_if_ours(&self) -> Severity {
+        if self.is_ours { Severity::Error } else { Severity::Warning }
+    }
+
     pub fn is_vendor(&self, path: &str) -> bool {
         self.vendor_files.contains(path)
     }
@@ -124,6 +123,7 @@ impl<'a> Bundle<'a> {
             tree,
             bytes,
             promise: &self.promise,
+            is_ours: self.is_ours,
             products: &self.products,
             loaded: self.loaded(),
         }

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use self::bundle::{Bundle, Source};
+use self::bundle::Bundle;
 use self::contents::Contents;
 use self::report::Remark;
 pub use self::report::{Finding, Report, Rule};
@@ -53,7 +53,7 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
     let mut report = Report::default();
     let Some(contents) = Contents::read(path, &mut report.findings)? else { return Ok(report) };
     report.record = contents.record.clone();
-    let Some((mut promise, source)) = choose_promise(&contents, expected, known) else {
+    let Some((mut promise, is_ours)) = choose_promise(&contents, expected, known) else {
         report.extend(rules::without_promise(&contents));
         report.merge_repeats();
         return Ok(report);
@@ -65,12 +65,12 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
         promise.gfx.clone_from(gfx);
     }
     let binaries = contents.binaries_for(promise.arch);
-    let mut bundle = Bundle::load(&contents, &binaries, promise, source);
-    if bundle.source == Source::Inferred && expected.gfx.is_none() {
+    let mut bundle = Bundle::load(&contents, &binaries, promise, is_ours);
+    if !is_ours && expected.gfx.is_none() {
         bundle.promise.gfx = rules::targets_built(&bundle);
     }
     let mut remarks = rules::check(&bundle);
-    if source == Source::Inferred {
+    if !is_ours {
         remarks.extend(other_slices(&bundle));
     }
     report.extend(remarks);
@@ -78,6 +78,8 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
     if let unknown @ [_, ..] = &bundle.promise.not_understood[..] {
         report.not_checked.push(format!("what a newer version promised as {}", unknown.join(", ")));
     }
+    report.is_ours = is_ours;
+    report.cpu_baseline = rules::oldest_processor(&bundle, &report);
     report.promise = Some(bundle.promise);
     Ok(report)
 }
@@ -97,14 +99,15 @@ fn other_slices(bundle: &Bundle<'_>) -> Vec<Remark> {
     if arch == Arch::Arm64 {
         promise.floor.macos = promise.floor.macos.map(|floor| floor.max(Version::new(&[11, 0])));
     }
-    rules::check(&Bundle::load(bundle.contents, &binaries, promise, bundle.source))
+    rules::check(&Bundle::load(bundle.contents, &binaries, promise, bundle.is_ours))
 }
 
+/// Also says whether the promise was stated, and not merely inferred.
 fn choose_promise(
     contents: &Contents,
     expected: &Expected,
     known: &Known,
-) -> Option<(Promise, Source)> {
+) -> Option<(Promise, bool)> {
     // Users choose a download by its name, so a record that contradicts the name is ignored.
     let recorded = (contents.record.as_ref().map(|record| &record.promise))
         .filter(|promise| !infer::name_contradicts(&contents.name, promise));
@@ -113,10 +116,10 @@ fn choose_promise(
         .or_else(|| known.promise_of(&contents.name))
         .cloned();
     match stated {
-        Some(promise) => Some((promise, Source::Stated)),
+        Some(promise) => Some((promise, true)),
         None => {
             let backend = expected.gfx.iter().flatten().next().map(Gfx::backend);
-            Some((infer::promise(contents, backend, known)?, Source::Inferred))
+            Some((infer::promise(contents, backend, known)?, false))
         }
     }
 }

@@ -21,6 +21,11 @@ pub struct Report {
     pub features: Vec<Feature>,
     /// Work that is known to run on the CPU although the bundle is for a GPU.
     pub cpu_fallbacks: Vec<String>,
+    /// The oldest processor on which the gate found the bundle to run, such as `x86-64-v3 (AVX2)`.
+    /// Among the baselines of one system and architecture, a later processor sorts later.
+    pub cpu_baseline: Option<String>,
+    /// Whether a record or a leg stated the promise. A stranger's promise is only inferred.
+    pub is_ours: bool,
     /// What the bundle was checked against. `None` if it has no binary to infer that from.
     pub promise: Option<Promise>,
     pub record: Option<BundleRecord>,
@@ -166,13 +171,14 @@ impl Rule {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut report = serializer.serialize_struct("Report", 7)?;
+        let mut report = serializer.serialize_struct("Report", 8)?;
         report.serialize_field("passed", &self.passed())?;
         report.serialize_field("findings", &self.findings)?;
         report.serialize_field("not_checked", &self.not_checked)?;
         report.serialize_field("notes", &self.notes)?;
         report.serialize_field("features", &self.features)?;
         report.serialize_field("cpu_fallbacks", &self.cpu_fallbacks)?;
+        report.serialize_field("cpu_baseline", &self.cpu_baseline)?;
         report.serialize_field("promise", &self.promise)?;
         report.end()
     }
@@ -184,6 +190,9 @@ impl fmt::Display for Report {
             let parts = [format!("{os} {arch} {backend}"), Gfx::join(gfx, " "), floor.to_string()];
             let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             writeln!(formatter, "held to: {}", parts.join("; "))?;
+        }
+        if let Some(processor) = &self.cpu_baseline {
+            writeln!(formatter, "oldest processor: {processor}")?;
         }
         for feature in &self.features {
             writeln!(formatter, "feature: {}", one_line(&feature.to_string()))?;

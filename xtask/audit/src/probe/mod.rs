@@ -40,12 +40,16 @@ pub fn start(path: &Path, sdk_folders: &[PathBuf], report: &mut Report) -> Resul
     if !sdk_folders.is_empty() {
         report.notes.extend(stubs::supply(&mut session, sdk_folders)?);
     }
-    // By its name such a stranger's build asks for more than qemu can emulate.
-    let can_be_emulated = Os::HOST == Os::Linux && !files::name(path).contains("avx512");
-    match startup::check(&session, report)? {
-        Some(entry) if can_be_emulated => old_processors::check(&session, entry, report),
-        _ => Ok(()),
-    }
+    let reason = match startup::check(&session, report)? {
+        None => "it did not start on this machine",
+        Some(_) if Os::HOST != Os::Linux => "qemu-user emulates them only on Linux",
+        Some(_) if !report.is_ours && files::name(path).contains("avx512") => {
+            "its name asks for AVX-512, which qemu cannot emulate"
+        }
+        Some(entry) => return old_processors::check(&session, entry, report),
+    };
+    report.not_checked.push(format!("running it on older processors: {reason}"));
+    Ok(())
 }
 
 /// Goes on from an audit's `report` to the GPU. `variables` are given to the bundle's programs.

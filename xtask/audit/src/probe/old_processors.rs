@@ -18,7 +18,7 @@ use crate::model::{CpuBaseline, Product};
 /// `entry` is the first program, or the library. It has started on this machine.
 pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<()> {
     let Some(emulator) = Emulator::find(session)? else {
-        report.notes.push("it was not run on older processors; install qemu-user for that".into());
+        report.not_checked.push("running it on older processors: install qemu-user for that".into());
         return Ok(());
     };
     let trial = Trial::new(session, entry)?;
@@ -30,7 +30,7 @@ pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<(
     for index in floor..if has_variants { models.len() } else { floor + 1 } {
         let (name, launcher) = (models[index].name, emulator.launcher(&models[index]));
         if !emulator.has(&models[index]) {
-            report.notes.push(format!("it was not run on {name}, which needs qemu 7.2 or later"));
+            report.not_checked.push(format!("running it on {name}: that needs qemu 7.2 or later"));
             continue;
         }
         match trial.run(&launcher, &models[..=index], index == floor)? {
@@ -39,9 +39,8 @@ pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<(
                 passed.push(backend.map_or(name.to_owned(), |it| format!("{name} ({it})")));
             }
             Err(_) if !trial.system_runs(&launcher)? => {
-                report.notes.push(format!(
-                    "it was not run on {name}, where this system's own programs fail"
-                ));
+                let reason = "this system's own programs fail there under qemu";
+                report.not_checked.push(format!("running it on {name}: {reason}"));
             }
             Err((file, failure)) => {
                 let message = format!("on {name}, emulated by qemu, {failure}");
@@ -50,18 +49,22 @@ pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<(
             }
         }
     }
-    report.notes.extend((!passed.is_empty()).then(|| summary(&passed.join(", "), has_computed)));
-    Ok(())
-}
-
-fn summary(processors: &str, has_computed: bool) -> String {
+    let passed = passed.join(", ");
     if has_computed {
-        return format!("under qemu it starts and multiplies correctly on {processors}");
+        report.notes.push(format!("under qemu it starts and multiplies correctly on {passed}"));
+    } else if !passed.is_empty() {
+        report.notes.push(format!("under qemu it starts on {passed}"));
+        let reason = "it does not export ggml's functions";
+        report.not_checked.push(format!("computing on older processors: {reason}"));
     }
-    format!(
-        "under qemu it starts on {processors}; it exports no ggml, so it could not be asked for its \
-         CPU variant or to compute"
-    )
+    let mut others: Vec<String> = trial.plugins.iter().filter_map(|path| variant(path)).collect();
+    others.retain(|name| !models.iter().any(|model| model.variants.contains(&name.as_str())));
+    if !others.is_empty() {
+        let others = others.join(", ");
+        let reason = "their processors are not emulated";
+        report.not_checked.push(format!("computing with the CPU variants {others}: {reason}"));
+    }
+    Ok(())
 }
 
 const CRASH_REMEDY: &str = "build with GGML_NATIVE=OFF and no -march";

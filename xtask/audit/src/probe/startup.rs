@@ -76,7 +76,11 @@ impl<'a> Startup<'a> {
             let expected = match stamp {
                 _ if !template.contains('{') => template.to_owned(),
                 Some(stamp) => project.fill_with_commit(template, &stamp.tag, &stamp.source_commit),
-                None => continue,
+                None => {
+                    let check = format!("the version that {} shows", entry.name);
+                    self.report.not_checked.push(format!("{check}: no record says which is right"));
+                    continue;
+                }
             };
             if !has_phrase(&output, &expected) {
                 let shown = output.lines().find(|line| !line.is_empty()).unwrap_or_default();

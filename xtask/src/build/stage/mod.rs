@@ -115,6 +115,7 @@ pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
         toolchain: built.tools.description(),
         local_only: Vec::new(),
         components: copy_components(built, &contents, folder)?,
+        provenance_file: Some(built.config.release.provenance_file.clone()),
         host_supplies: contents.host_supplies.into_iter().collect(),
         source_texts: search_source(built)?,
         source_sha256: Some(built.source.sha256()?),

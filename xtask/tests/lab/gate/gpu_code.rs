@@ -239,7 +239,7 @@ fn a_cuda_bundle_may_ask_of_the_host_only_what_studio_lends() {
         bench.remove(&format!("bundle/{file}"));
     }
     bench.programs(ELF, MAIN, "kernel.o sdk/libcudart.so.13 -Wl,--unresolved-symbols=ignore-all");
-    bench.gate(CUDA).warns(Rule::Backend, "Studio will not lend it");
+    bench.gate(CUDA).fails(Rule::Backend, "Studio will not lend it");
 }
 
 #[test]

@@ -7,6 +7,7 @@ pub mod gpu_code;
 mod kernel_data;
 mod layouts;
 mod macho;
+mod ours;
 mod packages;
 mod pe;
 mod plugins;

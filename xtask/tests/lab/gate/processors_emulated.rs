@@ -98,9 +98,34 @@ fn a_test_of_the_wrong_feature_is_found_by_running() {
 }
 
 #[test]
-fn without_qemu_there_is_only_a_note() {
+fn each_processor_that_was_not_emulated_is_listed_as_not_checked() {
     let bench = bundle();
-    let arguments = ["gate", "bundle", "--leg", "linux-x64-cpu", "--run", "--json"];
-    let run = Run::of(bench.command(&arguments).env("PATH", bench.path("bundle")));
-    assert!(notes(&Verdict::of(run).passes_clean()).contains("install qemu-user"));
+    let with_own_path = || {
+        let arguments = ["gate", "bundle", "--leg", "linux-x64-cpu", "--run", "--json"];
+        Verdict::of(Run::of(bench.command(&arguments).env("PATH", bench.path("bin"))))
+            .passes_clean()
+    };
+    assert!(!bench.gate(LEG).json["not_checked"].to_string().contains("processors"));
+    with_own_path().leaves_unchecked("running it on older processors: install qemu-user");
+
+    let qemu = which::which("qemu-x86_64").unwrap();
+    let old = r#"[ "$1" = --version ] && echo "qemu-x86_64 version 6.2.0" && exit"#;
+    bench.write("bin/qemu-x86_64", format!("#!/bin/sh\n{old}\nexec {} \"$@\"\n", qemu.display()));
+    bench.tool("chmod +x bin/qemu-x86_64");
+    with_own_path()
+        .notes("Nehalem")
+        .leaves_unchecked("running it on Sandy Bridge: that needs qemu 7.2")
+        .leaves_unchecked("running it on Haswell: that needs qemu 7.2");
+
+    variant(&bench, "skylakex", "3 * HAS(\"avx512f\")", "");
+    bench.gate(LEG).passes_clean().leaves_unchecked("the CPU variants skylakex");
+}
+
+#[test]
+fn only_a_stranger_s_name_can_excuse_it_from_emulation() {
+    let bench = bundle();
+    bench.tool("mv bundle tool-avx512");
+    let stranger = bench.judge("gate tool-avx512 --run").passes_clean();
+    assert!(stranger.leaves_unchecked("qemu cannot emulate").json["cpu_baseline"].is_null());
+    bench.judge(&format!("gate tool-avx512 --leg {LEG}")).passes_clean().notes("Haswell");
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use indicatif::HumanBytes;
 
 use super::{Bundle, Contents, Remark, Rule};
-use crate::gate::bundle::Source;
 use crate::binary::Kind;
 use crate::model::tree::{Node, file_name, folder_of};
 use crate::model::{ASSET_LIMIT, ArchiveFormat, Os, Product, Severity};
@@ -47,7 +46,7 @@ fn program(bundle: &Bundle<'_>, stem: &str) -> Option<Remark> {
         Some(path) => Some(Rule::Loadable.error(path, "is not a program; ship the built one")),
         None => {
             // Another pipeline never promised it.
-            let is_optional = stem == studio::OPTIONAL_PROGRAM && bundle.source == Source::Inferred;
+            let is_optional = stem == studio::OPTIONAL_PROGRAM && !bundle.is_ours;
             let severity = if is_optional { Severity::Warning } else { Severity::Error };
             Some(Rule::Archive.at(severity, &name, format!("is missing; build the {stem} target")))
         }
@@ -167,7 +166,12 @@ fn modes(bundle: &Bundle<'_>) -> Vec<Remark> {
         bundle.promise.os != Os::Windows && bundle.contents.not_executable.contains(**it)
     });
     // Studio sets the mode itself, but a user who unpacks the bundle by hand is still affected.
-    let severity = if bundle.promise.project.studio { Severity::Warning } else { Severity::Error };
+    let severity = match (bundle.promise.project.studio, bundle.contents.archive_size) {
+        (false, _) => Severity::Error,
+        (true, Some(_)) => bundle.error_if_ours(),
+        // A folder's modes may have been lost by whatever unpacked it.
+        (true, None) => Severity::Warning,
+    };
     stuck
         .map(|path| {
             Rule::Loadable.at(

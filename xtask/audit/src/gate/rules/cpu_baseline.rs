@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{Bundle, Remark, Rule};
-use crate::gate::bundle::{Source, plugin_name};
+use crate::gate::Report;
+use crate::gate::bundle::plugin_name;
 use crate::binary::instructions::{self, Allowed, Extensions, Processor};
 use crate::model::tree::file_name;
 use crate::model::{Arch, CpuBaseline, Os, Product};
@@ -14,13 +15,11 @@ const PORTABLE_FLAGS: &str = "build with GGML_NATIVE=OFF and no -march or /arch"
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = Vec::from_iter(missing_variant(bundle));
-    if bundle.source == Source::Inferred && bundle.contents.name.contains("avx512") {
+    if is_named_for_avx512(bundle) {
         remarks.push(Remark::NotChecked("instructions: the name asks for AVX-512".to_owned()));
         return remarks;
     }
-    let has_variants = cpu_plugins(bundle).iter().any(|name| name.starts_with("ggml-cpu-"));
-    let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
-    let baseline = Processor::baseline(bundle.promise.os, bundle.promise.arch, level);
+    let baseline = baseline(bundle);
     let own = bundle.loaded().into_iter().filter(|(path, _)| !bundle.is_vendor(path));
     let own = own.filter(|(path, _)| !is_visual_cpp_runtime(path));
     let files = Vec::from_iter(own.map(|(path, binary)| {
@@ -34,6 +33,25 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     }));
     remarks.par_extend(files.par_iter().flat_map_iter(File::check));
     remarks
+}
+
+/// The processor to which [`check`] held the bundle, if the bundle proved to run on it.
+pub fn oldest_processor(bundle: &Bundle<'_>, report: &Report) -> Option<String> {
+    let is_unproven = is_named_for_avx512(bundle)
+        || report.has_error(Rule::CpuBaseline)
+        || report.has_error(Rule::Loadable);
+    if is_unproven { None } else { Some(baseline(bundle).title.to_owned()) }
+}
+
+fn is_named_for_avx512(bundle: &Bundle<'_>) -> bool {
+    !bundle.is_ours && bundle.contents.name.contains("avx512")
+}
+
+/// With CPU variants a bundle must run on every processor, whatever level its promise names.
+fn baseline(bundle: &Bundle<'_>) -> Processor {
+    let has_variants = cpu_plugins(bundle).iter().any(|name| name.starts_with("ggml-cpu-"));
+    let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
+    Processor::baseline(bundle.promise.os, bundle.promise.arch, level)
 }
 
 /// Microsoft builds these for every processor that Windows runs on, and no flag of ours changes them.

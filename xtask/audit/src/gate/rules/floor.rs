@@ -4,12 +4,11 @@
 use std::collections::BTreeMap;
 
 use super::{Bundle, Remark, Rule};
-use crate::gate::bundle::Source;
 use crate::loader::{self, Provider};
 use crate::binary::{Binary, Import, Linkage, Symbols, VersionNeed};
 use crate::host::text::some_of;
 use crate::model::tree::file_name;
-use crate::model::{Floor, Os, Severity, Version};
+use crate::model::{Floor, Os, Version};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let (mut demands, mut remarks) = (Vec::new(), Vec::new());
@@ -138,9 +137,7 @@ fn unchecked_calls(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> Option<R
         "imports {names} weakly, which ggml calls without a check and which came with macOS \
          {version}, but the floor is macOS {limit}; raise the floor, or build with GGML_BLAS=OFF"
     );
-    let severity =
-        if bundle.source == Source::Stated { Severity::Error } else { Severity::Warning };
-    (version > *limit).then(|| Rule::Floor.at(severity, path, message))
+    (version > *limit).then(|| Rule::Floor.at(bundle.error_if_ours(), path, message))
 }
 
 /// Of the chosen imports from the system, those that came last, and when.

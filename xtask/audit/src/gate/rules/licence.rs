@@ -1,22 +1,80 @@
 //! A bundle whose record lacks a licence, or no longer describes its files.
 
+use std::collections::BTreeSet;
+
 use super::{Bundle, Remark, Rule};
 use crate::formats::{BundleRecord, BundledFile, Component};
+use crate::model::tree::{Node, file_name, folder_of};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let Some(record) = &bundle.contents.record else {
         let name = BundleRecord::FILE_NAME;
-        return vec![Remark::NotChecked(match &bundle.contents.newer_record {
+        let reason = match &bundle.contents.newer_record {
             Some(reason) => format!("what {name} promises: it is from a newer version ({reason})"),
             None => format!("licences: the bundle has no {name} to list them"),
-        })];
+        };
+        let mut remarks = outside_the_top_folder(bundle);
+        remarks.push(Remark::NotChecked(reason));
+        return remarks;
     };
-    let mut remarks = Vec::new();
+    let mut remarks = unlisted(bundle, record);
     for component in &record.components {
         remarks.extend(texts(bundle, component));
         remarks.extend(component.files.iter().filter_map(|file| changed(bundle, component, file)));
     }
     remarks
+}
+
+/// Every file and symlink.
+fn members<'a>(bundle: &Bundle<'a>) -> impl Iterator<Item = &'a str> {
+    let nodes = bundle.contents.tree.nodes();
+    nodes.filter(|(_, node)| **node != Node::Folder).map(|(path, _)| path)
+}
+
+/// A file that the record does not list has no known origin, and may be a leaked one.
+fn unlisted(bundle: &Bundle<'_>, record: &BundleRecord) -> Vec<Remark> {
+    let mut unlisted: BTreeSet<&str> = members(bundle).collect();
+    unlisted.remove(BundleRecord::FILE_NAME);
+    for component in &record.components {
+        let files = component.files.iter().map(|file| &file.path);
+        for path in files.chain(&component.licence_files) {
+            unlisted.remove(path.as_str());
+        }
+    }
+    let provenance_file = record.provenance_file.as_deref();
+    if let Some(path) = provenance_file.or_else(|| likely_provenance_file(bundle, &unlisted)) {
+        unlisted.remove(path);
+    }
+    let name = BundleRecord::FILE_NAME;
+    let message = format!("is not among the files that {name} lists; remove it");
+    unlisted.iter().map(|path| Rule::Licence.error(path, &message)).collect()
+}
+
+/// An older record does not name its provenance file, so one plain file at the top passes for it.
+fn likely_provenance_file<'a>(bundle: &Bundle<'_>, paths: &BTreeSet<&'a str>) -> Option<&'a str> {
+    let is_plain_file = |path: &str| {
+        bundle.contents.tree.size(path).is_some() && !bundle.binaries.contains_key(path)
+    };
+    let candidates = paths.iter().filter(|path| !path.contains('/') && is_plain_file(path));
+    candidates.max_by_key(|path| path.ends_with("BUILD.txt")).copied()
+}
+
+/// With a file beside its top folder, an archive's record lies one folder down and is not read.
+fn outside_the_top_folder(bundle: &Bundle<'_>) -> Vec<Remark> {
+    if bundle.contents.archive_size.is_none() {
+        return Vec::new();
+    }
+    let records = members(bundle).filter(|path| file_name(path) == BundleRecord::FILE_NAME);
+    // A stranger's package may hold one of our bundles among its own files.
+    let is_top_folder = |folder: &&str| {
+        let names_archive = bundle.contents.name.starts_with(&format!("{folder}."));
+        !folder.is_empty() && (bundle.is_ours || names_archive)
+    };
+    let Some(folder) = records.map(folder_of).find(is_top_folder) else { return Vec::new() };
+    let inside = format!("{folder}/");
+    let message = format!("lies outside the bundle's folder, {folder}; remove it");
+    let outside = members(bundle).filter(|path| !path.starts_with(&inside));
+    outside.map(|path| Rule::Licence.error(path, &message)).collect()
 }
 
 fn texts(bundle: &Bundle<'_>, component: &Component) -> Vec<Remark> {

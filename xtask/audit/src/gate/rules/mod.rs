@@ -19,6 +19,7 @@ mod tests;
 mod visual_cpp;
 mod wrong_copy;
 
+pub use self::cpu_baseline::oldest_processor;
 pub use self::gpu_target::targets_built;
 use super::Rule;
 use super::bundle::Bundle;

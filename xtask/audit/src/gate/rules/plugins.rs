@@ -34,7 +34,7 @@ fn unusable(bundle: &Bundle<'_>, load: &Load<'_>) -> Option<Remark> {
     let message = if !is_tried(bundle, load, family) {
         // Another project may load a backend of its own, by its path.
         let is_needed = backend::files(bundle).iter().any(|file| file.path == path);
-        let severity = if is_needed { Severity::Error } else { Severity::Warning };
+        let severity = if is_needed { Severity::Error } else { bundle.error_if_ours() };
         let message = "has a name that ggml never tries; give it the name of its CMake target";
         return Some(Rule::Backend.at(severity, path, message));
     } else if binary.kind == Kind::Program || binary.refuses_dlopen {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
-use crate::gate::bundle::{Load, Source};
+use crate::gate::bundle::Load;
 use crate::loader::{self, Binding, Image, Outcome, Provider, Reason};
 use crate::binary::Linkage;
 use crate::host::text::some_of;
@@ -49,7 +49,7 @@ fn fault(
         Outcome::Host(_) if bundle.promise.runtime == Runtime::Host => {
             let libraries = &bundle.promise.backend.description().libraries;
             // Another pipeline may have built for the driver's copy.
-            if bundle.source == Source::Inferred || !libraries.always_ships(bundle.promise.os, name)
+            if !bundle.is_ours || !libraries.always_ships(bundle.promise.os, name)
             {
                 return None;
             }

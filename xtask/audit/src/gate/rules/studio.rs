@@ -40,7 +40,7 @@ fn longest_path(bundle: &Bundle<'_>) -> Option<Remark> {
     let (severity, who) = match room {
         0 => (Severity::Error, "every user".to_owned()),
         1..studio::LONGEST_USER_NAME => {
-            (Severity::Warning, format!("a user whose name is longer than {room}"))
+            (bundle.error_if_ours(), format!("a user whose name is longer than {room}"))
         }
         _ => return None,
     };
@@ -62,7 +62,7 @@ fn shared_library(bundle: &Bundle<'_>) -> Option<Remark> {
         "is a shared library, so {who} cannot tell which models the programs support; build with \
          SD_BUILD_SHARED_LIBS=OFF"
     );
-    Some(Rule::Archive.warning(path, message))
+    Some(Rule::Archive.at(bundle.error_if_ours(), path, message))
 }
 
 /// Studio lends all of its CUDA runtime or none, and only to a bundle with a ggml-cuda library.
@@ -87,6 +87,6 @@ fn lent_runtime(bundle: &Bundle<'_>) -> Vec<Remark> {
         backend::files(bundle).into_iter().find(|file| !backend::is_ggml_library(file.path));
     let message = "has the CUDA backend linked in, so Studio will not lend it the CUDA runtime; \
                    build a source that has plugins, or set runtime = \"bundled\"";
-    remarks.extend(linked_in.map(|file| Rule::Backend.warning(file.path, message)));
+    remarks.extend(linked_in.map(|file| Rule::Backend.error(file.path, message)));
     remarks
 }

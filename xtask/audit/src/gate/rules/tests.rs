@@ -6,7 +6,6 @@ use std::io::Write;
 use serde_json::json;
 
 use super::*;
-use crate::gate::bundle::Source;
 use crate::binary::{Binary, Defect, Import, Kind, Linkage, Machine, Mapped, Need, Symbols};
 use crate::model::tree::Node;
 use crate::model::{Arch, Backend, Os, Product, Promise, Runtime, Version};
@@ -66,7 +65,7 @@ impl Sketch {
 
     fn findings(&self, check: Check) -> String {
         let binaries = self.contents.binaries_for(Arch::X64);
-        let bundle = Bundle::load(&self.contents, &binaries, self.promise.clone(), Source::Stated);
+        let bundle = Bundle::load(&self.contents, &binaries, self.promise.clone(), true);
         let findings = check(&bundle).into_iter().filter_map(|remark| match remark {
             Remark::Finding(finding) => Some(format!("{finding}\n")),
             _ => None,

@@ -43,6 +43,7 @@ fn too_old(bundle: &Bundle<'_>, path: &str, users: &Users<'_>) -> Option<Remark>
     let has_mutex = library_stem(path).split('-').next() == Some("msvcp140");
     let (severity, consequence) = match has_mutex && version < new_mutex && linker >= new_mutex {
         true => (Severity::Error, "so the first std::mutex crashes"),
+        // No error, since a Visual Studio can come with a runtime that is older than its linker.
         false => (Severity::Warning, "which Microsoft does not support"),
     };
     let message = format!(

@@ -38,8 +38,8 @@ fn must_not_ship(bundle: &Bundle<'_>, path: &str) -> Option<Remark> {
             error("is part of glibc, which must match the host's loader")
         }
         Provider::Driver => error("belongs to the GPU driver, and must match the user's"),
-        Provider::System => Some(Rule::WrongCopy.warning(
-            path,
+        Provider::System => Some(Rule::WrongCopy.at(
+bundle.error_if_ours(),            path,
             format!("every host has {name}, and GPU drivers may need a newer one; remove it"),
         )),
         Provider::GpuRuntime | Provider::Bundle => None,
