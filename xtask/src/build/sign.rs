@@ -6,17 +6,16 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use backon::{BlockingRetryable, ExponentialBuilder};
 
 use super::BuildRequest;
 use crate::binary::{Authenticode, Binary};
 use crate::formats::BundleRecord;
-use crate::host::{console, digest, download, files, process, secrets};
+use crate::host::retry::{Kind, Policy};
+use crate::host::{console, digest, download, files, logins, process, secrets};
 use crate::model::{Leg, Signer};
 
 /// A signer logs in once per call, and Windows limits the length of a command line.
 const FILES_PER_CALL: usize = 40;
-const RETRIES: usize = 2;
 const TIME_LIMIT: Duration = Duration::from_mins(30);
 
 /// Leaves the leg unsigned if a secret is missing, and then says why.
@@ -53,11 +52,10 @@ pub(super) fn bundle(
     console::note(format!("signing {} files", new.len()));
     for batch in Vec::from_iter(new.keys().cloned()).chunks(FILES_PER_CALL) {
         // Signing services fail now and then, and their tools exit alike for every cause.
-        (|| sign(signer, &program, &request.config.root, batch))
-            .retry(ExponentialBuilder::new().with_max_times(RETRIES))
-            .when(|_| !process::was_interrupted())
-            .notify(|_, _| console::note("the signer failed; trying again"))
-            .call()?;
+        Policy::from_env()?.run("sign", || {
+            let outcome = sign(signer, &program, &request.config.root, batch);
+            outcome.map_err(|error| Kind::Unexplained.because(format!("{error:#}")))
+        })?;
     }
     new.iter().try_for_each(|(path, copy)| files::copy(path, copy))?;
     for file in record.components.iter_mut().flat_map(|component| &mut component.files) {
@@ -100,7 +98,8 @@ fn sign(signer: &Signer, program: &Path, folder: &Path, batch: &[PathBuf]) -> Re
         return Ok(());
     }
     let mut command = Command::new(program);
-    command.args(&signer.command[1..]).args(paths).current_dir(folder);
+    command.args(signer.command[1..].iter().map(|word| logins::restore(word)));
+    command.args(paths).current_dir(folder);
     command.envs(signer.secrets.iter().filter_map(|name| Some((name, secrets::get(name)?))));
     let outcome = process::capture(command, Some(TIME_LIMIT))?;
     let ending = outcome.status.map_or("it took too long".to_owned(), |it| it.to_string());

@@ -63,7 +63,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let find_earlier = |tag: &Tag| match repository.as_ref().filter(|_| args.previous_release) {
         // A rehearsal is to check its own bundles, even if the tag is public.
         Some(repository) => Earlier::on_github(repository, (!context.rehearse).then_some(tag)),
-        None => Earlier { previous, published: None },
+        None => Ok(Earlier { previous, published: None }),
     };
     let Assembled { manifest, built, previous } = assemble::assemble_onto(
         &config,

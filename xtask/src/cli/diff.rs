@@ -39,11 +39,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let load = |release| manifest(context, args.repo.clone(), release);
     let diff = Diff::between(&load(&args.old)?, &load(&args.new)?);
     actions::add_summary(&diff.markdown())?;
-    if args.json {
-        console::result_json(&diff)
-    } else {
-        console::result(actions::inert(&diff.to_string()))
-    }
+    if args.json { console::result_json(&diff) } else { console::result(&diff) }
 }
 
 fn manifest(context: &Context, repository: Option<Repository>, release: &str) -> Result<Manifest> {

@@ -8,7 +8,7 @@ use super::Context;
 use super::bundle_choice::BundleChoice;
 use crate::audit::probe;
 use crate::backend::Sdk;
-use crate::host::{actions, console};
+use crate::host::console;
 
 /// Check any ggml bundle from its bytes, for any system, without a GPU
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub fn run(context: &Context, Args { bundle, run, sdk, json }: Args) -> Result<(
     if json {
         console::result_json(&report)?;
     } else {
-        console::result(actions::inert(&report.to_string()))?;
+        console::result(&report)?;
     }
     ensure!(report.passed(), "{} failed the gate", bundle.path.display());
     Ok(())

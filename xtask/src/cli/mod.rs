@@ -84,7 +84,16 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // clap prints by itself, unless its text quotes a value that the console would change.
+        Err(error) if console::is_harmless(&error.to_string()) => error.exit(),
+        Err(error) => {
+            console::error(error.to_string().trim_start_matches("error: ").trim_end());
+            return ExitCode::from(2);
+        }
+    };
+    match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) if process::was_interrupted() => {
             console::error("interrupted");

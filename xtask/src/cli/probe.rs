@@ -64,7 +64,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     if args.json {
         console::result_json(&probe)?;
     } else {
-        console::result(actions::inert(&text))?;
+        console::result(text)?;
     }
     ensure!(probe.report.passed(), "{} failed the probe", path.display());
     ensure!(

@@ -11,7 +11,7 @@ use crate::github::GitHub;
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
 use crate::model::Repository;
-use crate::release::publish::{self, Dist, Publication};
+use crate::release::publish::{Dist, Outcome, Publisher};
 use crate::usage_error;
 
 /// Upload an assembled folder to a draft, read it back, and make it public
@@ -45,10 +45,11 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let repository = repository_or_configured(context, args.repo)?;
     // First, so that a missing token is reported before gigabytes are hashed.
     let is_dry = args.dry_run || context.rehearse;
-    let github = (!is_dry).then(GitHub::with_token_from_env).transpose()?;
+    let github = if is_dry { None } else { Some(GitHub::with_token_from_env()?) };
     let dist =
         if args.skip_gate { Dist::load_ungated(&args.dist) } else { Dist::load(&args.dist) }?;
-    let (tag, table) = (dist.tag(), table(&dist));
+    let tag = dist.tag();
+    let table = table(&dist);
     let Some(github) = github else {
         return console::result(format!("{table}\n\nwould publish {tag} to {repository}"));
     };
@@ -57,22 +58,17 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         "{tag} was assembled as a rehearsal, so it cannot be published"
     );
 
-    let (release, verdict) =
-        match publish::publish(&github, &repository, &dist, args.target.as_deref())? {
-            Publication::Published(release) => {
-                (release, format!("published in {:.1?}", start.elapsed()))
-            }
-            Publication::Updated(release) => {
-                (release, format!("updated in {:.1?}", start.elapsed()))
-            }
-            Publication::Unchanged(release) => {
-                (release, "already published, and identical".to_owned())
-            }
-        };
+    let publisher = Publisher { github: &github, repository: &repository, dist: &dist };
+    let (release, outcome) = publisher.publish(args.target)?;
+    let verdict = match outcome {
+        Outcome::Published => format!("published in {:.1?}", start.elapsed()),
+        Outcome::Updated => format!("updated in {:.1?}", start.elapsed()),
+        Outcome::Unchanged => "already published, and identical".to_owned(),
+    };
     let verdict = format!("{tag} {verdict}: {}", release.page_url);
     actions::set_output("url", &release.page_url)?;
     actions::add_summary(&format!("{}\n\n{}", markdown_text(&verdict), table.markdown()))?;
-    console::result(actions::inert(&format!("{table}\n\n{verdict}")))
+    console::result(format!("{table}\n\n{verdict}"))
 }
 
 pub(super) fn repository_or_configured(

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::Context;
 use super::publish::repository_or_configured;
-use crate::github::GitHub;
+use crate::github::{GitHub, ReleaseFields};
 use crate::host::console;
 use crate::model::{Repository, Tag};
 
@@ -32,7 +32,10 @@ pub fn run(context: &Context, Args { tag, repo }: Args) -> Result<()> {
     if context.rehearse {
         return console::result(format!("would make {tag} the latest release of {repository}"));
     }
-    github.edit_release(&repository, &release, None, true)?;
+    let make_latest = Some(true.to_string());
+    let fields = ReleaseFields { make_latest, ..ReleaseFields::of(&release.tag) };
+    let edit = || github.edit_release(&repository, &release, &fields);
+    github.retry(format!("edit the release {tag}"), edit)?;
     ensure!(
         github.latest_release(&repository)?.is_some_and(|latest| latest.id == release.id),
         "GitHub took the request, but {tag} is not the latest release; a pre-release cannot be"

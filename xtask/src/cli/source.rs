@@ -105,11 +105,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     prepared.set_outputs(args.allow_skip)?;
     actions::add_summary(&prepared.table().markdown())?;
     standing.reason_to_skip.map_or(Ok(()), |reason| say_skipped(&reason))?;
-    if args.json {
-        console::result_json(&prepared)
-    } else {
-        console::result(actions::inert(&prepared.table().to_string()))
-    }
+    if args.json { console::result_json(&prepared) } else { console::result(prepared.table()) }
 }
 
 /// A copy of a repository has its schedule too, and must not publish by accident.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Context;
 use super::publish::repository_or_configured;
 use crate::github::GitHub;
-use crate::host::{actions, console};
+use crate::host::console;
 use crate::model::Repository;
 use crate::release::verify::{self, ReleaseReport};
 
@@ -48,7 +48,7 @@ pub fn run(context: &Context, Args { repo, tag, only, json }: Args) -> Result<()
     if json {
         console::result_json(&Json { passed: report.passed(), report: &report })?;
     } else {
-        console::result(actions::inert(&report.to_string()))?;
+        console::result(&report)?;
     }
     ensure!(report.passed(), "{} of {repository} failed verification", report.tag);
     Ok(())

@@ -27,7 +27,7 @@ pub use self::settings::{
     Patch, PatchSeries, Pin, ReleaseSettings, SourceSettings, Submodule, ToolPin,
 };
 use crate::host::usage::suggest;
-use crate::host::{actions, files};
+use crate::host::{actions, files, logins};
 pub use crate::model::is_on;
 use crate::model::{Arch, Leg, Os, Product, Project};
 use crate::usage_error;
@@ -60,7 +60,7 @@ impl Config {
 
     pub fn load(path: &Path) -> Result<Self> {
         let as_usage_error = |error: anyhow::Error| usage_error!("{error:#}");
-        let text = files::read_text(path).map_err(as_usage_error)?;
+        let text = logins::take(&files::read_text(path).map_err(as_usage_error)?);
         let root = dunce::canonicalize(path)?.parent().map(Path::to_owned).unwrap_or_default();
         let report = |diagnostics: &[Diagnostic]| diagnostic::report(path, &text, diagnostics);
         let file: schema::TargetsFile =

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::host::files;
+use crate::host::{files, logins};
 use crate::usage_error;
 
 const HEADING: &str = "# Written by `sd-xtask lock`. Builds install only what is listed here.\n";
@@ -47,7 +47,8 @@ impl Lock {
         if !path.exists() {
             return Ok(None);
         }
-        let lock = files::read_text(&path).and_then(|text| Ok(toml::from_str(&text)?));
+        let lock =
+            files::read_text(&path).and_then(|text| Ok(toml::from_str(&logins::take(&text))?));
         lock.map(Some).map_err(|error| {
             let (path, reason) = (path.display(), error.root_cause().to_string());
             usage_error!(

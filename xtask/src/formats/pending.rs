@@ -1,27 +1,34 @@
-//! What `publish` uploads before it adds to a public release, and deletes when it has finished.
+//! The files that a public release holds only while `publish` adds to it.
 //!
-//! GitHub cannot replace a file in one step. If the run is killed while the release has no
-//! manifest, or has a bundle that the manifest lacks, the next run finds the facts here.
+//! A new file waits under a pending name until it is verified, and the file that it replaces gets
+//! such a name until the addition is complete. After a kill, the next run finds the facts there.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Manifest;
 
-const PREFIX: &str = "sd-prebuilt-pending-";
+const ENDING: &str = ".sd-pending";
+const ANNOUNCEMENT_PREFIX: &str = "sd-prebuilt-pending-";
 
-/// The release as it is meant to become.
-#[derive(Deserialize, Serialize)]
-pub struct Pending {
+/// The release as it was meant to become. Earlier versions uploaded this first, and then every file
+/// under its real name.
+#[derive(Deserialize)]
+pub struct Announcement {
     pub manifest: Manifest,
     pub sbom: Option<Value>,
 }
 
-/// Named after its content, so that no run has to replace another run's file.
-pub fn file_name(sha256: &str) -> String {
-    format!("{PREFIX}{}.json", &sha256[..8])
+/// It depends on the content, so that no run has to replace another run's file. No installer picks
+/// a name with this ending.
+pub fn file_name(name: &str, sha256: &str) -> String {
+    format!("{name}.{sha256:.8}{ENDING}")
 }
 
 pub fn is_file_name(name: &str) -> bool {
-    name.starts_with(PREFIX)
+    name.ends_with(ENDING) || is_announcement(name)
+}
+
+pub fn is_announcement(name: &str) -> bool {
+    name.starts_with(ANNOUNCEMENT_PREFIX) && name.ends_with(".json")
 }

@@ -12,17 +12,19 @@ mod requests;
 mod retry;
 mod transfers;
 
+use std::collections::BTreeMap;
 use std::env;
+use std::sync::Mutex;
 
 use anyhow::Result;
 use octocrab::Octocrab;
-use reqwest::Url;
+use reqwest::{Url, redirect};
 use tokio::runtime::Runtime;
 
-pub use self::failure::{Failure, Refusal};
+pub use self::failure::Refusal;
 pub use self::releases::{Asset, Release, ReleaseFields};
-use self::retry::RetryPolicy;
 use crate::host::download;
+use crate::host::retry::Policy;
 use crate::usage_error;
 
 const DEFAULT_API_URL: &str = "https://api.github.com";
@@ -34,25 +36,39 @@ pub struct GitHub {
     /// Built without its `retry` feature, which would repeat a POST at once and blindly.
     octocrab: Octocrab,
     /// octocrab's own connections, used directly for bodies that must not be held in memory.
-    http: reqwest::Client,
-    policy: RetryPolicy,
+    authorised: reqwest::Client,
+    /// Never carries the token, and so may follow a redirect to any host.
+    anonymous: reqwest::Client,
+    pub policy: Policy,
     runtime: Runtime,
+    /// By asset id, for assets without a digest. An asset's content never changes.
+    downloaded_hashes: Mutex<BTreeMap<u64, String>>,
 }
 
 impl GitHub {
     /// Reads `GITHUB_API_URL`, and `GITHUB_TOKEN` or `GH_TOKEN`. Public data needs no token.
     pub fn from_env() -> Result<Self> {
-        let (api_url, token) = (api_url()?, token()?);
+        let api_url = api_url()?;
+        let token = token()?;
         download::install_tls();
-        let http = reqwest::Client::builder().user_agent(download::USER_AGENT).build()?;
+        let client = || reqwest::Client::builder().user_agent(download::USER_AGENT);
+        let authorised = client().redirect(redirect::Policy::custom(within_origin)).build()?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut builder =
             Octocrab::builder().base_uri(api_url.as_str())?.upload_uri(api_url.as_str())?;
         if let Some(token) = &token {
             builder = builder.personal_token(token.clone());
         }
-        let octocrab = runtime.block_on(async { builder.build_with_reqwest(http.clone()) })?;
-        Ok(Self { api_url, token, octocrab, http, policy: RetryPolicy::from_env()?, runtime })
+        Ok(Self {
+            api_url,
+            token,
+            octocrab: runtime.block_on(async { builder.build_with_reqwest(authorised.clone()) })?,
+            authorised,
+            anonymous: client().build()?,
+            policy: Policy::from_env()?,
+            runtime,
+            downloaded_hashes: Mutex::default(),
+        })
     }
 
     /// [`Self::from_env`] for a command that changes something, and so cannot do without a token.
@@ -86,6 +102,16 @@ impl GitHub {
         let text = self.token.as_ref().map_or(text.to_owned(), |token| text.replace(token, "***"));
         let plain = |character: char| if character.is_control() { ' ' } else { character };
         text.chars().take(MOST_CHARACTERS).map(plain).collect()
+    }
+}
+
+/// reqwest drops the token for a hop to another host, but sends it again on a later hop within that
+/// host. So a request that has the token never leaves its origin.
+fn within_origin(attempt: redirect::Attempt) -> redirect::Action {
+    if attempt.url().origin() == attempt.previous()[0].origin() {
+        redirect::Policy::default().redirect(attempt)
+    } else {
+        attempt.stop()
     }
 }
 

@@ -15,6 +15,9 @@ pub struct Release {
     pub id: u64,
     #[serde(rename = "tag_name")]
     pub tag: String,
+    #[serde(rename = "name")]
+    pub title: Option<String>,
+    body: Option<String>,
     pub draft: bool,
     /// Its assets can never change.
     #[serde(default)]
@@ -42,40 +45,45 @@ pub struct Asset {
     #[serde(rename = "url", default)]
     pub(super) api_url: String,
     state: String,
+    label: Option<String>,
 }
 
-/// What is stated both when a draft is created and when it is published.
-#[derive(Serialize)]
-pub struct ReleaseFields {
-    pub tag_name: String,
-    pub name: String,
-    pub body: String,
+/// What is stated when a release is created or edited. An edit keeps what it leaves out.
+#[derive(Default, Serialize)]
+pub struct ReleaseFields<'a> {
+    /// GitHub is reported to strip the tag from a release if an edit leaves it out.
+    pub tag_name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
     /// Where the tag is to be created. Without it, that is the default branch.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub target_commitish: Option<String>,
+    pub target_commitish: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<bool>,
+    /// "true" or "false". Every edit must state it, since GitHub's default is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub make_latest: Option<String>,
 }
 
-#[derive(Serialize)]
-struct ReleaseRequest<'a> {
-    #[serde(flatten)]
-    fields: &'a ReleaseFields,
-    draft: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    make_latest: Option<&'static str>,
-}
-
-#[derive(Serialize)]
-struct ReleaseEdit<'a> {
-    /// GitHub is reported to strip the tag from a release if an edit leaves it out.
-    tag_name: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    body: Option<&'a str>,
-    make_latest: String,
+impl<'a> ReleaseFields<'a> {
+    pub fn of(tag_name: &'a str) -> Self {
+        Self { tag_name, ..Self::default() }
+    }
 }
 
 impl Release {
+    pub fn body(&self) -> &str {
+        self.body.as_deref().unwrap_or_default()
+    }
+
     pub fn asset(&self, name: &str) -> Option<&Asset> {
         self.assets.iter().find(|asset| asset.name == name)
+    }
+
+    pub fn uploaded(&self, name: &str) -> Option<&Asset> {
+        self.asset(name).filter(|asset| asset.is_uploaded())
     }
 }
 
@@ -83,6 +91,12 @@ impl Asset {
     /// A failed upload can leave a `starter`, which holds the name and has no content.
     pub fn is_uploaded(&self) -> bool {
         self.state == "uploaded"
+    }
+
+    /// We give each upload its own name as its label. The page then looks the same, and even an
+    /// upload that arrived damaged can be told from a person's file.
+    pub fn has_our_label(&self) -> bool {
+        self.label.as_ref() == Some(&self.name)
     }
 }
 
@@ -100,10 +114,8 @@ impl GitHub {
     }
 
     /// Drafts too, which can share a tag, and which only a token that may push is shown.
-    pub fn releases_tagged(&self, repository: &Repository, tag: &str) -> Result<Vec<Release>> {
-        let action = format!("list the releases of {repository}");
-        let releases: Vec<Release> = self.list(&action, &route(repository, "releases"))?;
-        Ok(releases.into_iter().filter(|release| release.tag == tag).collect())
+    pub fn releases(&self, repository: &Repository) -> Result<Vec<Release>> {
+        self.list(&format!("list the releases of {repository}"), &route(repository, "releases"))
     }
 
     /// The release as it is now.
@@ -117,37 +129,29 @@ impl GitHub {
     }
 
     /// Sent once, as a repeat could make a second draft.
-    pub fn create_draft(&self, repository: &Repository, fields: &ReleaseFields) -> Result<Release> {
-        let body = ReleaseRequest { fields, draft: true, make_latest: None };
-        self.send_metadata(self.octocrab.post(route(repository, "releases"), Some(&body)))
-    }
-
-    /// Sent once, as a repeat could edit a release that is public by then.
-    pub fn publish_draft(
+    pub fn create_release(
         &self,
         repository: &Repository,
-        draft: &Release,
         fields: &ReleaseFields,
-        is_latest: bool,
     ) -> Result<Release> {
-        let make_latest = Some(if is_latest { "true" } else { "false" });
-        let body = ReleaseRequest { fields, draft: false, make_latest };
-        self.send_metadata(self.octocrab.patch(release_route(repository, draft), Some(&body)))
+        self.send_metadata(self.octocrab.post(route(repository, "releases"), Some(fields)))
     }
 
-    /// Edits a public release. `is_latest` is always stated, since GitHub's default is true.
+    /// Sent once, as a repeat could undo what a person or another run has done meanwhile.
     pub fn edit_release(
         &self,
         repository: &Repository,
         release: &Release,
-        notes: Option<&str>,
-        is_latest: bool,
+        fields: &ReleaseFields,
     ) -> Result<Release> {
-        let make_latest = is_latest.to_string();
-        let body = ReleaseEdit { tag_name: &release.tag, body: notes, make_latest };
-        self.retry(format!("edit the release {}", release.tag), || {
-            self.send_metadata(self.octocrab.patch(release_route(repository, release), Some(&body)))
-        })
+        self.send_metadata(self.octocrab.patch(release_route(repository, release), Some(fields)))
+    }
+
+    pub fn rename_asset(&self, repository: &Repository, asset: &Asset, name: &str) -> Result<()> {
+        let route = route(repository, format!("releases/assets/{}", asset.id));
+        let fields = serde_json::json!({ "name": name, "label": name });
+        let rename = || self.send_metadata(self.octocrab.patch(&route, Some(&fields)));
+        self.retry(format!("rename {} to {name}", asset.name), rename).map(drop::<IgnoredAny>)
     }
 
     pub fn delete_draft(&self, repository: &Repository, draft: &Release) -> Result<()> {

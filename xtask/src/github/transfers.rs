@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::TryStreamExt;
-use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{Body, RequestBuilder, StatusCode};
 use tokio_util::io::ReaderStream;
 
-use super::{Asset, Failure, GitHub, Refusal, Release};
-use crate::host::console::{Progress, Unit};
+use super::{Asset, GitHub, Refusal, Release};
+use crate::host::console::{self, Progress, Unit};
 use crate::host::digest::HashingWriter;
-use crate::host::files;
+use crate::host::retry::Kind;
 
 const BYTES: &str = "application/octet-stream";
 const READ_SIZE: usize = 256 << 10;
@@ -24,29 +24,31 @@ const STORED_PER_SECOND: u64 = 20 << 20;
 const LARGEST_TEXT: u64 = 16 << 20;
 
 impl GitHub {
-    /// Uploads a file under its own name. Sent once, as a failed upload can keep hold of the name.
+    /// Sent once, as a failed upload can keep hold of the name.
     pub fn upload(
         &self,
         release: &Release,
+        name: &str,
         path: &Path,
         progress: &Arc<Progress>,
     ) -> Result<Asset> {
-        let (address, _template) = release.upload_url.split_once('{').unzip();
-        let mut url = self.own_url(address.unwrap_or(&release.upload_url))?;
-        url.query_pairs_mut().append_pair("name", &files::name(path));
+        let without_template = release.upload_url.split('{').next().unwrap_or_default();
+        let mut url = self.own_url(without_template)?;
+        url.query_pairs_mut().append_pair("name", name).append_pair("label", name);
         let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
         let size = file.metadata()?.len();
-        let request = self.with_token(self.http.post(url));
+        let request = self.with_token(self.authorised.post(url));
         let request = request.header(CONTENT_TYPE, BYTES).header(CONTENT_LENGTH, size);
 
         self.send(async |watchdog| {
-            let (progress, mut sent) = (Arc::clone(progress), 0);
+            let progress = Arc::clone(progress);
+            let mut sent = 0;
             let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(file), READ_SIZE);
             let chunks = chunks.inspect_ok(move |chunk| {
                 sent += chunk.len() as u64;
                 progress.advance(chunk.len() as u64);
                 let storing = if sent == size { size / STORED_PER_SECOND } else { 0 };
-                watchdog.allow_silence(Duration::from_secs(storing));
+                watchdog.feed(Duration::from_secs(storing));
             });
             let response =
                 self.checked(request.body(Body::wrap_stream(chunks)).send().await).await?;
@@ -61,17 +63,24 @@ impl GitHub {
         Ok(self.fetch(asset, create)?.finish())
     }
 
-    /// Downloads the asset only to hash it.
-    pub fn hash_of_content(&self, asset: &Asset) -> Result<String> {
-        Ok(self.fetch(asset, || Ok(HashingWriter::new(io::sink())))?.finish())
+    /// GitHub's digest, or else the hash of a download.
+    pub fn sha256(&self, asset: &Asset) -> Result<String> {
+        let hashes = || self.downloaded_hashes.lock().expect("no holder can panic");
+        if let Some(known) = asset.sha256.clone().or_else(|| hashes().get(&asset.id).cloned()) {
+            return Ok(known);
+        }
+        console::note(format!("GitHub has no digest for {}; downloading it", asset.name));
+        let sha256 = self.fetch(asset, || Ok(HashingWriter::new(io::sink())))?.finish();
+        hashes().insert(asset.id, sha256.clone());
+        Ok(sha256)
     }
 
     /// The content of a small asset, such as a manifest.
     pub fn asset_text(&self, asset: &Asset) -> Result<String> {
         let Asset { name, size, .. } = asset;
         ensure!(*size <= LARGEST_TEXT, "{name} has {size} bytes, too many to be read as text");
-        let text = String::from_utf8(self.fetch(asset, || Ok(Vec::new()))?);
-        let text = text.with_context(|| format!("{name} is not UTF-8 text"))?;
+        let bytes = self.fetch(asset, || Ok(Vec::new()))?;
+        let text = String::from_utf8_lossy(&bytes);
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     }
 
@@ -79,10 +88,10 @@ impl GitHub {
     fn fetch<W: Write>(&self, asset: &Asset, open: impl Fn() -> io::Result<W>) -> Result<W> {
         let hidden = [StatusCode::NOT_FOUND, StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN];
         self.retry(format!("download {}", asset.name), || {
-            match self.receive(asset, self.http.get(&asset.download_url), open()?) {
+            match self.receive(asset, self.anonymous.get(&asset.download_url), open()?) {
                 Err(error) if self.token.is_some() && Refusal::among(&error, &hidden).is_some() => {
-                    // reqwest drops the token when it follows the redirect to the storage host.
-                    let request = self.with_token(self.http.get(self.own_url(&asset.api_url)?));
+                    let request =
+                        self.with_token(self.authorised.get(self.own_url(&asset.api_url)?));
                     self.receive(asset, request.header(ACCEPT, BYTES), open()?)
                 }
                 outcome => outcome,
@@ -92,11 +101,19 @@ impl GitHub {
 
     fn receive<W: Write>(&self, asset: &Asset, request: RequestBuilder, mut out: W) -> Result<W> {
         self.send(async |watchdog| {
-            let mut response = self.checked(request.send().await).await?;
+            let mut response = request.send().await.map_err(|error| self.unclear(error))?;
+            // The client with the token stops at a redirect to the storage host.
+            if response.status().is_redirection()
+                && let Some(location) = response.headers().get(LOCATION)
+            {
+                let request = self.anonymous.get(response.url().join(location.to_str()?)?);
+                response = request.send().await.map_err(|error| self.unclear(error))?;
+            }
+            let mut response = self.checked(Ok(response)).await?;
             let progress = Progress::new(&asset.name, asset.size, Unit::Bytes);
             let mut received = 0;
             while let Some(chunk) = response.chunk().await.map_err(|error| self.unclear(error))? {
-                watchdog.feed();
+                watchdog.feed(Duration::ZERO);
                 received += chunk.len() as u64;
                 ensure!(received <= asset.size, "it is longer than its {} bytes", asset.size);
                 out.write_all(&chunk)?;
@@ -104,7 +121,7 @@ impl GitHub {
             }
             if received < asset.size {
                 let cause = format!("it ended after {received} of {} bytes", asset.size);
-                return Err(Failure::Unclear(cause).into());
+                return Err(Kind::Temporary.because(cause));
             }
             Ok(out)
         })

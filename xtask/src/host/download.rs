@@ -3,24 +3,20 @@
 use std::fs::{self, OpenOptions};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use backon::{BlockingRetryable, ExponentialBuilder};
+use anyhow::{Result, bail, ensure};
 use percent_encoding::percent_decode_str;
-use reqwest::blocking::Client;
-use reqwest::header::RANGE;
-use reqwest::{StatusCode, Url};
+use reqwest::blocking::{Client, Response};
+use reqwest::header::{LOCATION, RANGE};
+use reqwest::{StatusCode, Url, redirect};
 
-use super::console::{self, Progress, Unit};
-use super::{digest, files, process};
+use super::console::{Progress, Unit};
+use super::retry::{Failure, Kind, Policy};
+use super::{digest, files, logins, process};
 
 pub const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
-const ATTEMPTS: usize = 6;
-const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// The longest silence that is waited out. A slow download may take any time in all.
-const STALL_LIMIT: Duration = Duration::from_secs(60);
+const MOST_REDIRECTS: usize = 10;
 
 /// Must precede building any HTTP client.
 #[expect(deprecated, reason = "aws-lc, the alternative, would add a long C build to every CI job")]
@@ -40,7 +36,7 @@ pub fn file(url: &str, sha256: &str, destination: &Path) -> Result<()> {
     // What an earlier run left may be damaged, so a resumed download gets a fresh second try.
     let mut actual = String::new();
     for _ in 0..2 {
-        retry(url, |client| resume(client, url, &partial))?;
+        complete(url, &partial)?;
         actual = digest::sha256_file(&partial)?;
         if is_expected(&actual) {
             return Ok(fs::rename(&partial, destination)?);
@@ -56,7 +52,7 @@ pub fn unverified_file(url: &str, destination: &Path) -> Result<()> {
     let _lock = files::lock(destination)?;
     let partial = destination.with_added_extension("part");
     files::remove(&partial)?;
-    retry(url, |client| resume(client, url, &partial))?;
+    complete(url, &partial)?;
     Ok(fs::rename(&partial, destination)?)
 }
 
@@ -72,64 +68,102 @@ pub(crate) fn file_name(url: &str) -> String {
 
 /// Reads only the headers of the reply. `None` if the server does not say.
 pub(crate) fn size(url: &str) -> Result<Option<u64>> {
-    retry(url, |client| Ok(client.get(url).send()?.error_for_status()?.content_length()))
+    retry(url, |client| Ok(get(client, url, 0)?.content_length()))
 }
 
 /// A small document, and its address after any redirects.
 pub(crate) fn page(url: &str) -> Result<(Url, Vec<u8>)> {
     retry(url, |client| {
-        let response = client.get(url).send()?.error_for_status()?;
-        Ok((response.url().clone(), response.bytes()?.into()))
+        let response = get(client, url, 0)?;
+        Ok((response.url().clone(), response.bytes().map_err(broken)?.into()))
     })
 }
 
 /// A small document that has no hash to check, such as a vendor's list of hashes.
 pub fn text(url: &str) -> Result<String> {
-    retry(url, |client| Ok(client.get(url).send()?.error_for_status()?.text()?))
+    retry(url, |client| get(client, url, 0)?.text().map_err(broken))
 }
 
 fn retry<T>(url: &str, mut attempt: impl FnMut(&Client) -> Result<T>) -> Result<T> {
     install_tls();
-    let client = Client::builder().user_agent(USER_AGENT).timeout(STALL_LIMIT).build()?;
-    let waits = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_max_times(ATTEMPTS - 1);
-    let outcome = (|| attempt(&client))
-        .retry(waits)
-        .when(is_temporary)
-        .notify(|error, _| console::note(format!("retrying {url}: {}", error.root_cause())))
-        .call();
-    outcome.with_context(|| format!("cannot download {url}"))
+    let policy = Policy::from_env()?;
+    let client = Client::builder().user_agent(USER_AGENT).timeout(policy.stall_limit);
+    let client = client.redirect(redirect::Policy::none()).build()?;
+    policy.run(format!("download {url}"), || attempt(&client))
 }
 
-fn is_temporary(error: &anyhow::Error) -> bool {
-    let status = error.downcast_ref::<reqwest::Error>().and_then(reqwest::Error::status);
-    !process::was_interrupted()
-        && status
-            .is_none_or(|status| status.is_server_error() || matches!(status.as_u16(), 408 | 429))
+/// Asks for the bytes from `start` on. Redirects are followed here, because reqwest would hand the
+/// first site's login to another site that redirects within itself.
+fn get(client: &Client, url: &str, start: u64) -> Result<Response> {
+    let mut url = Url::parse(url)?;
+    for _ in 0..=MOST_REDIRECTS {
+        let mut request = client.get(logins::restore(url.as_str()));
+        if start > 0 {
+            request = request.header(RANGE, format!("bytes={start}-"));
+        }
+        let response = match request.send() {
+            Err(error) if error.is_builder() => return Err(error.into()),
+            // A machine without a network should hear so soon.
+            Err(error) if error.is_connect() && start == 0 => {
+                return Err(Kind::Unexplained.because(anyhow::Error::new(error).root_cause()));
+            }
+            response => response.map_err(broken)?,
+        };
+        let status = response.status();
+        let cause = format!("the server answered {status}");
+        match response.headers().get(LOCATION) {
+            Some(location) if status.is_redirection() => {
+                url = url.join(&logins::take(str::from_utf8(location.as_bytes())?))?;
+            }
+            _ if status.is_success() => return Ok(response),
+            _ if status == StatusCode::RANGE_NOT_SATISFIABLE && start > 0 => return Ok(response),
+            _ => match Kind::of_reply(status, response.headers()) {
+                Some(kind) => return Err(kind.because(cause)),
+                None => bail!(cause),
+            },
+        }
+    }
+    bail!("it is redirected more than {MOST_REDIRECTS} times")
+}
+
+/// Only the connection's errors go through here. Those of the disk, such as a full one, are final.
+fn broken(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    Kind::Temporary.because(error.into().root_cause())
+}
+
+/// Downloads what `partial` lacks, and goes on for as long as the file grows.
+fn complete(url: &str, partial: &Path) -> Result<()> {
+    let size = || partial.metadata().map_or(0, |metadata| metadata.len());
+    let mut largest = size();
+    retry(url, |client| {
+        let mut outcome = resume(client, url, partial);
+        if size() > largest
+            && let Err(error) = &mut outcome
+            && let Some(failure) = error.downcast_mut::<Failure>()
+        {
+            largest = size();
+            failure.kind = Kind::Advanced;
+        }
+        outcome
+    })
 }
 
 fn resume(client: &Client, url: &str, partial: &Path) -> Result<()> {
     let mut file = OpenOptions::new().create(true).append(true).open(partial)?;
-    let mut done = file.metadata()?.len();
-    let mut request = client.get(url);
-    if done > 0 {
-        request = request.header(RANGE, format!("bytes={done}-"));
+    let mut response = get(client, url, file.metadata()?.len())?;
+    match response.status() {
+        StatusCode::RANGE_NOT_SATISFIABLE => return Ok(()),
+        StatusCode::PARTIAL_CONTENT => {}
+        _ => file = fs::File::create(partial)?,
     }
-    let response = request.send()?;
-    if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
-        return Ok(());
-    }
-    let mut response = response.error_for_status()?;
-    if response.status() != StatusCode::PARTIAL_CONTENT {
-        file = fs::File::create(partial)?;
-        done = 0;
-    }
+    let done = file.metadata()?.len();
     let total = done + response.content_length().unwrap_or(0);
-    let progress = Progress::new(url.rsplit('/').next().unwrap_or(url), total, Unit::Bytes);
+    let progress = Progress::new(file_name(url), total, Unit::Bytes);
     progress.advance(done);
     let mut buffer = vec![0; 1 << 18];
     loop {
         ensure!(!process::was_interrupted(), "interrupted");
-        let length = response.read(&mut buffer)?;
+        let length = response.read(&mut buffer).map_err(broken)?;
         if length == 0 {
             return Ok(());
         }

@@ -4,9 +4,11 @@
 
 pub(crate) mod disk;
 pub mod download;
+pub(crate) mod logins;
 pub(crate) mod package;
 pub mod parallel;
 pub mod pip;
+pub mod retry;
 pub(crate) mod secrets;
 pub(crate) mod workspace;
 

@@ -83,7 +83,7 @@ pub struct Link {
 
 impl Link {
     pub fn to(url: impl Into<String>) -> Self {
-        Self { url: url.into(), size: None, sha256: None }
+        Self { url: super::logins::take(&url.into()), size: None, sha256: None }
     }
 }
 

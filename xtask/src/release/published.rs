@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::formats::pending::{self, Pending};
+use crate::formats::pending::{self, Announcement};
 use crate::formats::{Asset, MANIFEST_FILE, Manifest, SBOM_FILE};
-use crate::github::{self, GitHub, Release};
+use crate::github::{GitHub, Release};
 use crate::host::digest;
 use crate::model::{Repository, Tag};
 
@@ -14,10 +14,8 @@ pub struct Published {
     pub release: Release,
     /// Lists exactly the bundles that are on GitHub. `None` if the release has no manifest.
     pub manifest: Option<Manifest>,
-    /// Between them, these describe every bundle.
+    /// Every bundle is in at least one of these SBOMs.
     pub sboms: Vec<Value>,
-    /// Bundles that an unfinished update set out to add, and that did not arrive whole.
-    pub unfinished: Vec<String>,
 }
 
 impl Published {
@@ -27,29 +25,28 @@ impl Published {
     }
 
     pub fn read(github: &GitHub, release: Release) -> Result<Self> {
-        let mut manifest = Manifest::of_release(github, &release)?;
-        let mut sboms = Vec::from_iter(named(github, &release, SBOM_FILE)?);
-        let mut bundles: Vec<Asset> = manifest.iter().flat_map(|it| it.assets.clone()).collect();
-        bundles.retain(|bundle| release.asset(&bundle.name).is_some());
-        let mut unfinished = Vec::new();
-        for file in pending_files(&release) {
-            // One that is damaged was never followed by any other change.
-            let Ok(update) = serde_json::from_str::<Pending>(&github.asset_text(file)?) else {
-                continue;
-            };
-            for bundle in &update.manifest.assets {
-                let is_known = bundles.iter().any(|known| known.name == bundle.name);
-                if !is_known && has_arrived(github, &release, bundle)? {
+        let Descriptions { manifests, sboms, has_own_manifest, announced, damage } =
+            Descriptions::read(github, &release)?;
+        // After an announcement, a damaged file is replaced when the update is finished.
+        if let Some(damage) = damage
+            && announced.is_empty()
+        {
+            return Err(damage);
+        }
+        let mut bundles: Vec<Asset> = Vec::new();
+        for (index, manifest) in manifests.iter().enumerate() {
+            let is_released = has_own_manifest && index == 0;
+            for bundle in &manifest.assets {
+                let Some(asset) = release.uploaded(&bundle.name) else { continue };
+                let is_new = bundles.iter().all(|known| known.name != bundle.name);
+                if is_new && (is_released || github.sha256(asset)? == bundle.sha256) {
                     bundles.push(bundle.clone());
                 }
-                unfinished.push(bundle.name.clone());
             }
-            sboms.extend(update.sbom);
-            manifest.get_or_insert(update.manifest);
         }
-        unfinished.retain(|name| bundles.iter().all(|bundle| bundle.name != *name));
-        let manifest = manifest.map(|manifest| Manifest { assets: bundles, ..manifest });
-        Ok(Self { release, manifest, sboms, unfinished })
+        let first = manifests.into_iter().next();
+        let manifest = first.map(|manifest| Manifest { assets: bundles, ..manifest });
+        Ok(Self { release, manifest, sboms })
     }
 
     pub fn bundles(&self) -> &[Asset] {
@@ -57,20 +54,97 @@ impl Published {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        pending_files(&self.release).next().is_some()
+        self.release.assets.iter().any(|asset| pending::is_file_name(&asset.name))
     }
 }
 
-impl Manifest {
-    /// `None` if there is no release, or it has no manifest.
-    pub fn of_latest_release(github: &GitHub, repository: &Repository) -> Result<Option<Self>> {
-        let release = github.latest_release(repository)?;
-        release.map_or(Ok(None), |release| Self::of_release(github, &release))
+/// Every manifest and SBOM that a release holds: its own first, and then the pending ones.
+#[derive(Default)]
+pub(super) struct Descriptions {
+    pub manifests: Vec<Manifest>,
+    pub sboms: Vec<Value>,
+    pub has_own_manifest: bool,
+    /// The names of the bundles in any [`Announcement`].
+    pub announced: Vec<String>,
+    /// Why the release's own manifest or SBOM cannot be understood.
+    damage: Option<anyhow::Error>,
+}
+
+impl Descriptions {
+    pub fn read(github: &GitHub, release: &Release) -> Result<Self> {
+        let mut found = Self::default();
+        for name in [MANIFEST_FILE, SBOM_FILE] {
+            let Some(asset) = release.uploaded(name) else { continue };
+            if let Err(damage) = found.add(release, name, &github.asset_text(asset)?) {
+                found.damage = Some(damage);
+            }
+        }
+        found.has_own_manifest = !found.manifests.is_empty();
+        let pending = release.assets.iter().filter(|asset| pending::is_file_name(&asset.name));
+        // A pending file that arrived damaged is skipped, since no change can have followed it.
+        for asset in pending.filter(|asset| asset.is_uploaded()) {
+            let name = &asset.name;
+            if pending::is_announcement(name) {
+                let text = github.asset_text(asset)?;
+                let Ok(Announcement { manifest, sbom }) = serde_json::from_str(&text) else {
+                    continue;
+                };
+                found.announced.extend(manifest.assets.iter().map(|bundle| bundle.name.clone()));
+                found.manifests.push(manifest);
+                found.sboms.extend(sbom);
+            } else if (name.starts_with(MANIFEST_FILE) || name.starts_with(SBOM_FILE))
+                && name.ends_with(&pending::file_name("", &github.sha256(asset)?))
+            {
+                found.add(release, name, &github.asset_text(asset)?).ok();
+            }
+        }
+        Ok(found)
     }
 
-    pub(crate) fn of_release(github: &GitHub, release: &Release) -> Result<Option<Self>> {
-        named(github, release, MANIFEST_FILE)
+    fn add(&mut self, release: &Release, name: &str, text: &str) -> Result<()> {
+        if name.starts_with(MANIFEST_FILE) {
+            self.manifests.push(parse(release, name, text)?);
+        } else {
+            self.sboms.push(parse(release, name, text)?);
+        }
+        Ok(())
     }
+}
+
+fn parse<T: DeserializeOwned>(release: &Release, name: &str, text: &str) -> Result<T> {
+    serde_json::from_str(text)
+        .with_context(|| format!("cannot understand the {name} of {}", release.tag))
+}
+
+impl Manifest {
+    /// `None` if no release has a manifest. The latest release may be one that a person made, and
+    /// then the newest one with a manifest counts.
+    pub fn of_latest_release(github: &GitHub, repository: &Repository) -> Result<Option<Self>> {
+        let Some(latest) = github.latest_release(repository)? else { return Ok(None) };
+        if let Some(manifest) = Self::of_release(github, &latest)? {
+            return Ok(Some(manifest));
+        }
+        let mut releases = github.releases(repository)?;
+        releases.retain(|release| !release.draft && release.asset(MANIFEST_FILE).is_some());
+        match releases.iter().max_by_key(|release| release.published_at) {
+            Some(release) => Self::of_release(github, release),
+            None => Ok(None),
+        }
+    }
+
+    /// `None` if the release has no manifest.
+    pub(crate) fn of_release(github: &GitHub, release: &Release) -> Result<Option<Self>> {
+        let Descriptions { manifests, damage, .. } = Descriptions::read(github, release)?;
+        match manifests.into_iter().next() {
+            None => damage.map_or(Ok(None), Err),
+            manifest => Ok(manifest),
+        }
+    }
+}
+
+/// Whether an installer that goes by names could pick an asset.
+pub(super) fn is_installable(name: &str) -> bool {
+    name.to_lowercase().ends_with(".zip")
 }
 
 /// Another tag for the same source. Equal reasons give equal tags.
@@ -90,26 +164,4 @@ pub fn immutable_advice(tag: &Tag, upstream_tag: Option<&str>) -> String {
         "{tag} is an immutable release, so nothing can be added to it; to release every leg under \
          a new tag, run the workflow with the input `tag` set to {other}, or pass --tag to `source`"
     )
-}
-
-fn pending_files(release: &Release) -> impl Iterator<Item = &github::Asset> {
-    release.assets.iter().filter(|asset| asset.is_uploaded() && pending::is_file_name(&asset.name))
-}
-
-fn has_arrived(github: &GitHub, release: &Release, bundle: &Asset) -> Result<bool> {
-    let Some(asset) = release.asset(&bundle.name).filter(|it| it.is_uploaded()) else {
-        return Ok(false);
-    };
-    Ok(asset.sha256.clone().map_or_else(|| github.hash_of_content(asset), Ok)? == bundle.sha256)
-}
-
-fn named<T: DeserializeOwned>(github: &GitHub, release: &Release, name: &str) -> Result<Option<T>> {
-    let Some(asset) = release.asset(name).filter(|it| it.is_uploaded()) else { return Ok(None) };
-    match serde_json::from_str(&github.asset_text(asset)?) {
-        // An upload that arrived damaged is replaced when the update is finished.
-        Err(_) if pending_files(release).next().is_some() => Ok(None),
-        outcome => {
-            outcome.with_context(|| format!("cannot understand the {name} of {}", release.tag))
-        }
-    }
 }

@@ -6,7 +6,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 
-use super::digest;
+use super::{console, digest};
 
 pub fn is_running() -> bool {
     env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
@@ -29,7 +29,7 @@ pub fn set_output(name: &str, value: &str) -> Result<()> {
 
 /// Adds Markdown to the job summary. Does nothing outside Actions.
 pub fn add_summary(markdown: &str) -> Result<()> {
-    append("GITHUB_STEP_SUMMARY", markdown)
+    append("GITHUB_STEP_SUMMARY", &console::hide_logins(markdown))
 }
 
 /// Shows why a job failed on the run's page. Indented lines are shown as they are.
@@ -57,8 +57,11 @@ pub fn inert(text: &str) -> String {
     if !is_running() {
         return text.to_owned();
     }
+    // Colour codes are dropped on the way to the log, and could hide a command until then.
+    let text = anstream::adapter::strip_str(text).to_string();
     let lines = text.split_inclusive(['\n', '\r']).map(|line| {
-        let guard = if line.trim_start().starts_with("::") { "> " } else { "" };
+        let visible = line.trim_start_matches(|character: char| !character.is_ascii_graphic());
+        let guard = if visible.starts_with("::") { "> " } else { "" };
         format!("{guard}{}", line.replace("##[", "## ["))
     });
     lines.collect()

@@ -1,13 +1,17 @@
 //! What people see: results on stdout, progress on stderr.
+//!
+//! Any text may come from outside. So all of it is printed without the logins of its addresses, and
+//! in a form that GitHub Actions cannot take for a workflow command.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use regex_lite::Regex;
 
 use super::actions;
 
@@ -28,21 +32,52 @@ fn verbosity() -> Verbosity {
     VERBOSITY.get().copied().unwrap_or(Verbosity::Normal)
 }
 
+/// A web address or a proxy's, with a user name, a password or a token before its host.
+pub static ADDRESS_WITH_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?xi)
+        (?<scheme> (?: https? | ftps? | socks\w* ) :// )
+        (?<login>
+            [^\s"'/:?\#]* (?: : [^\s"/]* )?
+            # A password may hold a slash, if what precedes the slash is no port.
+            | [^\s"'/:\[]+ : \d* [^\s"'/\d] [^\s"@]*
+        ) @
+        (?<rest> [^\s"',]* )"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+pub fn hide_logins(text: &str) -> String {
+    // The search is slow, and a verbose build prints many lines.
+    if !text.contains('@') {
+        return text.to_owned();
+    }
+    ADDRESS_WITH_LOGIN.replace_all(text, "${scheme}***@${rest}").into_owned()
+}
+
+/// Whether `text` would be printed just as it is.
+pub fn is_harmless(text: &str) -> bool {
+    harmless(text) == text
+}
+
+fn harmless(text: impl Display) -> String {
+    hide_logins(&actions::inert(&text.to_string()))
+}
+
 /// Prints a command's result. A reader that has left, as `head` does, changes no exit code.
 pub fn result(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+    match writeln!(io::stdout(), "{}", harmless(text)) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
 }
 
 pub fn result_json(value: &impl serde::Serialize) -> Result<()> {
-    result(serde_json::to_string_pretty(value)?)
+    // An escape keeps the value of a string that looks like a workflow command.
+    result(serde_json::to_string_pretty(value)?.replace("##[", r"##\u005b"))
 }
 
 pub fn note(text: impl Display) {
     if verbosity() >= Verbosity::Normal {
-        write_line(format_args!("    {}", actions::inert(&text.to_string())));
+        write_line(format_args!("    {}", harmless(text)));
     }
 }
 
@@ -54,11 +89,11 @@ pub fn detail(text: impl Display) {
 }
 
 pub fn warning(text: impl Display) {
-    alert("warning", AnsiColor::Yellow, &text.to_string());
+    alert("warning", AnsiColor::Yellow, &harmless(text));
 }
 
 pub fn error(text: impl Display) {
-    alert("error", AnsiColor::Red, &text.to_string());
+    alert("error", AnsiColor::Red, &harmless(text));
 }
 
 fn alert(level: &str, colour: AnsiColor, text: &str) {
@@ -82,10 +117,11 @@ pub struct Step {
 }
 
 pub fn step(title: impl Display) -> Step {
+    let title = harmless(title);
     let shown = verbosity() >= Verbosity::Normal;
     let folded = shown && actions::is_running();
     if folded {
-        write_line(actions::command("group", &title.to_string()));
+        write_line(actions::command("group", &title));
     } else if shown {
         let style = Style::new().bold();
         write_line(format_args!("{style}==> {title}{style:#}"));
@@ -127,7 +163,7 @@ impl Progress {
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         bar.set_style(style.progress_chars("=> "));
         bar.set_length(total);
-        bar.set_message(title.to_string());
+        bar.set_message(harmless(title));
         Self { bar, unit, last_line: Mutex::new(Instant::now()) }
     }
 

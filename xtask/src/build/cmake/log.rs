@@ -47,7 +47,7 @@ impl Log {
     }
 
     fn write(&mut self, line: &str) -> Result<()> {
-        writeln!(self.file, "{line}")
+        writeln!(self.file, "{}", console::hide_logins(line))
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

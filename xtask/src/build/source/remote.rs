@@ -32,7 +32,7 @@ impl Remote {
         }
         match text.parse::<Repository>() {
             Ok(repository) if !text.contains(':') => Self::on_github(repository),
-            parsed => Self { url: text.to_owned(), repository: parsed.ok() },
+            parsed => Self { url: crate::host::logins::restore(text), repository: parsed.ok() },
         }
     }
 

@@ -1,6 +1,6 @@
 //! Finds what a repository released before.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::formats::Manifest;
 use crate::github::GitHub;
@@ -17,31 +17,30 @@ pub struct Earlier {
 }
 
 impl Earlier {
-    /// A failure is only a warning, because `publish` looks at the release again before it changes it.
-    pub fn on_github(repository: &Repository, tag: Option<&Tag>) -> Self {
-        let earlier = Self::read(repository, tag);
-        match &earlier {
-            Ok(Self { previous: Some(_), .. }) => {}
-            Ok(_) => console::note(format!("{repository} has no earlier manifest to compare with")),
-            Err(error) => {
-                console::warning(format!("not compared with the last release: {error:#}"))
-            }
+    /// A failure is an error, because a feature that was lost since would go unseen.
+    pub fn on_github(repository: &Repository, tag: Option<&Tag>) -> Result<Self> {
+        let earlier = Self::read(&GitHub::from_env()?, repository, tag).context(
+            "cannot compare with the last release; run again, or pass --previous with its manifest",
+        )?;
+        if earlier.previous.is_none() {
+            console::note(format!("{repository} has no earlier manifest to compare with"));
         }
-        earlier.unwrap_or_default()
+        Ok(earlier)
     }
 
-    fn read(repository: &Repository, tag: Option<&Tag>) -> Result<Self> {
-        let github = GitHub::from_env()?;
-        let find = |tag: Option<&Tag>| {
-            tag.map_or(Ok(None), |tag| Published::find(&github, repository, tag))
+    fn read(github: &GitHub, repository: &Repository, tag: Option<&Tag>) -> Result<Self> {
+        let find = |tag: Option<&Tag>| match tag {
+            Some(tag) => Published::find(github, repository, tag),
+            None => Ok(None),
         };
         let published = find(tag)?;
-        let previous = match published.as_ref().and_then(|it| it.manifest.as_ref()) {
+        let previous = match published.as_ref().and_then(|release| release.manifest.as_ref()) {
             // The latest release may be this very one, or a newer one.
             Some(own) => {
-                find(own.compared_with.as_ref())?.and_then(|it| it.manifest).or(Some(own.clone()))
+                let compared = find(own.compared_with.as_ref())?;
+                compared.and_then(|release| release.manifest).or(Some(own.clone()))
             }
-            None => Manifest::of_latest_release(&github, repository)?,
+            None => Manifest::of_latest_release(github, repository)?,
         };
         Ok(Self { previous, published })
     }

@@ -3,7 +3,7 @@
 mod admission;
 mod download_tables;
 mod earlier;
-mod notes;
+pub(super) mod notes;
 mod origin;
 mod regressions;
 mod sbom;
@@ -48,7 +48,7 @@ pub fn assemble_onto(
     dist: &Path,
     repository: Option<&Repository>,
     tag: Option<&Tag>,
-    find_earlier: impl FnOnce(&Tag) -> Earlier,
+    find_earlier: impl FnOnce(&Tag) -> Result<Earlier>,
 ) -> Result<Assembled> {
     if !dist.is_dir() {
         return Err(usage_error!(
@@ -63,7 +63,8 @@ pub fn assemble_onto(
     if let Some((asked, built)) = tag.zip(built_tag) {
         ensure!(asked == built, "{} holds the legs of {built}, not of {asked}", dist.display());
     }
-    let Earlier { previous, published } = tag.or(built_tag).map(find_earlier).unwrap_or_default();
+    let Earlier { previous, published } =
+        tag.or(built_tag).map(find_earlier).transpose()?.unwrap_or_default();
     let public = published.as_ref().and_then(|it| it.manifest.as_ref());
     let stamp = origin::shared_stamp(config, dist, &receipts, public)?;
     let (admitted, absent) = admit_all(config, dist, &stamp.tag, public)?;

@@ -1,132 +1,154 @@
-//! Uploads and deletes a release's assets, and checks each upload.
+//! Compares a release's assets with local files, uploads what is missing, and checks each upload.
 
 use std::cmp::Reverse;
-use std::num::NonZeroUsize;
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail, ensure};
+use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use super::comparison::AssetDifference;
-use super::{LocalFile, Publisher, addition};
-use crate::github::{Asset, Failure, Refusal, Release};
+use super::{LocalFile, MOST_ROUNDS, Publisher};
+use crate::formats::pending;
+use crate::github::{Asset, Refusal, Release};
 use crate::host::console::{self, Progress, Unit};
-use crate::host::parallel;
-use crate::release::published::Published;
+use crate::host::retry::Kind;
 
-const UPLOADS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
-/// One round fixes every difference, unless something else is changing the release too.
-const MOST_ROUNDS: u32 = 3;
+const UPLOADS_AT_ONCE: usize = 4;
 
-pub struct Uploader<'a> {
-    pub destination: Publisher<'a>,
-    /// As it was when this run decided what to do with it.
-    pub release: &'a Release,
+/// A file of which the release has no true copy.
+pub struct Difference<'a> {
+    pub file: &'a LocalFile,
+    /// What has the file's name on GitHub.
+    pub asset: Option<&'a Asset>,
+    flaw: String,
 }
 
-impl Uploader<'_> {
-    /// Succeeds only on a fresh listing that has exactly `files`, whatever the uploads were answered.
-    /// Assets whose names are not `in_scope` are left alone.
-    pub fn make_match(&self, files: &[LocalFile], in_scope: impl Fn(&str) -> bool) -> Result<()> {
-        let mut rounds = 0;
-        loop {
-            let assets = self.assets()?;
-            let mut differences = self.destination.comparison.differences(files, &assets)?;
-            differences.retain(|difference| in_scope(difference.name()));
-            match differences.first() {
-                None => return Ok(()),
-                Some(difference) if rounds == MOST_ROUNDS => {
-                    bail!("{difference} after {rounds} rounds; is another run using this release?")
-                }
-                Some(_) => self.mend(&differences)?,
-            }
-            rounds += 1;
-        }
-    }
-
-    fn assets(&self) -> Result<Vec<Asset>> {
-        self.reread()?;
-        self.destination.github.assets(self.destination.repository, self.release)
-    }
-
-    /// Fails if a draft has gone public, since it must then be left alone.
-    fn reread(&self) -> Result<Release> {
-        let now = self.destination.github.reread(self.destination.repository, self.release)?;
+impl Publisher<'_> {
+    /// The release as it is now. Fails if a draft has gone public, since it must then be left alone.
+    pub(super) fn reread(&self, release: &Release) -> Result<Release> {
+        let assets = self.github.assets(self.repository, release)?;
+        let mut now = self.github.reread(self.repository, release)?;
         ensure!(
-            now.draft || !self.release.draft,
+            now.draft || !release.draft,
             "{} was published meanwhile by someone else; run again to compare it with this folder",
             now.tag
         );
+        now.assets = assets;
         Ok(now)
     }
 
-    fn mend(&self, differences: &[AssetDifference]) -> Result<()> {
-        let mut files: Vec<_> =
-            differences.iter().filter_map(AssetDifference::file_to_upload).collect();
-        files.iter().try_for_each(|file| file.local_path().map(drop))?;
-        differences.iter().try_for_each(|difference| self.clear(difference))?;
-        // The largest takes longest, so it must not start last.
-        files.sort_by_key(|file| Reverse(file.size));
-        self.upload_all(&files)
-    }
-
-    /// Looks at the release again first, because another run may have changed it.
-    fn clear(&self, difference: &AssetDifference) -> Result<()> {
-        let Some(asset) = difference.asset_to_delete() else { return Ok(()) };
-        let (Publisher { github, repository, .. }, now) = (self.destination, self.reread()?);
-        if now.draft {
-            console::note(format!("{difference}; deleting it from the draft"));
-        } else {
-            ensure!(
-                addition::may_delete(&Published::read(github, now)?, asset),
-                "{difference}, and a published bundle is never altered; run `assemble` again"
-            );
+    pub(super) fn differences<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a LocalFile>,
+        release: &'a Release,
+    ) -> Result<Vec<Difference<'a>>> {
+        let mut differences = Vec::new();
+        for file in files {
+            // GitHub lets no two names differ only in case.
+            let mut assets = release.assets.iter();
+            let asset = assets.find(|asset| asset.name.eq_ignore_ascii_case(&file.name));
+            let flaw = match asset {
+                Some(asset) => self.flaw(file, asset)?,
+                None => Some("is missing".to_owned()),
+            };
+            differences.extend(flaw.map(|flaw| Difference { file, asset, flaw }));
         }
-        github.delete_asset(repository, asset)
+        Ok(differences)
     }
 
-    fn upload_all(&self, files: &[&LocalFile]) -> Result<()> {
+    /// What keeps `asset` from being a copy of `file`, if anything.
+    fn flaw(&self, file: &LocalFile, asset: &Asset) -> Result<Option<String>> {
+        if !asset.is_uploaded() {
+            return Ok(Some("is an unfinished upload".to_owned()));
+        }
+        if asset.size != file.size {
+            return Ok(Some(format!("has {} bytes, not {}", asset.size, file.size)));
+        }
+        let sha256 = self.github.sha256(asset)?;
+        Ok((sha256 != file.sha256).then(|| format!("has SHA-256 {sha256}, not {}", file.sha256)))
+    }
+
+    /// Succeeds only on a fresh listing that has all `files`, however the uploads were answered.
+    /// Returns the release with that listing.
+    pub(super) fn upload_missing(&self, release: &Release, files: &[LocalFile]) -> Result<Release> {
+        let mut rounds = 0;
+        loop {
+            let now = self.reread(release)?;
+            let mut differences = self.differences(files, &now)?;
+            let Some(first) = differences.first() else { return Ok(now) };
+            if rounds == MOST_ROUNDS {
+                bail!("{first} after {rounds} rounds; is another run using this release?");
+            }
+            rounds += 1;
+            for difference in &differences {
+                difference.file.local_path()?;
+                self.free_name(release, difference)?;
+            }
+            // The largest takes longest, so it must not start last.
+            differences.sort_by_key(|difference| Reverse(difference.file.size));
+            self.upload_all(release, differences.iter().map(|found| found.file).collect())?;
+        }
+    }
+
+    fn free_name(&self, release: &Release, difference: &Difference) -> Result<()> {
+        let Some(asset) = difference.asset else { return Ok(()) };
+        let now = self.reread(release)?;
+        let is_released = !now.draft && asset.is_uploaded() && !pending::is_file_name(&asset.name);
+        ensure!(!is_released, "{difference}, and another run has just released it; run again");
+        ensure!(
+            self.is_ours(&now, asset)?,
+            "{difference}, and someone else put it there; run again"
+        );
+        console::note(format!("{difference}; replacing it"));
+        self.github.delete_asset(self.repository, asset)
+    }
+
+    fn upload_all(&self, release: &Release, files: Vec<&LocalFile>) -> Result<()> {
         let total = files.iter().map(|file| file.size).sum();
         let progress = Arc::new(Progress::new("uploading", total, Unit::Bytes));
         let first_error = OnceLock::new();
-        let upload = |file: &&LocalFile| match self.upload(file, &progress) {
+        let upload = |file: &LocalFile| match self.upload(release, file, &progress) {
             Ok(()) => console::note(format!("uploaded {}", file.name)),
             Err(error) => {
-                // The others stop at once, and their errors would only hide this one.
+                // The other uploads stop at once, and their errors would only hide this one.
                 first_error.get_or_init(|| error);
-                self.destination.github.abandon();
+                self.github.policy.abandon();
             }
         };
-        parallel::map(UPLOADS_AT_ONCE, files.iter(), upload, |done| done.for_each(drop));
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(UPLOADS_AT_ONCE).build()?;
+        threads.install(|| files.into_iter().par_bridge().for_each(upload));
         first_error.into_inner().map_or(Ok(()), Err)
     }
 
-    fn upload(&self, file: &LocalFile, progress: &Arc<Progress>) -> Result<()> {
+    fn upload(&self, release: &Release, file: &LocalFile, progress: &Arc<Progress>) -> Result<()> {
         let mut has_tried = false;
-        self.destination.github.retry(format!("upload {}", file.name), || {
+        self.github.retry(format!("upload {}", file.name), || {
             // The last try may have succeeded although its reply was lost, or left a partial file.
             if has_tried {
-                match self.destination.comparison.difference(file, &self.assets()?)? {
-                    Some(difference) => self.clear(&difference)?,
+                match self.differences([file], &self.reread(release)?)?.first() {
+                    Some(difference) => self.free_name(release, difference)?,
                     None => return Ok(()),
                 }
             }
             has_tried = true;
-            self.send(file, progress)
+            let asset = match self.github.upload(release, &file.name, file.local_path()?, progress)
+            {
+                Err(error) if error.downcast_ref().is_some_and(Refusal::is_mendable_upload) => {
+                    return Err(Kind::Temporary.because(error));
+                }
+                outcome => outcome?,
+            };
+            let name = &asset.name;
+            ensure!(*name == file.name, "GitHub renamed it to {name}; use a plainer name");
+            let Some(flaw) = self.flaw(file, &asset)? else { return Ok(()) };
+            self.github.delete_asset(self.repository, &asset)?;
+            Err(Kind::Temporary.because(format!("what arrived {flaw}")))
         })
     }
+}
 
-    fn send(&self, file: &LocalFile, progress: &Arc<Progress>) -> Result<()> {
-        let asset = match self.destination.github.upload(self.release, file.local_path()?, progress)
-        {
-            Err(error) if error.downcast_ref().is_some_and(Refusal::is_mendable_upload) => {
-                return Err(Failure::Unclear(error.to_string()).into());
-            }
-            outcome => outcome?,
-        };
-        ensure!(asset.name == file.name, "GitHub renamed it to {}; use a plainer name", asset.name);
-        match self.destination.comparison.flaw(file, &asset)? {
-            Some(flaw) => Err(Failure::Unclear(format!("what arrived {flaw}")).into()),
-            None => Ok(()),
-        }
+impl fmt::Display for Difference<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} on GitHub {}", self.file.name, self.flaw)
     }
 }

@@ -4,18 +4,20 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
 use crate::formats::{
-    Asset, MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, assembled,
+    Asset, MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, assembled, pending,
 };
 use crate::host::table::markdown_text;
-use crate::host::{console, digest, files, parallel};
+use crate::host::{console, digest, files};
 use crate::model::{ASSET_LIMIT, is_plain};
 use crate::usage_error;
 
 // GitHub's limits.
 const MOST_ASSETS: usize = 1000;
-const LONGEST_NOTES: usize = 125_000;
+/// It takes 125,000 characters, of which a draft's list of uploads may need a part.
+const LONGEST_NOTES: usize = 110_000;
 
 /// A folder whose files match its manifest and suit GitHub.
 pub struct Dist {
@@ -25,6 +27,7 @@ pub struct Dist {
     pub notes: String,
 }
 
+#[derive(Clone)]
 pub struct LocalFile {
     pub name: String,
     /// `None` for a bundle that was public already when the folder was assembled.
@@ -51,6 +54,11 @@ impl Dist {
         self.manifest.tag.as_str()
     }
 
+    /// GitHub ignores the case of an asset's name.
+    pub(super) fn file(&self, name: &str) -> Option<&LocalFile> {
+        self.files.iter().find(|file| file.name.eq_ignore_ascii_case(name))
+    }
+
     fn new(folder: &Path, manifest: Manifest, published: &[String]) -> Result<Self> {
         let names = names(folder, &manifest)?;
         let notes = notes(folder, &manifest)?;
@@ -64,9 +72,7 @@ impl Dist {
             }),
             listed => LocalFile::read(folder, name, listed),
         };
-        let files = parallel::map(parallel::cores(), names.iter(), read, |files| {
-            files.collect::<Result<Vec<_>>>()
-        })?;
+        let files = names.par_iter().map(read).collect::<Result<_>>()?;
         for name in files::list(folder)?.iter().map(|path| files::name(path)) {
             if name.ends_with(".zip") && !names.contains(&&*name) {
                 console::warning(format!("{name} is not in the manifest, so it is left out"));
@@ -86,7 +92,11 @@ impl LocalFile {
         })
     }
 
-    pub(super) fn read(folder: &Path, name: &str, listed: Option<&Asset>) -> Result<Self> {
+    pub(super) fn as_pending(&self) -> Self {
+        Self { name: pending::file_name(&self.name, &self.sha256), ..self.clone() }
+    }
+
+    fn read(folder: &Path, name: &str, listed: Option<&Asset>) -> Result<Self> {
         const REMEDY: &str = "fetch or build it again";
         let path = folder.join(name);
         ensure!(path.is_file(), "{} is in the manifest but missing; {REMEDY}", path.display());
@@ -108,7 +118,7 @@ impl LocalFile {
         }
         let probe = ProbeRecord::of(&path, &sha256)?;
         ensure!(
-            probe.is_none_or(|it| it.passed),
+            probe.is_none_or(|record| record.passed),
             "{name} has failed `probe`; run `assemble` again"
         );
         Ok(Self { name: name.to_owned(), path: Some(path), size, sha256 })
@@ -122,15 +132,20 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
     let path = folder.join(MANIFEST_FILE);
     ensure!(path.is_file(), "{} has no {MANIFEST_FILE}; run `assemble` first", folder.display());
     let manifest: Manifest = files::read_json(&path)?;
-    let (found, known) = (manifest.schema, Manifest::SCHEMA);
-    ensure!(found == known, "{MANIFEST_FILE} has schema {found}; this version reads {known} only");
+    ensure!(
+        manifest.schema == Manifest::SCHEMA,
+        "{MANIFEST_FILE} has schema {}; this version reads {} only",
+        manifest.schema,
+        Manifest::SCHEMA
+    );
     ensure!(!manifest.assets.is_empty(), "{MANIFEST_FILE} lists no assets");
     Ok(manifest)
 }
 
 fn names<'a>(folder: &Path, manifest: &'a Manifest) -> Result<Vec<&'a str>> {
     let metadata = METADATA_FILES.iter().copied().filter(|name| folder.join(name).is_file());
-    let names: Vec<&str> = manifest.assets.iter().map(|it| &*it.name).chain(metadata).collect();
+    let names: Vec<&str> =
+        manifest.assets.iter().map(|asset| &*asset.name).chain(metadata).collect();
     ensure!(names.len() <= MOST_ASSETS, "GitHub takes {MOST_ASSETS} assets, not {}", names.len());
     let mut seen = BTreeSet::new();
     for name in &names {
@@ -157,7 +172,7 @@ fn notes(folder: &Path, manifest: &Manifest) -> Result<String> {
     let length = notes.chars().count();
     ensure!(
         length <= LONGEST_NOTES,
-        "{NOTES_FILE} has {length} characters, and GitHub takes {LONGEST_NOTES}; shorten it"
+        "{NOTES_FILE} has {length} characters, and only {LONGEST_NOTES} fit; shorten it"
     );
     Ok(notes)
 }

@@ -72,7 +72,7 @@ fn audit(release: &Release, path: &Path, promise: Option<Promise>) -> Result<gat
     }
 }
 
-fn is_bundle(name: &str) -> bool {
+pub fn is_bundle(name: &str) -> bool {
     let name = name.to_lowercase();
     [".zip", ".sdlib", ".tar.gz", ".tar.xz", ".whl"]
         .iter()

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, Manifest};
-use crate::github::{GitHub, Release};
+use super::asset::is_bundle;
+use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, METADATA_FILES, Manifest};
+use crate::github::{Asset, GitHub, Release};
 use crate::model::{Project, Promise};
+use crate::release::publish::has_our_notes;
+use crate::release::published::is_installable;
 
 /// SHA-256 by asset name.
 type Hashes = BTreeMap<String, String>;
@@ -32,8 +35,31 @@ impl Claims {
             let absent = hashes.keys().filter(|name| release.asset(name).is_none());
             problems.extend(absent.map(|name| format!("{file} lists {name}, which is missing")));
         }
-        problems.extend(claims.manifest.iter().flat_map(|it| contradictions(it, release)));
+        if let Some(manifest) = &claims.manifest {
+            problems.extend(contradictions(manifest, release));
+            for (file, hashes) in &claims.hashes {
+                let names = manifest.assets.iter().map(|asset| &asset.name);
+                let lacking = names.filter(|name| !hashes.contains_key(*name));
+                problems.extend(lacking.map(|name| format!("{file} lacks {name}")));
+            }
+        }
+        for file in claims.expected_files(release) {
+            if release.uploaded(file).is_none() {
+                problems.push(format!("{file} is missing; run `assemble` and `publish` again"));
+            }
+        }
         claims
+    }
+
+    /// Another tool's release may have only some of our metadata files, or none.
+    fn expected_files(&self, release: &Release) -> &'static [&'static str] {
+        let mut bundles = self.manifest.iter().flat_map(|manifest| &manifest.assets);
+        if bundles.any(|bundle| bundle.leg.is_some()) {
+            return METADATA_FILES;
+        }
+        let has_metadata =
+            release.assets.iter().any(|asset| asset.name.starts_with("sd-prebuilt-"));
+        if has_metadata || has_our_notes(release.body()) { &[MANIFEST_FILE] } else { &[] }
     }
 
     /// Each hash that is stated for an asset, with the file that states it.
@@ -53,7 +79,11 @@ impl Claims {
         let hashes = match file {
             MANIFEST_FILE => {
                 let manifest: &Manifest = self.manifest.insert(serde_json::from_str(text)?);
-                manifest.assets.iter().map(|it| (it.name.clone(), it.sha256.clone())).collect()
+                manifest
+                    .assets
+                    .iter()
+                    .map(|asset| (asset.name.clone(), asset.sha256.clone()))
+                    .collect()
             }
             HASHES_FILE => serde_json::from_str(text)?,
             _ => checksums(text)?,
@@ -79,11 +109,11 @@ fn contradictions(manifest: &Manifest, release: &Release) -> Vec<String> {
         problems.push(format!("{MANIFEST_FILE} belongs to {}, not {}", manifest.tag, release.tag));
     }
     for asset in &release.assets {
-        let (name, size) = (&asset.name, asset.size);
+        let Asset { name, size, .. } = asset;
         match manifest.assets.iter().find(|listed| listed.name == *name) {
-            Some(listed) if listed.size != size => problems
+            Some(listed) if listed.size != *size => problems
                 .push(format!("{name} has {size} bytes, but {MANIFEST_FILE} says {}", listed.size)),
-            None if name.to_lowercase().ends_with(".zip") => {
+            None if is_installable(name) || is_bundle(name) => {
                 problems.push(format!(
                     "{name} is not in {MANIFEST_FILE}, yet an installer could pick it"
                 ));

@@ -12,6 +12,7 @@ use globset::GlobMatcher;
 
 use self::claims::Claims;
 pub use self::report::{AssetReport, Pick, ReleaseReport};
+use crate::formats::pending;
 use crate::github::{Asset, GitHub, Release};
 use crate::model::Repository;
 use crate::usage_error;
@@ -25,9 +26,12 @@ pub fn release(
     only: Option<&GlobMatcher>,
 ) -> Result<ReleaseReport> {
     let release = find(github, repository, tag)?;
-    let (chosen, skipped): (Vec<&Asset>, Vec<&Asset>) =
-        release.assets.iter().partition(|asset| only.is_none_or(|glob| glob.is_match(&asset.name)));
-    if let Some(glob) = only.filter(|_| chosen.is_empty()).map(GlobMatcher::glob) {
+    let (chosen, skipped): (Vec<&Asset>, Vec<&Asset>) = release.assets.iter().partition(|asset| {
+        !pending::is_file_name(&asset.name) && only.is_none_or(|glob| glob.is_match(&asset.name))
+    });
+    if let Some(glob) = only.map(GlobMatcher::glob)
+        && chosen.is_empty()
+    {
         let names: String = skipped.iter().map(|asset| format!("\n  {}", asset.name)).collect();
         return Err(usage_error!(
             "--only {glob} matches none of the assets of {}:{names}",
@@ -39,10 +43,10 @@ pub fn release(
     let assets = chosen.iter().map(|asset| asset::verify(github, &release, &claims, asset));
     let assets = assets.collect::<Result<Vec<_>>>()?;
     let promises = assets.iter().filter_map(|asset| asset.gate.as_ref()?.promise.as_ref());
-    let mut projects =
-        claims.project().into_iter().chain(promises.map(|it| &it.project)).peekable();
+    let mut projects = Vec::from_iter(promises.map(|promise| &promise.project));
+    projects.extend(claims.project());
     let mut picks = Vec::new();
-    if projects.peek().is_none() || projects.any(|project| project.studio) {
+    if projects.is_empty() || projects.iter().any(|project| project.studio) {
         picks = picks::replay(&release, &assets);
         problems.extend(picks::problems(&picks));
         problems.extend(picks::split_targets(&assets));

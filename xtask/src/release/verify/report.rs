@@ -14,10 +14,10 @@ pub struct ReleaseReport {
     #[serde(rename = "repo")]
     pub repository: Repository,
     pub tag: String,
-    /// Those of the release as a whole.
+    /// The problems of the release as a whole.
     pub problems: Vec<String>,
     pub assets: Vec<AssetReport>,
-    /// Assets that `--only` left out.
+    /// Pending files, and assets that `--only` left out.
     pub skipped: Vec<String>,
     pub picks: Vec<Pick>,
 }
@@ -65,7 +65,8 @@ impl ReleaseReport {
     fn assets_table(&self) -> Table {
         let mut table = Table::new(&["asset", "size", "sha256", "verdict"]);
         for asset in &self.assets {
-            let (size, sha256) = (HumanBytes(asset.size).to_string(), asset.sha256.as_deref());
+            let size = HumanBytes(asset.size).to_string();
+            let sha256 = asset.sha256.as_deref();
             table.row([&asset.name, &size, sha256.unwrap_or("-"), verdict(asset.passed())]);
         }
         table

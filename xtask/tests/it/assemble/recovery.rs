@@ -62,7 +62,10 @@ impl Nights {
         self.github.state().choose_fault = Some(Box::new(move |operation| {
             let is_change = matches!(
                 operation,
-                Operation::Upload | Operation::DeleteAsset | Operation::UpdateRelease
+                Operation::Upload
+                    | Operation::RenameAsset
+                    | Operation::DeleteAsset
+                    | Operation::UpdateRelease
             );
             changes += usize::from(is_change);
             (is_change && changes == nth).then(|| fault.clone())
@@ -233,4 +236,27 @@ fn a_schedule_publishes_only_in_the_configured_repository() {
     };
     assert!(!wanted("schedule", REPOSITORY) && wanted("workflow_dispatch", REPOSITORY));
     assert!(wanted("schedule", "UnslothAI/stable-diffusion.cpp"));
+}
+
+#[test]
+fn a_last_release_that_cannot_be_read_is_an_error() {
+    let nights = Nights::new();
+    nights.github.fail_always(Operation::StorageDownload, Fault::Status(500, "Server Error"));
+    let run = nights.run(&["assemble", "dist", "--previous-release"]);
+    run.exits(1).says("cannot compare with the last release");
+    nights.run(&["publish", "dist"]).exits(1).says("has not passed");
+}
+
+#[test]
+fn a_release_whose_files_and_notes_have_no_mark_of_ours_is_added_to() {
+    let nights = Nights::new();
+    let id = nights.release().id;
+    let mut state = nights.github.state();
+    state.release(id).body = format!("Mine.\n{}", nights.scene.text("release-notes.md"));
+    state.release(id).assets.iter_mut().for_each(|asset| asset.label = None);
+    drop(state);
+    nights.release_from("later").exits(0).says("updated in");
+    let body = nights.release().body;
+    assert!(body.starts_with("Mine.\n") && !body.contains("Absent"), "{body}");
+    nights.run(&["verify"]).exits(0);
 }

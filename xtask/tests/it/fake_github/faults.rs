@@ -80,6 +80,10 @@ fn note_and_choose(state: &mut State, operation: Operation, request: &Request) -
     if let Some((_, meddle)) = state.meddling.take_if(|(awaited, _)| *awaited == operation) {
         meddle(state.releases.last_mut().unwrap());
     }
+    if let Some(mut observer) = state.observer.take() {
+        observer(state);
+        state.observer = Some(observer);
+    }
     let planned = state.planned_faults.extract_if(.., |(planned, _)| *planned == operation).next();
     planned.map(|(_, fault)| fault).or_else(|| state.choose_fault.as_mut()?(operation))
 }

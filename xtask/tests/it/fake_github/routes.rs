@@ -20,6 +20,7 @@ pub enum Operation {
     DeleteRelease,
     ListAssets,
     Upload,
+    RenameAsset,
     DeleteAsset,
     /// At `browser_download_url`.
     PublicDownload,
@@ -72,6 +73,7 @@ fn api_route<'a>(method: &str, path: &[&'a str]) -> (Operation, &'a str) {
         ("GET", ["releases", "latest"]) => (Operation::LatestRelease, ""),
         ("GET", ["releases", "tags", tag]) => (Operation::ReleaseByTag, tag),
         ("GET", ["releases", "assets", id]) => (Operation::ApiDownload, id),
+        ("PATCH", ["releases", "assets", id]) => (Operation::RenameAsset, id),
         ("DELETE", ["releases", "assets", id]) => (Operation::DeleteAsset, id),
         ("GET", ["releases", id]) => (Operation::ReadRelease, id),
         ("PATCH", ["releases", id]) => (Operation::UpdateRelease, id),
@@ -130,6 +132,7 @@ impl Exchange<'_> {
                 Some(self.page(&self.state.assets_json(release), Value::from))
             }
             Operation::Upload => self.upload(),
+            Operation::RenameAsset => self.rename_asset(),
             Operation::DeleteAsset => self.delete_asset(),
             Operation::PublicDownload | Operation::ApiDownload => self.redirect_to_storage(),
             Operation::StorageDownload => {
@@ -233,13 +236,30 @@ impl Exchange<'_> {
             return Some(Response::error(400, "Bad Content-Length"));
         }
         let (id, name) = (self.state.new_id(), self.request.query("name")?);
+        let label = self.request.query("label");
         let assets = &mut self.edit(index).assets;
         if assets.iter().any(|asset| asset.name.eq_ignore_ascii_case(&name)) {
             return Some(Response::invalid("name", "already_exists"));
         }
-        assets.push(Asset { id, name, content: (!body.is_empty()).then(|| body.clone()) });
+        assets.push(Asset { id, name, label, content: (!body.is_empty()).then(|| body.clone()) });
         let release = &self.state.releases[index];
         Some(Response::json(201, &self.state.asset_json(release, release.assets.last()?)))
+    }
+
+    fn rename_asset(&mut self) -> Option<Response> {
+        let id = self.route.id();
+        let fields = self.request.json();
+        let name = fields["name"].as_str()?;
+        let index = self.find(|release| release.assets.iter().any(|asset| asset.id == id))?;
+        let assets = &mut self.edit(index).assets;
+        if assets.iter().any(|asset| asset.id != id && asset.name.eq_ignore_ascii_case(name)) {
+            return Some(Response::invalid("name", "already_exists"));
+        }
+        let asset = assets.iter_mut().find(|asset| asset.id == id)?;
+        asset.name = name.to_owned();
+        asset.label = fields["label"].as_str().map(str::to_owned).or(asset.label.take());
+        let asset = asset.clone();
+        Some(Response::json(200, &self.state.asset_json(&self.state.releases[index], &asset)))
     }
 
     fn delete_asset(&mut self) -> Option<Response> {
@@ -295,10 +315,11 @@ fn apply(fields: &Value, release: &mut Release) {
     let text = |name: &str| fields[name].as_str().map(str::to_owned);
     // An update that leaves the tag out is reported to strip it.
     release.tag = text("tag_name").unwrap_or_else(|| "untagged".to_owned());
+    release.title = text("name").unwrap_or_else(|| release.title.clone());
     release.body = text("body").unwrap_or_else(|| release.body.clone());
     release.target = text("target_commitish").or(release.target.take());
     release.is_passed_over = fields["make_latest"] == "false";
-    if fields["draft"] != true {
+    if fields["draft"] == false {
         release.published_at.get_or_insert_with(Timestamp::now);
     }
 }

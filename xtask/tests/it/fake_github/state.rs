@@ -10,6 +10,8 @@ use xtask::host::digest;
 use super::{Fault, Operation};
 
 type Edit = fn(&mut Release);
+type FaultChooser = Box<dyn FnMut(Operation) -> Option<Fault> + Send>;
+type Observer = Box<dyn FnMut(&mut State) + Send>;
 
 #[derive(Default)]
 pub struct State {
@@ -40,7 +42,9 @@ pub struct State {
     pub meddling: Option<(Operation, Edit)>,
     pub planned_faults: Vec<(Operation, Fault)>,
     /// Asked about every request for which no fault is planned.
-    pub choose_fault: Option<Box<dyn FnMut(Operation) -> Option<Fault> + Send>>,
+    pub choose_fault: Option<FaultChooser>,
+    /// Runs before every request.
+    pub observer: Option<Observer>,
 
     pub requests: Vec<SeenRequest>,
     /// What no client should ever do, such as altering a published release.
@@ -49,7 +53,7 @@ pub struct State {
     pub wants_kill: bool,
 
     pub(super) api_url: String,
-    pub(super) storage_url: String,
+    pub storage_url: String,
     last_id: u64,
 }
 
@@ -65,6 +69,7 @@ pub struct Release {
     pub id: u64,
     pub repository: String,
     pub tag: String,
+    pub title: String,
     pub body: String,
     pub target: Option<String>,
     /// `None` for a draft.
@@ -79,6 +84,7 @@ pub struct Release {
 pub struct Asset {
     pub id: u64,
     pub name: String,
+    pub label: Option<String>,
     /// `None` for a `starter`.
     pub content: Option<Vec<u8>>,
 }
@@ -120,11 +126,29 @@ impl State {
         let assets = assets.iter().map(|&(name, content)| Asset {
             id: self.new_id(),
             name: name.to_owned(),
+            label: None,
             content: Some(content.to_vec()),
         });
         let (assets, id) = (assets.collect(), self.new_id());
         let (repository, tag) = (repository.to_owned(), tag.to_owned());
         self.releases.push_mut(Release { id, repository, tag, assets, ..Release::default() })
+    }
+
+    /// Adds a file to a release, as a person does on its page.
+    pub fn attach(&mut self, release: u64, name: &str, content: &[u8]) -> Asset {
+        let asset = Asset {
+            id: self.new_id(),
+            name: name.to_owned(),
+            label: None,
+            content: Some(content.to_vec()),
+        };
+        let assets = &mut self.release(release).assets;
+        assets.retain(|other| other.name != name);
+        assets.push_mut(asset).clone()
+    }
+
+    pub fn release(&mut self, id: u64) -> &mut Release {
+        self.releases.iter_mut().find(|release| release.id == id).unwrap()
     }
 
     pub(super) fn release_json(&self, release: &Release) -> Value {
@@ -135,6 +159,7 @@ impl State {
         json!({
             "id": id,
             "tag_name": tag,
+            "name": release.title,
             "body": release.body,
             "draft": release.published_at.is_none(),
             "prerelease": false,
@@ -155,11 +180,12 @@ impl State {
 
     pub(super) fn asset_json(&self, release: &Release, asset: &Asset) -> Value {
         let (api, Release { repository, tag, .. }) = (&self.api_url, release);
-        let Asset { id, name, content } = asset;
+        let Asset { id, name, label, content } = asset;
         let digest = content.as_ref().filter(|_| !self.hides_digests);
         json!({
             "id": id,
             "name": name,
+            "label": label,
             "state": if content.is_some() { "uploaded" } else { "starter" },
             "size": content.as_ref().map_or(0, Vec::len),
             "digest": digest.map(|content| format!("sha256:{}", digest::sha256(content))),

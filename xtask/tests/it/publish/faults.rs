@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use xtask::formats::CHECKSUMS_FILE;
 
-use super::{FILE_COUNT, REPOSITORY, Scene, TAG, chaos};
+use super::{FILE_COUNT, Scene, chaos};
 use crate::fake_github::Operation::{self, *};
 use crate::fake_github::{Fault, State};
 use crate::harness::Run;
@@ -78,8 +78,8 @@ fn a_lost_reply_to_any_request_is_survived() {
 #[test]
 fn a_lost_reply_to_a_deletion_is_survived() {
     let scene = Scene::new();
-    scene.github.add_draft(REPOSITORY, TAG, &[(CHECKSUMS_FILE, b"short")]);
-    scene.github.add_draft(REPOSITORY, TAG, &[]);
+    scene.add_own_draft(&[(CHECKSUMS_FILE, b"short")]);
+    scene.add_own_draft(&[]);
     scene.github.fail_once(DeleteAsset, Fault::LostReply);
     scene.github.fail_once(DeleteRelease, Fault::LostReply);
     let run = scene.publish().exits(0);

@@ -1,10 +1,13 @@
 //! `publish`, `verify` and `clean-artifacts`, run against the loopback GitHub.
 
+mod additions;
 mod artifacts;
 mod chaos;
 mod client;
 mod faults;
 mod folder;
+mod leaks;
+mod people;
 mod refusals;
 mod releases;
 mod verify;
@@ -17,13 +20,14 @@ use serde_json::{Value, json};
 use xtask::formats::{CHECKSUMS_FILE, MANIFEST_FILE, NOTES_FILE, assembled};
 use xtask::host::digest;
 
-use crate::fake_github::{FakeGitHub, Operation, Release, TOKEN};
+use crate::fake_github::{FakeGitHub, Fault, Operation, Release, TOKEN};
 use crate::harness::{Project, Run};
 
 const REPOSITORY: &str = "mirror/sd";
 const TAG: &str = "master-700-abcdef0-u1234567";
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const NOTES: &str = "Which download suits which GPU.";
+const EARLIER_NOTES: &str = "Absent:\n- Windows";
 const LABELS: [&str; 3] = ["Darwin-macOS-arm64", "Linux-Ubuntu-22.04-x86_64", "win-cpu-x64"];
 /// The bundles, the manifest and the checksums.
 const FILE_COUNT: usize = LABELS.len() + 2;
@@ -37,19 +41,54 @@ struct Scene {
 impl Scene {
     fn new() -> Self {
         let scene = Self { project: Project::empty(), github: FakeGitHub::start() };
-        let assets = LABELS.map(|label| {
-            let (name, content) = (asset_name(label), label.repeat(1000));
-            scene.project.write(&format!("dist/{name}"), &content);
+        scene.assemble(&LABELS);
+        scene
+    }
+
+    /// The first two legs are public, and the folder has all three.
+    fn with_lost_leg() -> Self {
+        let scene = Self::new();
+        scene.assemble(&LABELS[..2]);
+        scene.project.write(&format!("dist/{NOTES_FILE}"), EARLIER_NOTES);
+        scene.seal();
+        scene.publish().exits(0);
+        scene.github.state().allows_additions = true;
+        scene.assemble(&LABELS);
+        scene
+    }
+
+    fn assemble(&self, labels: &[&str]) {
+        let mut assets = Vec::new();
+        let mut checksums = String::new();
+        for label in labels {
+            let name = asset_name(label);
+            let content = label.repeat(1000);
+            self.project.write(&format!("dist/{name}"), &content);
             let sha256 = digest::sha256(content.as_bytes());
-            json!({ "name": name, "label": label, "size": content.len(), "sha256": sha256 })
-        });
+            checksums += &format!("{sha256}  {name}\n");
+            let size = content.len();
+            assets.push(json!({ "name": name, "label": label, "size": size, "sha256": sha256 }));
+        }
         let manifest =
             json!({ "schema": 1, "tag": TAG, "source_commit": COMMIT, "assets": assets });
-        scene.project.write(&format!("dist/{MANIFEST_FILE}"), manifest.to_string());
-        scene.project.write(&format!("dist/{CHECKSUMS_FILE}"), "checksums");
-        scene.project.write(&format!("dist/{NOTES_FILE}"), NOTES);
-        scene.seal();
-        scene
+        self.project.write(&format!("dist/{MANIFEST_FILE}"), manifest.to_string());
+        self.project.write(&format!("dist/{CHECKSUMS_FILE}"), checksums);
+        self.project.write(&format!("dist/{NOTES_FILE}"), NOTES);
+        self.seal();
+    }
+
+    /// Adds a draft that an earlier run left with these files, and returns its id.
+    fn add_own_draft(&self, assets: &[(&str, &[u8])]) -> u64 {
+        let earlier = Self::new();
+        earlier.github.fail_always(Operation::Upload, Fault::Status(403, "Refused"));
+        earlier.publish().exits(1);
+        self.github.add_draft(REPOSITORY, TAG, assets);
+        let mut state = self.github.state();
+        let draft = state.releases.last_mut().unwrap();
+        let Release { title, body, .. } = earlier.releases().remove(0);
+        (draft.title, draft.body) = (title, body);
+        draft.assets.iter_mut().for_each(|asset| asset.label = Some(asset.name.clone()));
+        draft.id
     }
 
     fn seal(&self) {
@@ -121,4 +160,10 @@ impl Scene {
 
 fn asset_name(label: &str) -> String {
     format!("sd-{TAG}-bin-{label}.zip")
+}
+
+/// The text of a release as its page shows it.
+fn visible(body: &str) -> String {
+    let lines = body.lines().filter(|line| !line.is_empty() && !line.starts_with("<!--"));
+    Vec::from_iter(lines).join("\n")
 }

@@ -5,7 +5,7 @@ use std::fs;
 use jiff::Timestamp;
 use xtask::formats::{CHECKSUMS_FILE, MANIFEST_FILE};
 
-use super::{COMMIT, FILE_COUNT, LABELS, NOTES, REPOSITORY, Scene, TAG, asset_name};
+use super::{COMMIT, FILE_COUNT, LABELS, NOTES, REPOSITORY, Scene, TAG, asset_name, visible};
 use crate::fake_github::{Operation, Release};
 use crate::harness::Run;
 
@@ -14,7 +14,7 @@ fn publishes_the_listed_files_and_nothing_else() {
     let scene = Scene::new();
     scene.project.write("dist/symbols.zip", "not listed");
     scene.publish().exits(0).says("symbols.zip is not in the manifest").says("published in");
-    assert_eq!(scene.assert_published().body, NOTES);
+    assert_eq!(visible(&scene.assert_published().body), NOTES);
     assert_eq!(scene.uploads().len(), FILE_COUNT);
 }
 
@@ -55,12 +55,11 @@ fn resumes_a_draft_on_a_later_page_and_sends_only_what_is_missing_or_wrong() {
         (MANIFEST_FILE, &scene.content(MANIFEST_FILE)),
         ("sd-stray-bin-linux-x64.zip", b"stray"),
     ];
-    scene.github.add_draft(REPOSITORY, TAG, &assets);
-    let draft = scene.releases()[0].id;
+    let draft = scene.add_own_draft(&assets);
 
     scene.publish().exits(0).says("resuming");
     let release = scene.assert_published();
-    assert_eq!((release.id, &*release.body), (draft, NOTES));
+    assert_eq!((release.id, &*visible(&release.body)), (draft, NOTES));
     assert_eq!(scene.uploads(), [CHECKSUMS_FILE, &altered, &absent]);
     assert_eq!(scene.github.state().releases.len(), 8);
 }
@@ -68,9 +67,9 @@ fn resumes_a_draft_on_a_later_page_and_sends_only_what_is_missing_or_wrong() {
 #[test]
 fn of_several_drafts_the_fullest_is_resumed_and_the_rest_are_deleted() {
     let scene = Scene::new();
-    scene.github.add_draft(REPOSITORY, TAG, &[]);
-    scene.github.add_draft(REPOSITORY, TAG, &[(CHECKSUMS_FILE, &scene.content(CHECKSUMS_FILE))]);
-    scene.github.add_draft(REPOSITORY, TAG, &[]);
+    scene.add_own_draft(&[]);
+    scene.add_own_draft(&[(CHECKSUMS_FILE, &scene.content(CHECKSUMS_FILE))]);
+    scene.add_own_draft(&[]);
     let fullest = scene.releases()[1].id;
     scene.publish().exits(0);
     assert_eq!(scene.assert_published().id, fullest);
@@ -95,7 +94,7 @@ fn the_tag_goes_on_the_source_commit_only_where_that_can_work() {
 fn without_digests_each_asset_is_downloaded_once_and_compared() {
     let scene = Scene::new();
     let same_size = vec![b'x'; scene.content(CHECKSUMS_FILE).len()];
-    scene.github.add_draft(REPOSITORY, TAG, &[(CHECKSUMS_FILE, &same_size)]);
+    scene.add_own_draft(&[(CHECKSUMS_FILE, &same_size)]);
     scene.github.state().hides_digests = true;
     scene.publish().exits(0).says("no digest");
     scene.assert_published();
@@ -164,7 +163,7 @@ fn publish_while(scene: &Scene, operation: Operation, meddle: fn(&mut Release)) 
 #[test]
 fn nothing_is_deleted_from_a_draft_that_another_run_has_just_published() {
     let scene = Scene::new();
-    scene.github.add_draft(REPOSITORY, TAG, &[("theirs.zip", b"theirs")]);
+    scene.add_own_draft(&[("theirs.zip", b"theirs")]);
     publish_while(&scene, Operation::ListAssets, |release| {
         release.published_at = Some(Timestamp::now())
     })

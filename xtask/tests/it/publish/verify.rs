@@ -5,7 +5,7 @@ use std::fs;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use xtask::build::pack;
-use xtask::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE};
+use xtask::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, SBOM_FILE};
 use xtask::host::digest;
 
 use super::{REPOSITORY, TAG, asset_name};
@@ -165,4 +165,35 @@ fn a_draft_is_no_release() {
     github.add_draft(REPOSITORY, TAG, &[]);
     verify(&github, &[]).exits(1).says("has no published release");
     verify(&github, &["--tag", TAG]).exits(1).says(&format!("tagged {TAG}"));
+}
+
+#[test]
+fn missing_cut_or_incomplete_metadata_fails() {
+    let name = asset_name(ARM_LABEL);
+    let bundle = bundle();
+    let sha256 = digest::sha256(&bundle);
+    let mut manifest = manifest(&name, &bundle);
+    manifest["assets"][0]["leg"] = "arm".into();
+    let texts = [
+        (MANIFEST_FILE, manifest.to_string()),
+        (HASHES_FILE, json!({ &name: sha256 }).to_string()),
+        (CHECKSUMS_FILE, format!("{sha256}  {name}\n")),
+        (SBOM_FILE, "{}".to_owned()),
+    ];
+    let verify_with = |file: &str, text: Option<&str>| {
+        let others = texts.iter().filter(|(other, _)| *other != file);
+        let mut assets = Vec::from_iter(others.map(|(other, text)| (*other, text.as_bytes())));
+        assets.extend(text.map(|text| (file, text.as_bytes())));
+        assets.push((&name, &bundle));
+        verify(&github_with(&assets), &[])
+    };
+    verify_with("KEYS.asc", Some("a person's file")).exits(0);
+    for (file, _) in &texts {
+        verify_with(file, None).exits(1).says(&format!("{file} is missing"));
+    }
+    for (file, text) in &texts[..3] {
+        verify_with(file, Some(&text[..text.len() - 5])).exits(1).says(file);
+    }
+    verify_with(HASHES_FILE, Some("{}")).exits(1).says(&format!("{HASHES_FILE} lacks {name}"));
+    verify_with(CHECKSUMS_FILE, Some("\n")).exits(1).says("SHA256SUMS lacks");
 }

@@ -102,7 +102,7 @@ impl World {
         self.github.state().artifacts.push(Artifact {
             id: self.run,
             run_id: self.run,
-            name: "source".to_owned(),
+            name: "source+sd-xtask".to_owned(),
         });
         let caches = entries(&self.project.path("caches"));
         self.github.state().caches = caches.iter().map(|it| files::name(it)).collect();
