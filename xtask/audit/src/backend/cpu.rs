@@ -10,12 +10,7 @@ pub const DESCRIPTION: Description = Description {
     backend: Backend::Cpu,
     systems: &Os::ALL,
     name_words: &[],
-    ggml: Ggml {
-        switch: None,
-        target: TARGET,
-        define: None,
-        source_file: None,
-    },
+    ggml: Ggml { switch: None, target: TARGET, define: None, source_file: None },
     evidence: Evidence {
         name: "ggml's CPU code",
         is_in: |file| library_stem(file.path).starts_with(TARGET),

@@ -41,4 +41,3 @@ pub const DESCRIPTION: Description = Description {
 const RUNTIME: &[&str] = &[
     "dnnl", "imf", "intlc", "iomp5", "irng", "mkl_", "svml", "sycl", "tbb", "umf", "ur_",
 ];
-

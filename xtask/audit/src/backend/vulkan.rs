@@ -1,9 +1,6 @@
 //! Any GPU that has a Vulkan driver. The shaders are compiled once, and serve them all.
 
-use super::{
-    Description, Devices, Evidence, Fault, Ggml, Libraries, Shipped,
-    ShippedFile,
-};
+use super::{Description, Devices, Evidence, Fault, Ggml, Libraries, Shipped, ShippedFile};
 use crate::model::tree::library_stem;
 use crate::model::{Backend, Os};
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::contents::Contents;
-use crate::loader::{self, Image, Interpreter, Outcome, Process, Provider, World};
 use crate::backend::Shipped;
 use crate::binary::{Binary, Kind};
+use crate::loader::{self, Image, Interpreter, Outcome, Process, Provider, World};
 use crate::model::tree::{file_name, folder_of, library_stem};
 use crate::model::{Os, Product, Project, Promise, Severity};
 

@@ -6,9 +6,9 @@ use regex_lite::Regex;
 use super::Known;
 use super::bundle::{is_product_file, plugin_name};
 use super::contents::Contents;
-use crate::loader::{self, Provider};
 use crate::backend::{self, Description, ShippedFile};
 use crate::binary::{Binary, Kind, Machine};
+use crate::loader::{self, Provider};
 use crate::model::tree::file_name;
 use crate::model::{
     Arch, ArchiveFormat, Backend, CpuBaseline, Floor, Os, Product, Project, Promise, Runtime,
@@ -147,8 +147,8 @@ fn floor(os: Os, label: &str, known: &Known) -> Floor {
         Os::Windows => Floor { windows: Some(Version::new(&[10])), ..Floor::default() },
         Os::Macos => Floor { macos: oldest("macosx?"), ..Floor::default() },
         Os::Linux => {
-            let ubuntu = known.floors.iter()
-                .find(|(name, _)| label.contains(&format!("{name}.04")));
+            let ubuntu =
+                known.floors.iter().find(|(name, _)| label.contains(&format!("{name}.04")));
             ubuntu.map_or_else(
                 || Floor { glibc: oldest("manylinux"), ..Floor::default() },
                 |(_, floor)| floor.clone(),

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::loader::{self, Provider};
 use crate::backend;
 use crate::host::files;
+use crate::loader::{self, Provider};
 use crate::model::{Os, Runtime};
 
 pub type Environment = BTreeMap<OsString, OsString>;

@@ -10,15 +10,17 @@ use super::child::Question;
 use super::emulator::{self, Emulator, Model};
 use super::installed::Member;
 use super::session::{LOAD_LIMIT, Session, Verdict};
-use crate::gate::{Finding, Report, Rule};
 use crate::binary::instructions::Processor;
+use crate::gate::{Finding, Report, Rule};
 use crate::host::files;
 use crate::model::{CpuBaseline, Product};
 
 /// `entry` is the first program, or the library. It has started on this machine.
 pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<()> {
     let Some(emulator) = Emulator::find(session)? else {
-        report.not_checked.push("running it on older processors: install qemu-user for that".into());
+        report
+            .not_checked
+            .push("running it on older processors: install qemu-user for that".into());
         return Ok(());
     };
     let trial = Trial::new(session, entry)?;

@@ -9,10 +9,10 @@ use super::child::Question;
 use super::environment::is_from_gpu_stack;
 use super::installed::{Member, is_same_file_name};
 use super::session::{LOAD_LIMIT, Session, Verdict};
-use crate::gate::{Finding, Report, Rule};
-use crate::loader::{self, Provider};
 use crate::formats::Stamp;
+use crate::gate::{Finding, Report, Rule};
 use crate::host::files;
+use crate::loader::{self, Provider};
 use crate::model::{Backend, Os, Product};
 use crate::studio;
 

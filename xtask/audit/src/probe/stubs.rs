@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::child::Question;
 use super::environment::is_from_gpu_stack;
 use super::session::Session;
-use crate::loader::{self, Provider};
 use crate::host::files;
+use crate::loader::{self, Provider};
 use crate::model::Os;
 
 /// Supplies the driver and runtime libraries that the bundle leaves to the host and this machine
@@ -34,7 +34,10 @@ pub fn supply(session: &mut Session, sdk_folders: &[PathBuf]) -> Result<Option<S
             files::copy(&stub, &stubs.join(&name))?;
             session.search_in(&stubs)?;
         } else {
-            let Some(folder) = sdk_folders.iter().find(|folder| folder.join(&name).is_file()) else { continue };
+            let Some(folder) = sdk_folders.iter().find(|folder| folder.join(&name).is_file())
+            else {
+                continue;
+            };
             session.search_in(folder)?;
         }
         supplied.push(name);

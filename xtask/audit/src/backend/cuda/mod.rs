@@ -8,10 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use self::targets::{TARGETS, capabilities, ptx_target};
-use super::{
-    Description, Devices, Evidence, FoundGpu, Ggml, Libraries,
-    StaticRuntime,
-};
+use super::{Description, Devices, Evidence, FoundGpu, Ggml, Libraries, StaticRuntime};
 use crate::host::process;
 use crate::model::{Backend, Os};
 

@@ -3,8 +3,8 @@
 use crate::backend::ShippedFile;
 use crate::backend::targets::{Fit, GpuCode, Targets, Units};
 use crate::binary::hip;
-use crate::model::tree::library_stem;
 use crate::model::Gfx;
+use crate::model::tree::library_stem;
 
 pub const TARGETS: Targets = Targets {
     variable: "GPU_TARGETS",
@@ -48,4 +48,3 @@ impl Gfx {
         matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
     }
 }
-

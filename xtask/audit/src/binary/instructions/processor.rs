@@ -27,11 +27,15 @@ impl Processor {
     pub fn baseline(os: Os, arch: Arch, level: CpuBaseline) -> Self {
         let (name, title, extensions) = match (arch, os, level) {
             (Arch::Arm64, Os::Macos, _) => ("the Apple M1", "Apple M1", APPLE_M1),
-            (Arch::Arm64, Os::Windows, _) => ("Armv8.2 with DotProd", "Armv8.2 (DotProd)", ARMV8_2.with(&[Fp16])),
+            (Arch::Arm64, Os::Windows, _) => {
+                ("Armv8.2 with DotProd", "Armv8.2 (DotProd)", ARMV8_2.with(&[Fp16]))
+            }
             (Arch::Arm64, Os::Linux, _) => ("Armv8.0", "Armv8.0", Extensions::NONE),
             (Arch::X64, _, CpuBaseline::V3) => ("x86-64-v3", "x86-64-v3 (AVX2)", V3),
             // Apple's compilers assume SSE4, which every Intel Mac in support has.
-            (Arch::X64, Os::Macos, _) | (Arch::X64, _, CpuBaseline::V2) => ("x86-64-v2", "x86-64-v2 (SSE4.2)", V2),
+            (Arch::X64, Os::Macos, _) | (Arch::X64, _, CpuBaseline::V2) => {
+                ("x86-64-v2", "x86-64-v2 (SSE4.2)", V2)
+            }
             (Arch::X64, _, CpuBaseline::V1) => ("x86-64", "x86-64", Extensions::NONE),
         };
         Self { name, title, extensions }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{Bundle, Remark, Rule};
+use crate::binary::instructions::{self, Allowed, Extensions, Processor};
 use crate::gate::Report;
 use crate::gate::bundle::plugin_name;
-use crate::binary::instructions::{self, Allowed, Extensions, Processor};
 use crate::model::tree::file_name;
 use crate::model::{Arch, CpuBaseline, Os, Product};
 

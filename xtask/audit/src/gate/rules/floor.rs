@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use super::{Bundle, Remark, Rule};
-use crate::loader::{self, Provider};
 use crate::binary::{Binary, Import, Linkage, Symbols, VersionNeed};
 use crate::host::text::some_of;
+use crate::loader::{self, Provider};
 use crate::model::tree::file_name;
 use crate::model::{Floor, Os, Version};
 

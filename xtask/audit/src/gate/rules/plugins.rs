@@ -1,8 +1,8 @@
 //! A plugin that is in the bundle, and that ggml will pass over without a word.
 
 use super::{Bundle, Remark, Rule, backend};
-use crate::gate::bundle::{Load, plugin_name};
 use crate::binary::Kind;
+use crate::gate::bundle::{Load, plugin_name};
 use crate::host::text::some_of;
 use crate::model::tree::folder_of;
 use crate::model::{Os, Product, Severity};

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
-use crate::gate::bundle::Load;
-use crate::loader::{self, Binding, Image, Outcome, Provider, Reason};
 use crate::binary::Linkage;
+use crate::gate::bundle::Load;
 use crate::host::text::some_of;
+use crate::loader::{self, Binding, Image, Outcome, Provider, Reason};
 use crate::model::tree::file_name;
 use crate::model::{Os, Product, Runtime};
 
@@ -49,8 +49,7 @@ fn fault(
         Outcome::Host(_) if bundle.promise.runtime == Runtime::Host => {
             let libraries = &bundle.promise.backend.description().libraries;
             // Another pipeline may have built for the driver's copy.
-            if !bundle.is_ours || !libraries.always_ships(bundle.promise.os, name)
-            {
+            if !bundle.is_ours || !libraries.always_ships(bundle.promise.os, name) {
                 return None;
             }
             "of which Windows takes the driver's copy or none; ship the SDK's beside the program"

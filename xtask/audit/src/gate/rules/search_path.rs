@@ -6,8 +6,8 @@
 //! folder, as those of AMD's wheels do, is only noted.
 
 use super::{Bundle, Remark, Rule};
-use crate::loader::{self, Destination};
 use crate::host::text::some_of;
+use crate::loader::{self, Destination};
 use crate::model::Os;
 use crate::model::tree::folder_of;
 

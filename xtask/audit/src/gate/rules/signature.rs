@@ -1,8 +1,8 @@
 //! Windows files that are unsigned, or that changed after they were signed.
 
 use super::{Bundle, Remark, Rule};
-use crate::loader::{self, Provider};
 use crate::binary::{Authenticode, Binary, Kind};
+use crate::loader::{self, Provider};
 use crate::model::Os;
 use crate::model::tree::{file_name, library_stem};
 

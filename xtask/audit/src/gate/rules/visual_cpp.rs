@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Bundle, Remark, Rule};
-use crate::loader::{self, Outcome};
 use crate::binary::WindowsFacts;
 use crate::host::text::some_of;
+use crate::loader::{self, Outcome};
 use crate::model::tree::library_stem;
 use crate::model::{Severity, Version};
 

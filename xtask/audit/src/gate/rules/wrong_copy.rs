@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Bundle, Remark, Rule};
-use crate::loader::{self, Image, Outcome, Process, Provider, Reason};
 use crate::binary::{Import, Linkage, Symbols};
 use crate::host::text::some_of;
+use crate::loader::{self, Image, Outcome, Process, Provider, Reason};
 use crate::model::Os;
 use crate::model::tree::file_name;
 
@@ -39,7 +39,8 @@ fn must_not_ship(bundle: &Bundle<'_>, path: &str) -> Option<Remark> {
         }
         Provider::Driver => error("belongs to the GPU driver, and must match the user's"),
         Provider::System => Some(Rule::WrongCopy.at(
-bundle.error_if_ours(),            path,
+            bundle.error_if_ours(),
+            path,
             format!("every host has {name}, and GPU drivers may need a newer one; remove it"),
         )),
         Provider::GpuRuntime | Provider::Bundle => None,

@@ -9,8 +9,8 @@ use std::ptr::{null, null_mut};
 use anyhow::{Result, ensure};
 
 use super::{Libraries, text};
-use crate::probe::device::{Device, WeightType};
 use crate::host::files;
+use crate::probe::device::{Device, WeightType};
 
 pub type Pointer = *mut c_void;
 
