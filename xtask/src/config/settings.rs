@@ -93,17 +93,17 @@ pub(super) fn yes() -> bool {
     true
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Patch {
     /// Relative to `targets.toml`.
     pub file: PathBuf,
     /// The folder of the source that the patch's paths start from, such as `ggml`.
-    #[serde(rename = "in")]
-    pub folder: Option<PathBuf>,
+    #[serde(default, rename = "in")]
+    pub folder: PathBuf,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PatchSeries {
     /// The folder of the source whose `*.patch` files are applied, in name order.

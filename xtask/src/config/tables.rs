@@ -76,6 +76,9 @@ fn source_fault(source: &SourceSettings) -> Option<String> {
         (None, _) if source.sha256.is_none() || source.tag.is_none() => {
             "a package needs its `sha256` and a `tag`"
         }
+        _ if source.sha256.as_ref().is_some_and(|sha256| !is_hex(sha256, 64)) => {
+            "`sha256` must be 64 hex digits"
+        }
         (None, _) if !source.pins.is_empty() || source.pins_file.is_some() => {
             "a package has no history to merge pins into"
         }
@@ -83,9 +86,23 @@ fn source_fault(source: &SourceSettings) -> Option<String> {
             "each pin needs the full 40-digit hash of its commit"
         }
         _ if !series.chain(&source.pins_file).all(|path| is_inside(path)) => NOT_INSIDE,
+        _ if !source
+            .patches
+            .iter()
+            .all(|patch| is_inside(patch.folder.strip_prefix(".").unwrap_or(&patch.folder))) =>
+        {
+            NOT_INSIDE
+        }
+        _ if has_repeat(&source.patches) || has_repeat(&source.patch_series) => {
+            "a patch applies once; remove the repeated entry of `patches` or `patch_series`"
+        }
         _ => return None,
     };
     Some(remedy.to_owned())
+}
+
+fn has_repeat<T: PartialEq>(items: &[T]) -> bool {
+    items.iter().enumerate().any(|(index, item)| items[..index].contains(item))
 }
 
 fn fix_fault(fix: &Fix) -> Option<String> {

@@ -13,7 +13,7 @@ pub struct Label {
     pub schema: u32,
     pub tree_sha256: String,
     #[serde(flatten)]
-    pub description: TreeFacts,
+    pub facts: TreeFacts,
 }
 
 /// What is known about a tree beyond its files.
@@ -26,13 +26,9 @@ pub struct TreeFacts {
     /// For the run that prepares the tree, and each that finds it in the cache.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// How the tree differs from the configured source. Any of these makes a build local-only.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<String>,
-    /// The head is an upstream release, and the project keeps such a tag unless the tree is changed.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub keeps_release_tag: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub linked: bool,
-    #[serde(default)]
-    pub settings: BTreeMap<String, String>,
+    /// The pins, patches and submodule rules under which the tree was made. Older archives lack them.
+    pub settings: Option<BTreeMap<String, String>>,
 }

@@ -67,10 +67,7 @@ fn overlay_faults(config: &Config, tag: &Tag) -> Vec<String> {
 }
 
 fn source_faults(config: &Config) -> Vec<String> {
-    let patches = config.sources.values().flat_map(|source| &source.patches);
-    let missing = patches.filter(|patch| !config.root.join(&patch.file).is_file());
-    let mut faults: Vec<String> =
-        missing.map(|patch| format!("the patch {} does not exist", patch.file.display())).collect();
+    let mut faults = source::patch_faults(config);
     let default = &config.release.source;
     if !config.sources.is_empty()
         && !config.sources.contains_key(default)

@@ -24,6 +24,9 @@ pub struct Stamp {
     pub source_commit: String,
     /// The pins and patch files that were applied, in order.
     pub patches: Vec<String>,
+    /// What the tree lacks, such as an optional pin whose pull request was closed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// Used in place of the current time, so that builds are reproducible.
     pub source_date: Timestamp,
 }

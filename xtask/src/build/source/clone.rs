@@ -7,7 +7,10 @@ use anyhow::{Context, Error, Result, anyhow};
 use backon::{BlockingRetryable, ExponentialBuilder};
 
 use super::git::Git;
+use super::limits::Limits;
 use super::remote::Remote;
+use super::seal;
+use super::tree::Hashes;
 use crate::host::files::{self, Lock};
 use crate::host::{Workspace, console, digest, process};
 
@@ -19,6 +22,8 @@ const SSH_REMEDY: &str = "ssh may not ask anything here; connect once by hand to
 /// No other run uses the repository while this value lives.
 pub struct CachedClone {
     folder: PathBuf,
+    /// The verified files that git never changes.
+    objects: Hashes,
     _lock: Lock,
 }
 
@@ -28,17 +33,15 @@ impl CachedClone {
         workspace.tag_folders()?;
         let name = &digest::sha256(purpose.as_bytes())[..16];
         let folder = workspace.cache.join("sources").join("git").join(name);
-        let init = ["init", "--quiet", "--bare", "--template="];
-        files::fill_once(&folder, || Git::in_bare_repository(&folder).read(&init).map(drop))?;
         let lock = files::lock(&folder)?;
-        // Nobody else is here, so git's locks and half-fetched packs were left by a run that was killed.
-        for file in files::files_below(&folder)? {
-            let is_partial = file.starts_with("objects") && files::name(&file).starts_with("tmp_");
-            if is_partial || file.extension().is_some_and(|extension| extension == "lock") {
-                files::remove(&folder.join(file))?;
-            }
+        // Git does not check an object's hash when it checks the object out.
+        let mut objects = seal::verify(&folder).unwrap_or_default();
+        if objects.is_empty() {
+            seal::discard(&folder)?;
+            Git::in_bare_repository(&folder).read(&["init", "--quiet", "--bare", "--template="])?;
         }
-        Ok(Self { folder, _lock: lock })
+        objects.retain(|path, _| path.starts_with("objects/") && !path.starts_with("objects/info"));
+        Ok(Self { folder, objects, _lock: lock })
     }
 
     pub fn git(&self) -> Git {
@@ -47,11 +50,14 @@ impl CachedClone {
 
     pub fn fetch(&self, remote: &Remote, refspec: &str, options: &[&str]) -> Result<()> {
         // Proxies, certificates and credentials are in the user's settings.
-        let git = self.git().with_user_settings().without_ssh_prompts()?;
+        let mut git = self.git().with_user_settings().without_ssh_prompts()?;
+        let address = git.introduce(remote);
         let fixed = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-        let arguments = [&fixed, options, &["--", &remote.url, refspec]].concat();
+        let arguments = [&fixed, options, &["--", address, refspec]].concat();
+        let fetch =
+            || git.read(&arguments).map_err(|error| anyhow!(remote.redact(&format!("{error:#}"))));
         let waits = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_factor(4.0);
-        let outcome = (|| git.read(&arguments))
+        let outcome = fetch
             .retry(waits.with_max_times(FETCH_RETRIES))
             .when(|error| !process::was_interrupted() && !is_ssh_refusal(error))
             .notify(|error, _| console::detail(format!("retrying: {error}")))
@@ -62,9 +68,24 @@ impl CachedClone {
         outcome.map(drop).with_context(|| format!("cannot fetch from {}", remote.public_name()))
     }
 
+    /// Refuses a commit whose files pass the limits, and then removes all that was fetched.
+    pub fn require_within_limits(&self, commit: &str) -> Result<()> {
+        let mut limits = Limits::default();
+        let outcome = self.git().stream(&["ls-tree", "-r", "-t", "--long", commit], |line| {
+            let Some((facts, path)) = line.split_once('\t') else { return Ok(()) };
+            let size = facts.rsplit(' ').next().and_then(|size| size.parse().ok());
+            limits.admit(Path::new(path), size.unwrap_or(0))
+        });
+        if outcome.is_err() {
+            seal::discard(&self.folder)?;
+        }
+        outcome
+    }
+
     /// Writes `paths` of `commit` into `folder`, or all of it if there are none. Returns git for
     /// working there.
     pub fn check_out(&self, commit: &str, paths: &[String], folder: &Path) -> Result<Git> {
+        self.require_within_limits(commit)?;
         files::create_folder(folder)?;
         // It describes the folder of an earlier run.
         files::remove(&self.folder.join("index"))?;
@@ -72,10 +93,30 @@ impl CachedClone {
         let mut arguments = vec!["checkout", "--quiet", "--force"];
         match paths {
             [] => arguments.extend(["--detach", commit]),
-            _ => arguments.extend([commit, "--"].into_iter().chain(paths.iter().map(|it| &**it))),
+            _ => {
+                arguments.extend([commit, "--"].into_iter().chain(paths.iter().map(String::as_str)))
+            }
         }
         git.read(&arguments)?;
         Ok(git)
+    }
+
+    fn seal(&self) -> Result<()> {
+        // Nobody else is here, so these locks and half-fetched packs are those of a git that failed.
+        for file in files::files_below(&self.folder)? {
+            let is_partial = file.starts_with("objects") && files::name(&file).starts_with("tmp_");
+            if is_partial || file.extension().is_some_and(|extension| extension == "lock") {
+                files::remove(&self.folder.join(file))?;
+            }
+        }
+        seal::write(&self.folder, &self.objects).map(drop)
+    }
+}
+
+impl Drop for CachedClone {
+    fn drop(&mut self) {
+        // Without a new seal, the next run merely fetches everything again.
+        let _ = self.seal();
     }
 }
 

@@ -1,83 +1,119 @@
 //! A user's folder as the source. It is read and copied, and nothing in it is written.
 
 use std::collections::BTreeSet;
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::checkout::Checkout;
+use super::checkout::{self, Checkout};
+use super::draft::Draft;
+use super::patches::{self, Origin};
+use super::settings::Configured;
 use super::submodules::Submodules;
-use super::user_tree::UserTree;
-use super::{Source, archive, naming, results, store, tree};
-use crate::config::Config;
-use crate::formats::source_archive::TreeFacts;
-use crate::host::{Workspace, files};
+use super::{Source, archive, results, store, tree, user_tree};
+use crate::formats::source_archive::{self, Label, TreeFacts};
+use crate::host::{Workspace, console, files};
 use crate::usage_error;
 
-pub fn obtain(config: &Config, workspace: &Workspace, folder: &Path) -> Result<Source> {
+/// The files of a folder that make up the source.
+struct Content {
+    root: PathBuf,
+    listed: Vec<PathBuf>,
+    sha256: String,
+}
+
+pub fn obtain(configured: &Configured, workspace: &Workspace, folder: &Path) -> Result<Source> {
     let root = tree::find_root(&dunce::canonicalize(folder)?)
         .with_context(|| format!("cannot use {}", folder.display()))?;
-    let checkout = Checkout::open(&root);
     if dunce::canonicalize(&workspace.cache).is_ok_and(|cache| cache == root) {
         let root = root.display();
         return Err(usage_error!("{root} is the source; pass --cache-dir with another folder"));
     }
-    let own_folders = [&workspace.work, &workspace.legs(), &workspace.cache];
-    let mut skipped: BTreeSet<PathBuf> =
-        own_folders.iter().filter_map(|folder| dunce::canonicalize(folder).ok()).collect();
-    if let Some(checkout) = &checkout {
-        skipped.extend(checkout.ignored_paths()?);
-    }
-    let mut listed = tree::list(&root, &skipped)?;
-    results::leave_out(&mut listed);
-
-    // An unpacked archive of ours is prepared already, and keeps its stamp until it is edited.
-    if checkout.is_none()
-        && let Some(label) = archive::read_label(&root)?
-        && label.tree_sha256 == tree::sha256(&root, &listed)?
-    {
-        let inputs = ["folder", &label.tree_sha256, &serde_json::to_string(&label.description)?];
-        return store::find_or_prepare(workspace, &inputs, |copy| {
-            copy_files(&root, &listed, &label.tree_sha256, copy)?;
-            Ok(label.description)
-        });
+    let has_git = checkout::has_git(&root);
+    if !has_git && let Some(label) = archive::read_label(&root)? {
+        let content = Content::read(workspace, &root, &|_| false)?;
+        let facts = facts_of_unpacked(label, &content.sha256);
+        let facts = archive::with_settings(configured.config, &root, facts)?;
+        return content.prepare(workspace, &serde_json::to_string(&facts)?, |_| Ok(facts));
     }
 
-    listed.retain(|file| Submodules(config).keeps(file));
-    let sha256 = tree::sha256(&root, &listed)?;
-    let (mut description, changes) = match &checkout {
-        Some(checkout) => checkout.describe(config, &listed, &sha256)?,
-        None => (TreeFacts::new(naming::stamp_without_history(&sha256), Vec::new()), Vec::new()),
+    let checkout = has_git.then(|| Checkout::open(&root));
+    let submodules = Submodules(configured.config);
+    let is_skipped = |path: &Path| {
+        !submodules.keeps(path) || matches!(&checkout, Some(Ok(checkout)) if checkout.ignores(path))
     };
-    let user_tree = UserTree::new(config)?;
-    user_tree.compare(&root, &mut description)?;
-    let described = serde_json::to_string(&(&description, changes.len()))?;
-    let inputs =
-        ["folder", &sha256, &described, &user_tree.cache_key(), &executables(&root, &listed)];
-    store::find_or_prepare(workspace, &inputs, |copy| {
-        copy_files(&root, &listed, &sha256, copy)?;
-        description.add_changes(changes, user_tree.patch(copy)?);
-        Ok(description)
-    })
+    let content = Content::read(workspace, &root, &is_skipped)?;
+    let described = checkout
+        .map(|checkout| checkout?.describe(configured, &content.listed, &content.sha256))
+        .transpose();
+    let without_history = || (Draft::without_history(&content.sha256), Origin::Unknown);
+    let (mut draft, origin) = match described {
+        Ok(described) => described.unwrap_or_else(without_history),
+        Err(error) => {
+            // Git's words may hold paths of this machine, so they stay out of the stored facts.
+            console::warning(format!("taking {} without its history: {error:#}", root.display()));
+            let (mut draft, origin) = without_history();
+            let difference = "git cannot read the checkout; repair it, or clone it again";
+            draft.facts.differences.push(difference.to_owned());
+            (draft, origin)
+        }
+    };
+    user_tree::compare(configured, &root, &mut draft)?;
+    let facts = serde_json::to_string(&draft.facts)?;
+    let key = format!("{facts} {origin:?} {}", configured.cache_key());
+    content.prepare(workspace, &key, |copy| patches::apply(configured, copy, origin, draft))
 }
 
-/// The tree's hash leaves permissions out, so that all hosts agree on it, but the copy has them.
-fn executables(root: &Path, listed: &[PathBuf]) -> String {
-    #[cfg(unix)]
-    let is_executable = |it: Metadata| std::os::unix::fs::MetadataExt::mode(&it) & 0o100 != 0;
-    #[cfg(windows)]
-    let is_executable = |_: Metadata| false;
-    let found = listed.iter().filter(|file| root.join(file).metadata().is_ok_and(is_executable));
-    found.map(|file| files::slashed(file) + "\n").collect()
+/// An unpacked archive of ours has its patches already, and keeps its stamp until it is edited.
+fn facts_of_unpacked(label: Label, sha256: &str) -> TreeFacts {
+    if label.tree_sha256 == sha256 {
+        return label.facts;
+    }
+    let mut facts = Draft::without_history(sha256).facts;
+    facts.stamp.patches = label.facts.stamp.patches;
+    facts.settings = label.facts.settings;
+    facts.differences.push(format!(
+        "it was edited after `source` wrote it; remove its {} to make it a source of its own",
+        source_archive::FILE_NAME
+    ));
+    facts
 }
 
-fn copy_files(root: &Path, listed: &[PathBuf], sha256: &str, copy: &Path) -> Result<()> {
-    listed.iter().try_for_each(|file| files::copy(&root.join(file), &copy.join(file)))?;
-    ensure!(
-        tree::sha256(copy, listed)? == sha256,
-        "{} changed while it was being copied; run again",
-        root.display()
-    );
-    Ok(())
+impl Content {
+    fn read(
+        workspace: &Workspace,
+        root: &Path,
+        is_skipped: &dyn Fn(&Path) -> bool,
+    ) -> Result<Self> {
+        let own_folders: BTreeSet<PathBuf> = [&workspace.work, &workspace.legs(), &workspace.cache]
+            .iter()
+            .filter_map(|folder| dunce::canonicalize(folder).ok())
+            .collect();
+        let is_skipped = |path: &Path| own_folders.contains(&root.join(path)) || is_skipped(path);
+        let mut listed = tree::list_without(root, &is_skipped)?;
+        results::leave_out(&mut listed);
+        let sha256 = tree::sha256(root, &listed)?;
+        Ok(Self { root: root.to_owned(), listed, sha256 })
+    }
+
+    /// Copies the files into the cache, and has `finish` work on the copy. `key` must cover all else
+    /// that decides the result.
+    fn prepare(
+        &self,
+        workspace: &Workspace,
+        key: &str,
+        finish: impl FnOnce(&Path) -> Result<TreeFacts>,
+    ) -> Result<Source> {
+        let Self { root, listed, sha256 } = self;
+        let inputs = ["folder", sha256, &tree::executables(root, listed), key];
+        store::find_or_prepare(workspace, &inputs, |copy| {
+            listed.iter().try_for_each(|file| files::copy(&root.join(file), &copy.join(file)))?;
+            ensure!(
+                tree::sha256(copy, listed)? == *sha256,
+                "{} changed while it was being copied; run again",
+                root.display()
+            );
+            finish(copy)
+        })
+    }
 }

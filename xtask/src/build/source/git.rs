@@ -7,10 +7,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use rayon::prelude::*;
 use xshell::{Shell, cmd};
 
+use super::draft;
+use super::remote::Remote;
+use crate::formats::Stamp;
 use crate::host::process::{self, Outcome};
-use crate::model::{Project, Tag};
+use crate::model::Project;
 
 /// Git for Windows understands this name too.
 const NOWHERE: &str = "/dev/null";
@@ -49,26 +53,50 @@ const LOCATION_VARIABLES: &[&str] = &[
 /// It fails where it would prompt, and gives up on a silent server as HTTP does.
 const SSH: &str = "ssh -o BatchMode=yes -o ConnectTimeout=60 -o ServerAliveInterval=20";
 
+/// Holds an address with a password, which on the command line would reach the log.
+const ADDRESS_VARIABLE: &str = "SD_XTASK_GIT_ADDRESS";
+/// Keeps a command line within what Windows allows.
+const FILES_PER_CALL: usize = 128;
+
 pub struct Git {
     options: Vec<OsString>,
     reads_user_settings: bool,
+    secret_address: Option<String>,
+}
+
+/// A path of a commit.
+#[derive(Clone, PartialEq, Eq)]
+pub struct TreeEntry {
+    pub kind: EntryKind,
+    pub hash: String,
+    pub path: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Link,
+    Submodule,
 }
 
 impl Git {
+    fn new(options: Vec<OsString>) -> Self {
+        Self { options, reads_user_settings: false, secret_address: None }
+    }
+
     /// For a user's checkout, which only their own settings describe correctly.
     pub fn in_checkout(folder: &Path) -> Self {
-        Self { options: vec!["-C".into(), folder.into()], reads_user_settings: true }
+        Self::new(vec!["-C".into(), folder.into()]).with_user_settings()
     }
 
     /// For plain files, even where `folder` lies inside some repository.
     pub fn without_repository(folder: &Path) -> Self {
-        let options = vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()];
-        Self { options, reads_user_settings: false }
+        Self::new(vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()])
     }
 
     /// For a repository of our own, where the user's settings are ignored.
     pub fn in_bare_repository(folder: &Path) -> Self {
-        Self { options: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
+        Self::new(vec!["--git-dir".into(), folder.into()])
     }
 
     pub fn with_user_settings(self) -> Self {
@@ -84,6 +112,16 @@ impl Git {
             self.options.extend(["-c".into(), format!("core.sshCommand={SSH}").into()]);
         }
         Ok(self)
+    }
+
+    /// Returns the word by which a command can name `remote`.
+    pub fn introduce<'a>(&mut self, remote: &'a Remote) -> &'a str {
+        if remote.credentials().is_none() {
+            return &remote.url;
+        }
+        self.options.push(format!("--config-env=remote.source.url={ADDRESS_VARIABLE}").into());
+        self.secret_address = Some(remote.url.clone());
+        "source"
     }
 
     pub fn with_work_tree(mut self, folder: &Path) -> Self {
@@ -103,11 +141,47 @@ impl Git {
         process::capture(self.command(arguments)?, None)
     }
 
+    /// Hands over each line as git prints it, and stops git at the first error.
+    pub fn stream(
+        &self,
+        arguments: &[&str],
+        on_line: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        let status = process::stream(self.command(arguments)?, on_line)?;
+        ensure!(status.success(), "`git {}` failed", arguments.join(" "));
+        Ok(())
+    }
+
+    /// Runs a command that prints one line for each file.
+    pub fn for_each_file(&self, command: &[&str], entries: &[TreeEntry]) -> Result<Vec<String>> {
+        let outputs = entries.par_chunks(FILES_PER_CALL).map(|entries| {
+            let paths: Vec<&str> = entries.iter().map(|entry| entry.path.as_str()).collect();
+            self.read(&[command, &["--"], &paths].concat())
+        });
+        let outputs: Vec<String> = outputs.collect::<Result<_>>()?;
+        Ok(outputs.iter().flat_map(|output| output.lines()).map(str::to_owned).collect())
+    }
+
+    pub fn tree(&self, commit: &str) -> Result<Vec<TreeEntry>> {
+        let listing = self.read(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+        let entries = listing.split('\0').filter_map(|line| {
+            let (facts, path) = line.split_once('\t')?;
+            let kind = match facts.split(' ').next()? {
+                "120000" => EntryKind::Link,
+                "160000" => EntryKind::Submodule,
+                _ => EntryKind::File,
+            };
+            let hash = facts.rsplit(' ').next()?.to_owned();
+            Some(TreeEntry { kind, hash, path: path.to_owned() })
+        });
+        Ok(entries.collect())
+    }
+
     pub fn commit(&self, revision: &str) -> Result<String> {
         self.read(&["rev-parse", "--verify", &format!("{revision}^{{commit}}")])
     }
 
-    pub fn commit_date(&self, commit: &str) -> Result<Timestamp> {
+    fn commit_date(&self, commit: &str) -> Result<Timestamp> {
         let text = self.read(&["rev-list", "--timestamp", "--max-count=1", commit, "--"])?;
         let seconds = text.split(' ').next().unwrap_or_default();
         Ok(Timestamp::from_second(seconds.parse()?)?)
@@ -121,23 +195,36 @@ impl Git {
         Ok(ancestors)
     }
 
-    /// The upstream release that `commit` descends from.
-    pub fn base_release(&self, project: &Project, commit: &str) -> Result<Option<Tag>> {
+    /// The stamp of `commit` without any change to it.
+    pub fn stamp(&self, project: &Project, commit: &str, source_repo: String) -> Result<Stamp> {
         let format = "--format=%(refname:strip=2)";
         let tags = self.read(&["for-each-ref", format, "--merged", commit, "refs/tags"])?;
-        Ok(project.highest_release(tags.lines()))
-    }
-
-    /// Whether `commit` is the very one that the tag `release` names.
-    pub fn is_release(&self, release: Option<&Tag>, commit: &str) -> Result<bool> {
-        release.map_or(Ok(false), |tag| Ok(self.commit(&format!("refs/tags/{tag}"))? == commit))
+        let base = project.highest_release(tags.lines());
+        let tag = match &base {
+            Some(base)
+                if project.plain_tag && self.commit(&format!("refs/tags/{base}"))? == commit =>
+            {
+                base.clone()
+            }
+            base => draft::tag(base.as_ref(), commit),
+        };
+        Ok(Stamp {
+            tag,
+            upstream_tag: base,
+            source_repo,
+            source_commit: commit.to_owned(),
+            patches: Vec::new(),
+            left_out: Vec::new(),
+            source_date: self.commit_date(commit)?,
+        })
     }
 
     fn command(&self, arguments: &[&str]) -> Result<Command> {
         let git = which::which("git").ok().context("git is not on PATH; install it")?;
         let isolated = if self.reads_user_settings { &[] } else { ISOLATED_SETTINGS };
         let settings = SETTINGS.iter().chain(isolated).flat_map(|setting| ["-c", setting]);
-        let (shell, options) = (Shell::new()?, &self.options);
+        let shell = Shell::new()?;
+        let options = &self.options;
         let mut command =
             Command::from(cmd!(shell, "{git} {options...} {settings...} {arguments...}"));
         for name in LOCATION_VARIABLES {
@@ -151,8 +238,13 @@ impl Git {
             command.env("GIT_CONFIG_GLOBAL", NOWHERE);
             command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")]);
         }
-        // Without optional locks, even `git status` leaves the index as it is.
+        command.envs(self.secret_address.iter().map(|address| (ADDRESS_VARIABLE, address)));
+        // Without optional locks, git leaves a checkout's index as it is.
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
+        // `git replace` would let a commit's hash stand for other files.
+        command.env("GIT_NO_REPLACE_OBJECTS", "1");
+        // Some of git's messages are read, so they must not be translated.
+        command.env("LC_ALL", "C");
         Ok(command)
     }
 }

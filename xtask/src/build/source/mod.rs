@@ -4,10 +4,11 @@ mod age;
 mod archive;
 mod checkout;
 mod clone;
+mod draft;
 mod fixes;
 mod folder;
 mod git;
-mod naming;
+mod limits;
 mod package;
 mod patch_file;
 mod patches;
@@ -16,6 +17,7 @@ mod pins_file;
 mod remote;
 mod repository;
 mod results;
+mod seal;
 mod search;
 mod settings;
 mod store;
@@ -23,19 +25,16 @@ mod submodules;
 mod tree;
 mod user_tree;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use self::naming::Change;
-use self::patches::Patched;
 pub(crate) use self::remote::github_server;
+use self::settings::Configured;
 pub use self::settings::{Settings, configured_settings, current_settings};
 use crate::config::{Config, SourceSettings};
 use crate::formats::Stamp;
-use crate::formats::source_archive::TreeFacts;
+use crate::host::text::some_of;
 use crate::host::usage::suggest;
 use crate::host::{Workspace, console, disk};
 use crate::model::Tag;
@@ -45,41 +44,39 @@ use crate::usage_error;
 pub const OUTPUTS: &[&str] = &["tag", "archive", "exists", "wanted", "published"];
 
 pub struct Source {
-    /// A folder of the cache. It stays as it is for as long as this value lives.
+    /// A verified folder of the cache, which holds only the listed files and no links. It is not
+    /// evicted while this value lives.
     pub tree: PathBuf,
     pub stamp: Stamp,
     /// The backends are linked in, although the preset asks for plugins.
     pub linked: bool,
     /// The pins, patches and submodule rules under which the tree was made.
     pub settings: Settings,
-    /// Pins, patches and submodules that were left out, and why.
+    /// For the log. `stamp.left_out` has what the users of a release should know.
     pub warnings: Vec<String>,
     /// How a user's tree differs from the configured source. Any of these makes a build local-only.
     differences: Vec<String>,
     ancestors: Vec<String>,
     /// Known for a named git source only.
     base_release: Option<age::BaseRelease>,
-    hashes: OnceLock<tree::Hashes>,
+    /// Each file's path, with forward slashes, and its hash.
+    hashes: Vec<(String, String)>,
+    sha256: String,
     _lease: store::Lease,
 }
 
 impl Source {
     /// The files that a build can need, relative to the tree.
     pub fn files(&self) -> Result<Vec<PathBuf>> {
-        tree::list(&self.tree, &BTreeSet::new())
+        Ok(self.hashes.iter().map(|(path, _)| path.into()).collect())
     }
 
     pub(crate) fn sha256(&self) -> Result<String> {
-        Ok(tree::combine(self.hashes()?))
+        Ok(self.sha256.clone())
     }
 
-    /// Of each file. They are computed once, because a source has some 200 MB.
-    pub(crate) fn hashes(&self) -> Result<&tree::Hashes> {
-        if let Some(hashes) = self.hashes.get() {
-            return Ok(hashes);
-        }
-        let hashes = tree::hashes(&self.tree, &self.files()?)?;
-        Ok(self.hashes.get_or_init(|| hashes))
+    pub(crate) fn hashes(&self) -> Result<&[(String, String)]> {
+        Ok(&self.hashes)
     }
 
     /// Why a build of this source cannot be released.
@@ -96,7 +93,8 @@ pub fn obtain(
     spec: Option<&str>,
     tag: Option<&Tag>,
 ) -> Result<Source> {
-    prepare(config, workspace, spec, tag).map_err(|it| disk::explain(it, &workspace.folders()))
+    prepare(config, workspace, spec, tag)
+        .map_err(|error| disk::explain(error, &workspace.folders()))
 }
 
 /// [`obtain`], for a caller that looks for a full disk itself.
@@ -108,15 +106,18 @@ pub(super) fn prepare(
 ) -> Result<Source> {
     let spec = spec.unwrap_or(&config.release.source);
     let path = Path::new(spec);
-    let mut source = match config.sources.get(spec) {
-        Some(settings @ SourceSettings { git: Some(address), .. }) => repository::obtain(
-            config,
-            workspace,
-            &repository::GitSource { address, settings, tag },
-        )?,
-        Some(settings) => package::obtain(config, workspace, settings)?,
-        None if path.is_dir() => folder::obtain(config, workspace, path)?,
-        None if path.is_file() => archive::obtain(config, workspace, path)?,
+    let entry = config.sources.get(spec);
+    // A folder or an archive stands in for the release's source.
+    let name = if entry.is_some() { spec } else { &config.release.source };
+    let configured = Configured::read(config, name)?;
+    let mut source = match entry {
+        Some(entry @ SourceSettings { git: Some(address), .. }) => {
+            let request = repository::GitSource { address, entry, tag };
+            repository::obtain(&configured, workspace, &request)?
+        }
+        Some(entry) => package::obtain(&configured, workspace, entry)?,
+        None if path.is_dir() => folder::obtain(&configured, workspace, path)?,
+        None if path.is_file() => archive::obtain(&configured, workspace, path)?,
         None => {
             let remedy = suggest(spec, config.sources.keys());
             return Err(usage_error!(
@@ -124,10 +125,13 @@ pub(super) fn prepare(
             ));
         }
     };
-    if source.settings.is_empty() && !source.linked {
-        let name = if config.sources.contains_key(spec) { spec } else { &config.release.source };
-        source.settings = settings::of(config, name)?;
-        source.linked = config.sources.get(name).is_some_and(|entry| entry.linked);
+    let changed =
+        settings::changed_keys(&source.settings, &current_settings(config, &source.settings)?);
+    if !changed.is_empty() {
+        source.differences.push(format!(
+            "it was prepared under other settings of {}; run `source` again",
+            some_of(&changed)
+        ));
     }
     if let Some(tag) = tag {
         source.stamp.tag = tag.clone();
@@ -136,31 +140,15 @@ pub(super) fn prepare(
     Ok(source)
 }
 
-impl TreeFacts {
-    fn new(stamp: Stamp, ancestors: Vec<String>) -> Self {
-        Self {
-            stamp,
-            ancestors,
-            warnings: Vec::new(),
-            differences: Vec::new(),
-            keeps_release_tag: false,
-            linked: false,
-            settings: Settings::new(),
+/// Why each of the configured patch files cannot be used, for those that cannot.
+pub(crate) fn patch_faults(config: &Config) -> Vec<String> {
+    let patches = config.sources.values().flat_map(|entry| &entry.patches);
+    let faults = patches.filter_map(|patch| {
+        let path = config.root.join(&patch.file);
+        if !path.exists() {
+            return Some(format!("the patch {} does not exist", patch.file.display()));
         }
-    }
-
-    /// Records the changes that were made to the head, and derives the tag again. `earlier` is what came
-    /// before the patches: pins, or uncommitted work.
-    fn add_changes(&mut self, earlier: Vec<Change>, patched: Patched) {
-        let (stamp, series_start) = (&mut self.stamp, earlier.len());
-        let changes: Vec<Change> = earlier.into_iter().chain(patched.changes).collect();
-        stamp.tag = match &stamp.upstream_tag {
-            Some(release) if self.keeps_release_tag && changes.is_empty() => release.clone(),
-            base => naming::tag(base.as_ref(), &stamp.source_commit, &changes),
-        };
-        stamp.patches = naming::names(changes);
-        stamp.patches.splice(series_start..series_start, patched.series);
-        self.warnings.extend(patched.warnings);
-        self.differences.extend(patched.differences);
-    }
+        Some(patch_file::PatchFile::read(&path, &patch.folder).err()?.to_string())
+    });
+    faults.collect()
 }

@@ -1,186 +1,207 @@
-//! Applies a source's patches: the series that its tree carries, then the configured files.
+//! Applies each of a source's patches once: the series that its tree carries, then the configured files.
+//!
+//! A patch can match code that only looks like its own. So a tree counts as patched already only if
+//! it has the patched lines at the very line numbers that the patch states.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::naming::Change;
-use super::patch_file::PatchFile;
+use super::draft::Draft;
+use super::patch_file::{self, Fit, PatchFile};
+use super::settings::Configured;
 use super::submodules::Submodules;
 use super::tree;
-use crate::config::{Config, PatchSeries, SourceSettings};
+use crate::config::PatchSeries;
+use crate::formats::source_archive::TreeFacts;
 use crate::host::{console, files};
 
-/// Lets a patch apply to a checkout whose line endings git has converted.
-const ANY_LINE_ENDING: &str = "--ignore-whitespace";
-
-pub struct Patches<'a> {
-    config: &'a Config,
-    series: &'a [PatchSeries],
-    files: Vec<PatchFile>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// We fetched the tree, so what it lacks is an error. A user's tree is then merely local-only.
+    Fetched,
+    /// A user's checkout, whose files are those of its commit.
+    Committed,
+    /// A user's tree, to which the series may have been applied by hand.
+    Unknown,
 }
 
-#[derive(Default)]
-pub struct Patched {
-    /// The tree's own patches, by name. The head covers them, so they are no part of the tag.
-    pub series: Vec<String>,
-    pub changes: Vec<Change>,
-    pub warnings: Vec<String>,
-    /// Configured patches that a user's tree had to do without.
-    pub differences: Vec<String>,
+/// Patches the tree at `root`, which is our own copy, and completes the facts about it.
+pub fn apply(
+    configured: &Configured,
+    root: &Path,
+    origin: Origin,
+    mut draft: Draft,
+) -> Result<TreeFacts> {
+    let mut lacks = Vec::new();
+    for series in configured.series() {
+        let patches = read_series(configured, root, series)?;
+        let folder = files::slashed(&series.folder);
+        if patches.is_empty() {
+            lacks.push(configured.missing(&format!("patch in {folder}"), "patch_series"));
+        }
+        match applied_by_hand(root, &patches, origin)? {
+            Fit::Exact => console::note(format!("the tree has the patches of {folder} already")),
+            Fit::Shifted => lacks.push(format!(
+                "the patches of {folder} seem to be applied already, but their line numbers differ, \
+                 so that is not certain; give the tree without them"
+            )),
+            Fit::None => patches.iter().try_for_each(|patch| apply_own(root, patch, origin))?,
+        }
+        for patch in &patches {
+            draft.add_change(&patch.name, &format!("series {folder} {}", patch.identity()));
+        }
+        ensure!(origin != Origin::Fetched || lacks.is_empty(), "{}", lacks.concat());
+    }
+    for patch in &configured.patches {
+        match apply_configured(root, patch, &mut draft)? {
+            Some(obstacle) if origin == Origin::Fetched => bail!(obstacle),
+            Some(_) => lacks.push(format!("the patch {} does not apply to it", patch.name)),
+            None => {}
+        }
+    }
+    note_unapplied(configured, root, &mut draft)?;
+    draft.facts.differences.extend(lacks);
+    draft.facts.settings = Some(configured.settings());
+    Ok(draft.facts)
 }
 
-impl<'a> Patches<'a> {
-    pub fn read(config: &'a Config, settings: Option<&'a SourceSettings>) -> Result<Self> {
-        let files = settings.iter().flat_map(|settings| &settings.patches).map(|patch| {
-            let folder = patch.folder.clone().unwrap_or_default();
-            PatchFile::read(&config.root.join(&patch.file), &folder)
-        });
-        let series = settings.map_or(&[][..], |settings| &settings.patch_series);
-        Ok(Self { config, series, files: files.collect::<Result<_>>()? })
-    }
-
-    pub fn cache_key(&self) -> String {
-        let files = self.files.iter().map(|patch| format!("{} {}\n", patch.name, patch.identity()));
-        format!("{:?}{}", self.series, files.collect::<String>())
-    }
-
-    /// For a tree that we fetched, to which every patch must apply.
-    pub fn apply_to_fetched(&self, root: &Path) -> Result<Patched> {
-        let mut patched = Patched::default();
-        for series in self.series {
-            let patches = read_series(root, series)?;
-            if patches.is_empty() {
-                let folder = files::slashed(&series.folder);
-                patched.warnings.push(format!("the source has no patch in {folder}"));
-            }
-            patched.apply_series(root, &patches, &[])?;
-        }
-        for patch in &self.files {
-            if let Some(conflict) = patched.apply_file(root, patch, &[])? {
-                bail!(conflict);
-            }
-        }
-        patched.warnings.extend(self.unapplied(root)?);
-        Ok(patched)
-    }
-
-    /// For a copy of a user's tree, which may be patched already, or be of another version.
-    pub fn apply_to_copy(&self, root: &Path) -> Result<Patched> {
-        let mut patched = Patched::default();
-        for series in self.series {
-            let patches = read_series(root, series)?;
-            revert_if_applied(root, &patches)?;
-            patched.apply_series(root, &patches, &[ANY_LINE_ENDING])?;
-        }
-        for patch in &self.files {
-            if patched.apply_file(root, patch, &[ANY_LINE_ENDING])?.is_some() {
-                patched.differences.push(format!("the patch {} does not apply to it", patch.name));
-            }
-        }
-        patched.warnings.extend(self.unapplied(root)?);
-        Ok(patched)
-    }
-
-    /// A source may build without its patches, and then nothing else would show the loss.
-    fn unapplied(&self, root: &Path) -> Result<Vec<String>> {
-        let mut counts: BTreeMap<PathBuf, usize> = BTreeMap::new();
-        for file in tree::list(root, &BTreeSet::new())? {
-            let folder = file.parent().unwrap_or(&file);
-            let is_unapplied = match file.extension().and_then(|extension| extension.to_str()) {
-                Some("patch") => !self.series.iter().any(|series| series.folder == folder),
-                extension => extension == Some("diff"),
-            };
-            if is_unapplied && !Submodules(self.config).contains(&file) {
-                let content = PatchFile::read(&root.join(&file), Path::new(""))?.content;
-                if !self.files.iter().any(|configured| configured.content == content) {
-                    *counts.entry(folder.to_owned()).or_default() += 1;
-                }
-            }
-        }
-        let warnings = counts.into_iter().map(|(folder, count)| {
-            format!(
-                "nothing applies the patches in the source's {}/ ({count} of them); if the build \
-                 needs them, add the folder to the source's `patch_series`",
-                Some(files::slashed(&folder)).filter(|it| !it.is_empty()).unwrap_or(".".into())
-            )
-        });
-        Ok(warnings.collect())
-    }
-}
-
-impl Patched {
-    fn apply_series(&mut self, root: &Path, series: &[PatchFile], options: &[&str]) -> Result<()> {
-        for patch in series {
-            let outcome = patch.apply(root, options)?;
+/// The series' patches in name order. None may lie in its folder under a name that leaves it out.
+pub fn read_series(
+    configured: &Configured,
+    root: &Path,
+    series: &PatchSeries,
+) -> Result<Vec<PatchFile>> {
+    let mut patches = Vec::new();
+    for file in tree::list(root)?.iter().filter(|file| file.starts_with(&series.folder)) {
+        let is_text = file.extension().is_some_and(|ending| ending == "md");
+        if is_member(file, series) {
+            patches.push(PatchFile::read(&root.join(file), &series.target)?);
+        } else if !is_text && !configured.applies(root, file)? {
             ensure!(
-                outcome.succeeded(),
-                "the source's own patch {} does not apply; update or remove it there:\n{}",
-                patch.name,
-                outcome.stderr.trim()
+                !has_patch_ending(file) && !patch_file::is_patch(&fs::read(root.join(file))?),
+                "{} would be skipped, because a series applies only the files directly in its \
+                 folder that end in `.patch`; rename the file, or move it out of {}",
+                files::slashed(file),
+                files::slashed(&series.folder)
             );
-            console::note(format!("applied {}", patch.name));
-            self.series.push(patch.name.clone());
         }
-        Ok(())
     }
-
-    /// Returns why the patch cannot be applied, if it cannot.
-    fn apply_file(
-        &mut self,
-        root: &Path,
-        patch: &PatchFile,
-        options: &[&str],
-    ) -> Result<Option<String>> {
-        let name = &patch.name;
-        let forward = patch.apply(root, &[options, &["--check"]].concat())?;
-        let backward = patch.apply(root, &[options, &["--check", "--reverse"]].concat())?;
-        match (forward.succeeded(), backward.succeeded()) {
-            (true, false) => {
-                let outcome = patch.apply(root, options)?;
-                ensure!(outcome.succeeded(), "cannot apply {name}: {}", outcome.stderr.trim());
-                console::note(format!("applied {name}"));
-                self.changes.push(Change { name: name.clone(), identity: patch.identity() });
-            }
-            (false, true) => (self.warnings)
-                .push(format!("the patch {name} is already upstream; remove it from `patches`")),
-            (true, true) => {
-                return Ok(Some(format!(
-                    "the patch {name} fits both forwards and backwards, so it may be upstream \
-                     already; remake it with more context, as by `git diff -U10`"
-                )));
-            }
-            (false, false) => {
-                return Ok(Some(format!(
-                    "the patch {name} conflicts with the source; update or remove it, and set \
-                     `in` if its paths start inside a folder such as ggml:\n{}",
-                    forward.stderr.trim()
-                )));
-            }
-        }
-        Ok(None)
-    }
+    Ok(patches)
 }
 
-fn read_series(root: &Path, series: &PatchSeries) -> Result<Vec<PatchFile>> {
-    let paths = files::list(&root.join(&series.folder))?.into_iter();
-    let patches = paths.filter(|path| path.extension().is_some_and(|it| it == "patch"));
-    patches.map(|path| PatchFile::read(&path, &series.target)).collect()
+fn is_member(file: &Path, series: &PatchSeries) -> bool {
+    file.parent() == Some(&series.folder)
+        && file.extension().is_some_and(|ending| ending == "patch")
 }
 
-/// A developer's tree often has the series applied by hand. Later patches change lines that
-/// earlier ones added, so only taking them all off again, last first, can prove that.
-fn revert_if_applied(root: &Path, series: &[PatchFile]) -> Result<()> {
-    let reverse = [ANY_LINE_ENDING, "--reverse"];
-    let mut reverted = Vec::new();
-    for patch in series.iter().rev() {
-        if !patch.apply(root, &reverse)?.succeeded() {
-            // It was not the whole series, so the tree is put back as the user has it.
-            let restore = |patch: &&PatchFile| patch.apply(root, &[ANY_LINE_ENDING]).map(drop);
-            return reverted.iter().rev().try_for_each(restore);
+fn has_patch_ending(file: &Path) -> bool {
+    let ending = file.extension().unwrap_or_default();
+    ending.eq_ignore_ascii_case("patch") || ending.eq_ignore_ascii_case("diff")
+}
+
+/// How well the tree matches the result of the whole series, if better than it matches the start.
+fn applied_by_hand(root: &Path, series: &[PatchFile], origin: Origin) -> Result<Fit> {
+    if origin == Origin::Unknown
+        && let Some(whole) = PatchFile::joined(series)
+        && let after = whole.fit_after(root)?
+        && after > whole.fit_before(root)?
+    {
+        return Ok(after);
+    }
+    Ok(Fit::None)
+}
+
+/// Applies a patch of a series.
+fn apply_own(root: &Path, patch: &PatchFile, origin: Origin) -> Result<()> {
+    let before = patch.fit_before(root)?;
+    let after = patch.fit_after(root)?;
+    // A commit has the files that its own series was made for.
+    let is_clear = before > after || (before == after && origin != Origin::Unknown);
+    ensure!(before == Fit::None || is_clear, ambiguity(patch));
+    let name = &patch.name;
+    if let Some(complaint) = patch.apply(root)? {
+        bail!(
+            "the source's own patch {name} does not apply; update or remove it there:\n{complaint}"
+        );
+    }
+    console::note(format!("applied {name}"));
+    Ok(())
+}
+
+/// Applies one of `patches`. Returns why that cannot be done, if it cannot.
+fn apply_configured(root: &Path, patch: &PatchFile, draft: &mut Draft) -> Result<Option<String>> {
+    let name = &patch.name;
+    let before = patch.fit_before(root)?;
+    let after = patch.fit_after(root)?;
+    if before == Fit::None && after == Fit::Exact {
+        let warning = format!("the patch {name} is already upstream; remove it from `patches`");
+        draft.facts.warnings.push(warning);
+    } else if after != Fit::None && after >= before {
+        return Ok(Some(ambiguity(patch)));
+    } else if let Some(complaint) = patch.apply(root)? {
+        return Ok(Some(format!(
+            "the patch {name} conflicts with the source; update or remove it, and set `in` if its \
+             paths start inside a folder such as ggml:\n{complaint}"
+        )));
+    } else {
+        console::note(format!("applied {name}"));
+        draft.add_change(name, &patch.identity());
+    }
+    Ok(None)
+}
+
+fn ambiguity(patch: &PatchFile) -> String {
+    format!(
+        "the source has either the patch {} already, or other code that looks like its result; \
+         remove the patch, or make it again with more context, as by `git diff -U10`",
+        patch.name
+    )
+}
+
+/// A source may build without its patches, and then nothing else would show the loss.
+fn note_unapplied(configured: &Configured, root: &Path, draft: &mut Draft) -> Result<()> {
+    let mut counts: BTreeMap<PathBuf, usize> = BTreeMap::new();
+    for file in tree::list(root)? {
+        if has_patch_ending(&file)
+            && !Submodules(configured.config).contains(&file)
+            && !configured.applies(root, &file)?
+        {
+            *counts.entry(file.with_file_name("")).or_default() += 1;
         }
-        reverted.push(patch);
+    }
+    for (folder, count) in counts {
+        let folder = if folder == Path::new("") { "./".into() } else { files::slashed(&folder) };
+        draft.leave_out(
+            format!("nothing applies the patches in the source's {folder} ({count} of them)"),
+            "if the build needs them, add the folder to the source's `patch_series`",
+        );
     }
     Ok(())
+}
+
+impl Configured<'_> {
+    pub fn series(&self) -> &[PatchSeries] {
+        self.entry.map_or(&[], |entry| &entry.patch_series)
+    }
+
+    /// Says that the tree lacks what the source's `key` names.
+    pub fn missing(&self, what: &str, key: &str) -> String {
+        format!(
+            "the source has no {what}; correct `{key}` of [sources.{}], or remove the key to build \
+             a commit from before it applied",
+            self.name
+        )
+    }
+
+    /// Whether a file of the tree belongs to a series, or is one of `patches`.
+    fn applies(&self, root: &Path, file: &Path) -> Result<bool> {
+        if self.series().iter().any(|series| is_member(file, series)) {
+            return Ok(true);
+        }
+        let content = patch_file::as_written(&fs::read(root.join(file))?);
+        Ok(self.patches.iter().any(|patch| patch.content == content))
+    }
 }

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::clone::CachedClone;
+use super::draft::Draft;
 use super::git::Git;
-use super::naming::Change;
 use super::remote::Remote;
 use crate::config::Pin;
 use crate::github::GitHub;
@@ -15,8 +15,10 @@ use crate::usage_error;
 #[derive(Default)]
 pub struct Pins {
     accepted: Vec<AcceptedPin>,
-    /// One for each pin that is left out.
+    /// One for each pin that is not merged.
     pub warnings: Vec<String>,
+    /// The optional pins whose changes the tree may lack.
+    pub left_out: Vec<String>,
 }
 
 struct AcceptedPin {
@@ -33,7 +35,8 @@ impl Pins {
         if pins.is_empty() {
             return Ok(fetched);
         }
-        let (github, ancestors) = (GitHub::from_env()?, clone.git().ancestors(&[head])?);
+        let github = GitHub::from_env()?;
+        let ancestors = clone.git().ancestors(&[head])?;
         for pin in pins {
             let repository =
                 pin.repo.as_ref().or(upstream.repository.as_ref()).ok_or_else(|| {
@@ -59,7 +62,8 @@ impl Pins {
         repository: &Repository,
         pin: &Pin,
     ) -> Result<()> {
-        let (name, commit) = (format!("{repository}#{}", pin.pr), pin.commit.to_lowercase());
+        let name = format!("{repository}#{}", pin.pr);
+        let commit = pin.commit.to_lowercase();
         let found = (github.pull_request(repository, pin.pr))
             .with_context(|| format!("cannot check the pin of {name}"))?;
         if !found.open {
@@ -67,6 +71,7 @@ impl Pins {
             let news = format!("{name} ({:?}) {fate}", found.title);
             ensure!(!pin.required, "{news}; remove its pin, or make a patch of it");
             self.warnings.push(format!("{news}, so its optional pin is left out"));
+            self.left_out.push(format!("{name} {fate}, so its optional pin is left out"));
             return Ok(());
         }
         // GitHub serves any fork's commit from any repository of the network, so that a commit
@@ -77,6 +82,7 @@ impl Pins {
         );
         let refspec = format!("+refs/pull/{}/head:refs/pins/{commit}", pin.pr);
         clone.fetch(&Remote::on_github(repository.clone()), &refspec, &[])?;
+        clone.require_within_limits(&commit)?;
         self.accepted.push(AcceptedPin { pull_request: name, commit, title: found.title });
         Ok(())
     }
@@ -89,8 +95,12 @@ impl Pins {
         self.accepted.iter().map(|pin| &*pin.commit).collect()
     }
 
-    pub fn merge(&self, git: &Git) -> Result<Vec<Change>> {
-        self.accepted.iter().map(|pin| pin.merge(git)).collect()
+    pub fn merge(&self, git: &Git, draft: &mut Draft) -> Result<()> {
+        for pin in &self.accepted {
+            pin.merge(git)?;
+            draft.add_change(&pin.name(), &format!("pin {}", pin.commit));
+        }
+        Ok(())
     }
 }
 
@@ -100,7 +110,7 @@ impl AcceptedPin {
         format!("{} at {}", self.pull_request, self.commit)
     }
 
-    fn merge(&self, git: &Git) -> Result<Change> {
+    fn merge(&self, git: &Git) -> Result<()> {
         let Self { pull_request, commit, title } = self;
         let outcome = git.attempt(&["merge", "--no-ff", "--no-edit", "--quiet", commit])?;
         if !outcome.succeeded() {
@@ -110,6 +120,6 @@ impl AcceptedPin {
             );
         }
         console::note(format!("merged {pull_request} ({title:?})"));
-        Ok(Change { name: self.name(), identity: format!("pin {commit}") })
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use super::naming;
+use super::draft;
 use crate::host::files;
 use crate::model::Repository;
 
@@ -13,6 +13,13 @@ const GITHUB: &str = "https://github.com";
 pub fn github_server() -> String {
     let server = env::var("GITHUB_SERVER_URL").ok().filter(|server| !server.is_empty());
     server.as_deref().unwrap_or(GITHUB).trim_end_matches('/').to_owned()
+}
+
+/// The repository that an address on GitHub names, even if the address holds a password.
+pub fn github_repository(address: &str) -> Option<Repository> {
+    let location = address.rsplit('@').next()?;
+    // Without the host's name, a relative path would pass for `owner/name`.
+    if location.contains("github.com") { location.parse().ok() } else { None }
 }
 
 #[derive(Clone)]
@@ -63,8 +70,23 @@ impl Remote {
                 let without_user = location.rsplit('@').next().unwrap_or(location);
                 format!("{scheme}://{without_user}")
             }
-            _ => naming::LOCAL.to_owned(),
+            _ => draft::LOCAL.to_owned(),
         }
+    }
+
+    /// The user and password in the address. Over HTTP, the user's name may be a token.
+    pub fn credentials(&self) -> Option<&str> {
+        let (scheme, location) = self.url.split_once("://")?;
+        let (credentials, _) = location.rsplit_once('@')?;
+        (scheme.starts_with("http") || credentials.contains(':')).then_some(credentials)
+    }
+
+    /// Takes the credentials out of a message of git's.
+    pub fn redact(&self, message: &str) -> String {
+        let Some(credentials) = self.credentials() else { return message.to_owned() };
+        let secret = credentials.split_once(':').map_or(credentials, |(_, password)| password);
+        let message = message.replace(&format!("{credentials}@"), "");
+        if secret.is_empty() { message } else { message.replace(secret, "***") }
     }
 }
 

@@ -1,17 +1,18 @@
 //! The cache of prepared trees.
 //!
-//! An entry is named after everything that went into it, so it is written once and never changed.
+//! An entry is named after everything that went into it, so it is written once, and then sealed.
 //! Readers hold a shared lock on it, and only entries that nobody holds are evicted.
 
 use std::cmp::Reverse;
 use std::fs::File;
 use std::path::Path;
-use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::Source;
+use super::settings::LINKED_KEY;
+use super::tree::{self, Hashes};
+use super::{Source, seal};
 use crate::formats::source_archive::TreeFacts;
 use crate::host::{Workspace, digest, files};
 
@@ -35,23 +36,39 @@ pub fn find_or_prepare(
     // Short, because Windows limits the length of paths.
     let entry = store.join(&key[..16]);
     let lease = lease(&entry).with_context(|| format!("cannot lock {}", entry.display()))?;
-    let (tree, described) = (entry.join("tree"), entry.join("description.json"));
-    files::fill_once(&entry, || {
+    let tree = entry.join("tree");
+    let facts_file = entry.join("facts.json");
+    let _lock = files::lock(&entry)?;
+    let fill = || {
+        seal::discard(&entry)?;
         evict_oldest(&store)?;
-        files::write_json(&described, &prepare(&tree)?)
-    })?;
-    let TreeFacts { stamp, ancestors, warnings, differences, linked, settings, .. } =
-        files::read_json(&described)?;
+        files::create_folder(&entry)?;
+        files::write_json(&facts_file, &prepare(&tree)?)?;
+        tree::flatten(&tree)?;
+        seal::write(&entry, &Hashes::new())
+    };
+    let hashes = match seal::verify(&entry) {
+        Some(hashes) => hashes,
+        // Nothing of a refused source stays behind. The refusal is the error to report.
+        None => fill().inspect_err(|_| drop(seal::discard(&entry)))?,
+    };
+    let hashes: Hashes = (hashes.into_iter())
+        .filter_map(|(path, hash)| Some((path.strip_prefix("tree/")?.to_owned(), hash)))
+        .collect();
+    let TreeFacts { stamp, ancestors, warnings, differences, settings } =
+        files::read_json(&facts_file)?;
+    let settings = settings.unwrap_or_default();
     Ok(Source {
         tree,
         stamp,
-        linked,
+        linked: settings.contains_key(LINKED_KEY),
         settings,
         warnings,
         differences,
         ancestors,
         base_release: None,
-        hashes: OnceLock::new(),
+        sha256: tree::combine(&hashes),
+        hashes: hashes.into_iter().collect(),
         _lease: lease,
     })
 }
@@ -71,11 +88,13 @@ fn evict_oldest(store: &Path) -> Result<()> {
     let mut leases = files::list(store)?;
     leases.retain(|path| path.extension().is_some_and(|extension| extension == LEASE_EXTENSION));
     leases.retain(|path| path.with_extension("").exists());
-    leases.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|it| it.modified()).ok()));
+    leases
+        .sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
     for (index, path) in leases.iter().enumerate() {
-        let (lease, entry) = (open_lease(path)?, path.with_extension(""));
-        if lease.try_lock().is_ok() && (index >= TREES_KEPT || !files::is_filled(&entry)) {
-            files::discard(&entry)?;
+        let lease = open_lease(path)?;
+        let entry = path.with_extension("");
+        if lease.try_lock().is_ok() && (index >= TREES_KEPT || !seal::exists(&entry)) {
+            seal::discard(&entry)?;
         }
     }
     Ok(())

@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::clone::CachedClone;
-use super::git::Git;
+use super::draft::Draft;
+use super::git::{EntryKind, Git};
 use super::remote::Remote;
 use super::tree::GGML_FOLDER;
 use crate::config::{Config, FILE_NAME, Submodule};
 use crate::host::{Workspace, console, files};
 use crate::usage_error;
-
-/// The mode of a tree entry that is a submodule.
-const GITLINK_MODE: &str = "160000";
 
 pub struct Submodules<'a>(pub &'a Config);
 
@@ -27,19 +25,15 @@ struct Gitlink {
 }
 
 impl Submodules<'_> {
-    pub fn cache_key(&self) -> String {
-        format!("{:?}", self.0.submodules)
-    }
-
     /// Fills in the submodules of the commit that `git` has checked out, and theirs in turn.
-    /// Returns a warning for each that is left empty without the configuration saying so.
     pub fn fetch(
         &self,
         workspace: &Workspace,
         origin: &Remote,
         git: &Git,
         root: &Path,
-    ) -> Result<Vec<String>> {
+        draft: &mut Draft,
+    ) -> Result<()> {
         let mut pending = gitlinks(git, "HEAD", origin, Path::new(""))?;
         let mut unknown = Vec::new();
         while let Some(link) = pending.pop() {
@@ -48,23 +42,25 @@ impl Submodules<'_> {
                 Some(Submodule::Skip) => {}
                 Some(Submodule::Fetch) => pending.extend(link.fetch(workspace, &[], root)?),
                 Some(Submodule::Keep(paths)) => pending.extend(link.fetch(workspace, paths, root)?),
-                None => unknown.push(unknown_submodule(&link.path)),
+                None => unknown.push(link.path),
             }
         }
         unknown.sort();
         if self.0.submodules.is_some() && !unknown.is_empty() {
-            return Err(usage_error!("{}", unknown.join("\n")));
+            let faults: Vec<String> = unknown.iter().map(|path| unknown_submodule(path)).collect();
+            return Err(usage_error!("{}", faults.join("\n")));
         }
-        Ok(unknown)
+        unknown.iter().for_each(|path| leave_out(path, draft));
+        Ok(())
     }
 
-    /// Whether fetching would bring `file`, which is relative to the top of the source.
+    /// Whether fetching would bring `file`, or part of that folder. It is relative to the top of the source.
     pub fn keeps(&self, file: &Path) -> bool {
         self.0.submodules.iter().flatten().all(|(path, rule)| {
             match (file.strip_prefix(path), rule) {
                 (Ok(_), Submodule::Skip) => false,
                 (Ok(inner), Submodule::Keep(paths)) => {
-                    paths.iter().any(|kept| inner.starts_with(kept))
+                    paths.iter().any(|kept| inner.starts_with(kept) || kept.starts_with(inner))
                 }
                 _ => true,
             }
@@ -76,29 +72,24 @@ impl Submodules<'_> {
         file.ancestors().any(|folder| self.rule(folder).is_some())
     }
 
-    /// How the submodules of a folder that we did not fetch differ from what fetching would give.
-    pub fn differences(&self, root: &Path) -> Result<Vec<String>> {
-        let differences = with_emptiness(root)?.into_iter().filter_map(|(path, is_empty)| {
-            let shown = files::slashed(&path);
-            match self.rule(&path) {
-                _ if !self.reaches(&path) => None,
-                Some(Submodule::Skip) => None,
-                Some(_) => is_empty.then(|| {
-                    format!(
-                        "the submodule {shown} is empty; run `git submodule update --init {shown}`"
-                    )
-                }),
-                None => self.0.submodules.is_some().then(|| unknown_submodule(&path)),
+    /// Records how the submodules of a user's folder differ from what fetching would give.
+    pub fn compare(&self, root: &Path, draft: &mut Draft) -> Result<()> {
+        for path in declared(root)?.iter().filter(|path| self.reaches(path)) {
+            let is_empty = files::list(&root.join(path))?.is_empty();
+            let name = files::slashed(path);
+            let differences = &mut draft.facts.differences;
+            match self.rule(path) {
+                Some(Submodule::Fetch | Submodule::Keep(_)) if is_empty => {
+                    differences.push(format!(
+                        "the submodule {name} is empty; run `git submodule update --init {name}`"
+                    ))
+                }
+                None if self.0.submodules.is_some() => differences.push(unknown_submodule(path)),
+                None if is_empty => leave_out(path, draft),
+                _ => {}
             }
-        });
-        Ok(differences.collect())
-    }
-
-    /// Names the empty submodules of such a folder where `targets.toml` has no table for them.
-    pub fn warnings(&self, root: &Path) -> Result<Vec<String>> {
-        let mut paths = with_emptiness(root)?;
-        paths.retain(|&(_, is_empty)| is_empty && self.0.submodules.is_none());
-        Ok(paths.iter().map(|(path, _)| unknown_submodule(path)).collect())
+        }
+        Ok(())
     }
 
     /// Nothing builds without ggml, so it is fetched even if the table leaves it out.
@@ -140,6 +131,12 @@ impl Gitlink {
     }
 }
 
+/// For a submodule that stays empty only because `targets.toml` has no `[submodules]`.
+fn leave_out(path: &Path, draft: &mut Draft) {
+    let lack = format!("the submodule {} is left out", files::slashed(path));
+    draft.leave_out(lack, &unknown_submodule(path));
+}
+
 fn unknown_submodule(path: &Path) -> String {
     let path = files::slashed(path);
     format!(
@@ -151,18 +148,14 @@ fn unknown_submodule(path: &Path) -> String {
 /// The submodules of `commit`, whose repository is at `folder` in the source.
 fn gitlinks(git: &Git, commit: &str, origin: &Remote, folder: &Path) -> Result<Vec<Gitlink>> {
     let modules = read_gitmodules(git, ["--blob", &format!("{commit}:.gitmodules")])?;
-    let listing = git.read(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
-    let links = listing.split('\0').filter_map(|entry| {
-        let (facts, path) = entry.split_once('\t')?;
-        let [GITLINK_MODE, _, commit] = facts.split(' ').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let module = modules.iter().find(|(declared, _)| declared == Path::new(path));
-        Some(Gitlink {
-            path: folder.join(path),
-            commit: commit.to_owned(),
+    let entries = git.tree(commit)?.into_iter().filter(|entry| entry.kind == EntryKind::Submodule);
+    let links = entries.map(|entry| {
+        let module = modules.iter().find(|(declared, _)| declared == Path::new(&entry.path));
+        Gitlink {
+            path: folder.join(entry.path),
+            commit: entry.hash,
             remote: module.map(|(_, url)| origin.submodule(url)),
-        })
+        }
     });
     Ok(links.collect())
 }
@@ -195,12 +188,4 @@ fn read_gitmodules(git: &Git, [flag, file]: [&str; 2]) -> Result<Vec<(PathBuf, S
         Some((path.map_or(name, |(_, path)| path).into(), (*url).to_owned()))
     });
     Ok(modules.collect())
-}
-
-/// Each declared submodule, and whether its folder is empty.
-fn with_emptiness(root: &Path) -> Result<Vec<(PathBuf, bool)>> {
-    let declared = declared(root)?.into_iter();
-    declared
-        .map(|path| files::list(&root.join(&path)).map(|entries| (path, entries.is_empty())))
-        .collect()
 }

@@ -1,13 +1,14 @@
 //! Where a source tree is within a folder, and which of its files count.
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
+use super::limits::{self, Limits};
 use crate::formats::source_archive;
 use crate::host::{digest, files, unpack};
 use crate::usage_error;
@@ -24,12 +25,17 @@ const OUTPUT_MARKS: [&str; 2] = ["CMakeCache.txt", "CACHEDIR.TAG"];
 /// Unpacks `archive` and moves its tree, which is at `folder` if that is known, to `tree`.
 pub fn extract(archive: &Path, folder: Option<&Path>, tree: &Path) -> Result<()> {
     let unpacked = tree.with_file_name("unpacked");
+    limits::check_archive(archive)
+        .with_context(|| format!("cannot unpack {}", archive.display()))?;
     unpack::archive(archive, &unpacked)?;
     let start = match folder {
         Some(folder) => without_wrappers(&unpacked)?.join(folder),
         None => unpacked.clone(),
     };
     let root = find_root(&start).with_context(|| format!("cannot use {}", archive.display()))?;
+    let root = unpacked.join(resolve(&unpacked, root.strip_prefix(&unpacked)?)?);
+    // Nothing may read the tree before its links are known to stay inside it.
+    list(&root)?;
     fs::rename(root, tree).with_context(|| format!("cannot create {}", tree.display()))?;
     files::remove(&unpacked)
 }
@@ -66,7 +72,7 @@ pub fn find_root(folder: &Path) -> Result<PathBuf> {
 
 fn subfolders(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut entries =
-        folders.iter().map(|it| files::list(it)).collect::<Result<Vec<_>>>()?.concat();
+        folders.iter().map(|folder| files::list(folder)).collect::<Result<Vec<_>>>()?.concat();
     entries.retain(|path| path.is_dir() && !path.is_symlink() && !is_generated(path));
     Ok(entries)
 }
@@ -80,49 +86,94 @@ fn without_wrappers(folder: &Path) -> Result<PathBuf> {
 }
 
 /// The files that a build can need, relative to `root` and in an order that all hosts agree on.
-/// Nothing at or below a path in `skipped` is listed.
-pub fn list(root: &Path, skipped: &BTreeSet<PathBuf>) -> Result<Vec<PathBuf>> {
-    let counts = |entry: &DirEntry| {
-        entry.depth() == 0 || !(skipped.contains(entry.path()) || is_left_out(entry))
-    };
+/// Fails for a tree that passes the limits, or has a link to a file outside it.
+pub fn list(root: &Path) -> Result<Vec<PathBuf>> {
+    list_without(root, &|_| false)
+}
+
+/// [`list`], less each file or folder that `is_skipped` by its relative path.
+pub fn list_without(root: &Path, is_skipped: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let is_foreign =
+        |path: &Path| path != Path::new("") && (is_skipped(path) || is_generated(&root.join(path)));
+    let walk = WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| {
+        entry.path().strip_prefix(root).is_ok_and(|path| !is_left_out(path) && !is_foreign(path))
+    });
+    let mut limits = Limits::default();
     let mut listed = Vec::new();
-    for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(counts) {
-        match entry {
-            Ok(entry) if entry.file_type().is_file() => {
-                listed.push(entry.path().strip_prefix(root)?.to_owned());
-            }
+    for entry in walk {
+        let entry = match entry {
             // A dangling or circular link has no content of its own.
-            Err(error) if !error.path().is_some_and(Path::is_symlink) => return Err(error.into()),
-            _ => {}
+            Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
+            entry => entry?,
+        };
+        let path = entry.path().strip_prefix(root)?;
+        let is_file = entry.file_type().is_file();
+        limits.admit(path, if is_file { entry.metadata()?.len() } else { 0 })?;
+        if is_file {
+            let target = resolve(root, path)?;
+            // A link to `.git/config`, say, dangles in a tree that we fetch.
+            if target == path || !target.ancestors().any(is_foreign) {
+                listed.push(path.to_owned());
+            }
         }
     }
     listed.sort_by_cached_key(|path| files::slashed(path));
     Ok(listed)
 }
 
-fn is_left_out(entry: &DirEntry) -> bool {
-    let path = entry.path();
-    let is_model = || MODEL_EXTENSIONS.iter().any(|it| path.extension() == Some(it.as_ref()));
-    (entry.depth() == 1 && LEFT_OUT_AT_TOP.iter().any(|name| entry.file_name() == *name))
-        || is_model()
-        || is_generated(path)
+/// Whether no build needs the file or folder at this relative path, going by its name.
+pub fn is_left_out(path: &Path) -> bool {
+    LEFT_OUT_AT_TOP.iter().any(|name| path.starts_with(name))
+        || MODEL_EXTENSIONS.iter().any(|ending| path.extension() == Some(ending.as_ref()))
 }
 
 fn is_generated(path: &Path) -> bool {
     path.ends_with(".git") || OUTPUT_MARKS.iter().any(|mark| path.join(mark).exists())
 }
 
-/// Each file's path, with forward slashes, and its hash.
-pub type Hashes = Vec<(String, String)>;
+/// Where `path` leads once links are followed. Both are relative to `root`, which it may not leave.
+pub fn resolve(root: &Path, path: &Path) -> Result<PathBuf> {
+    let target = fs::canonicalize(root.join(path))?;
+    let inside = target.strip_prefix(fs::canonicalize(root)?).map_err(|_| {
+        anyhow!("{} leads outside the source by a link; replace the link by a copy", path.display())
+    })?;
+    Ok(inside.to_owned())
+}
 
-pub fn hashes(root: &Path, listed: &[PathBuf]) -> Result<Hashes> {
-    let hash = |file: &PathBuf| Ok((files::slashed(file), digest::sha256_file(&root.join(file))?));
+/// Leaves only the listed files at `root`, and puts its content in the place of each link.
+pub fn flatten(root: &Path) -> Result<()> {
+    let flat = root.with_file_name("flat");
+    files::create_folder(&flat)?;
+    let (plain, linked): (Vec<PathBuf>, Vec<PathBuf>) = (list(root)?.into_iter())
+        .partition(|file| resolve(root, file).is_ok_and(|target| target == *file));
+    for file in linked {
+        files::copy(&root.join(&file), &flat.join(&file))?;
+    }
+    for file in plain {
+        files::move_file(&root.join(&file), &flat.join(&file))?;
+    }
+    files::remove(root)?;
+    fs::rename(flat, root).with_context(|| format!("cannot create {}", root.display()))
+}
+
+/// Each file's hash, by its path with forward slashes.
+pub type Hashes = BTreeMap<String, String>;
+
+/// The files in `known` are not read.
+pub fn hashes(root: &Path, listed: &[PathBuf], known: &Hashes) -> Result<Hashes> {
+    let hash = |file: &PathBuf| {
+        let path = files::slashed(file);
+        match known.get(&path) {
+            Some(hash) => Ok((path, hash.clone())),
+            None => Ok((path, digest::sha256_file(&root.join(file))?)),
+        }
+    };
     listed.par_iter().map(hash).collect()
 }
 
 /// One hash of the names and contents of `listed`.
 pub fn sha256(root: &Path, listed: &[PathBuf]) -> Result<String> {
-    Ok(combine(&hashes(root, listed)?))
+    Ok(combine(&hashes(root, listed, &Hashes::new())?))
 }
 
 pub fn combine(hashes: &Hashes) -> String {
@@ -130,9 +181,12 @@ pub fn combine(hashes: &Hashes) -> String {
     digest::sha256(lines.as_bytes())
 }
 
-/// Keeps a link in a fetched tree from bringing a file of this machine into an archive.
-pub fn require_inside(root: &Path, file: &Path) -> Result<()> {
-    let is_inside = fs::canonicalize(root.join(file))?.starts_with(fs::canonicalize(root)?);
-    ensure!(is_inside, "{} links to a file outside the source; remove the link", file.display());
-    Ok(())
+/// A tree's hash leaves permissions out, so that all hosts agree on it. This text covers them.
+pub fn executables(root: &Path, listed: &[PathBuf]) -> String {
+    #[cfg(unix)]
+    let is_executable = |file: Metadata| std::os::unix::fs::MetadataExt::mode(&file) & 0o100 != 0;
+    #[cfg(windows)]
+    let is_executable = |_: Metadata| false;
+    let found = listed.iter().filter(|file| root.join(file).metadata().is_ok_and(is_executable));
+    found.map(|file| files::slashed(file) + "\n").collect()
 }

@@ -111,6 +111,7 @@ fn stamp_of(manifest: &Manifest) -> Result<Stamp> {
         source_repo: manifest.source_repo.clone(),
         source_commit: manifest.source_commit.clone(),
         patches: manifest.patches.clone(),
+        left_out: Vec::new(),
         source_date: manifest.generated_at.parse().context("the published manifest has no date")?,
     })
 }

@@ -3,8 +3,9 @@
 use xtask::host::{digest, files};
 
 use super::{archived_text, prepare, run_source, unpacked, write_tar, write_tree};
+use crate::harness::Project;
 use crate::harness::repository::Upstream;
-use crate::harness::{Project, entries};
+use crate::harness::today::Today;
 
 #[test]
 fn our_archive_keeps_its_stamp_packed_or_unpacked_until_it_is_edited() {
@@ -48,13 +49,63 @@ fn an_archive_with_two_trees_or_half_of_one_is_refused() {
     run_source(&project, &["--source", "half.tgz"]).exits(1).says("cannot unpack half.tgz");
 }
 
-#[cfg(unix)]
 #[test]
-fn a_link_does_not_carry_a_file_of_this_machine_into_the_archive() {
-    let Upstream { project, sd, .. } = Upstream::new();
-    std::os::unix::fs::symlink(project.path("targets.toml"), sd.folder.join("link")).unwrap();
-    sd.git(&["add", "link"]);
-    sd.commit("linked", "");
-    run_source(&project, &["--source", "trial"]).exits(1).says("outside the source");
-    assert!(entries(&project.path("dist")).is_empty());
+fn an_archive_from_other_patches_pins_or_series_than_todays_is_local_only() {
+    let upstream = Upstream::new();
+    let project = &upstream.project;
+    let hunk = |old, new| format!("--- a/src/main.cpp\n+++ b/src/main.cpp\n{old}{new}");
+    project.write("a.patch", hunk("@@ -1,2 +1,2 @@\n-one\n", "+1\n two\n"));
+    project.write("b.patch", hunk("@@ -8,2 +8,2 @@\n eight\n-nine\n", "+9\n"));
+    let patches = "patches = [{ file = 'a.patch' }, { file = 'b.patch' }]";
+    upstream.configure(patches);
+    let prepared = prepare(project, "trial");
+    let folder = unpacked(project, &prepared);
+    let pin = format!("pins = [{{ pr = 3, commit = '{:040}' }}]\n{patches}", 7);
+    let edits = [
+        ("a.patch", "+1", "+I", "patch a.patch"),
+        ("targets.toml", patches, "", "patch b.patch"),
+        (
+            "targets.toml",
+            patches,
+            "patches = [{ file = 'b.patch' }, { file = 'a.patch' }]",
+            "order",
+        ),
+        ("targets.toml", "'a.patch'", "'a.patch', in = 'ggml'", "folder of patch a.patch"),
+        ("targets.toml", patches, &pin, "pin 3"),
+        ("targets.toml", "patches =", "pins_file = 'pr-set.json'\npatches =", "pins file"),
+        ("targets.toml", "patches =", "patch_series = [{ folder = 'p' }]\npatches =", "series 1"),
+        ("targets.toml", "frontend = \"skip\"", "frontend = 'fetch'", "submodule frontend"),
+    ];
+    for source in [prepared["path"].as_str().unwrap(), folder.to_str().unwrap()] {
+        for (file, old, new, setting) in edits {
+            let original = project.read(file);
+            project.edit(file, old, new);
+            let run = run_source(project, &["--source", source, "--out", "again"]).exits(0);
+            run.says("local only").says(setting).says("run `source` again");
+            project.write(file, original);
+        }
+        run_source(project, &["--source", source, "--out", "again"])
+            .exits(0)
+            .never_says("local only");
+    }
+}
+
+#[test]
+fn an_archive_without_settings_is_releasable_only_if_its_own_tree_holds_every_patch() {
+    let today = Today::new();
+    let folder = unpacked(&today.project, &today.prepared());
+    let label = folder.join("sd-source.json");
+    let mut facts: serde_json::Value = files::read_json(&label).unwrap();
+    facts.as_object_mut().unwrap().remove("settings").unwrap();
+    files::write_json(&label, &facts).unwrap();
+    write_tar(&folder, "sd", &today.project.path("old.tar.gz"));
+    today.source(&["--source", "old.tar.gz"]).exits(0).never_says("local only");
+
+    today.project.write("own.patch", super::patches::KERNEL_PATCH);
+    today.project.edit(
+        "targets.toml",
+        "pins_file",
+        "patches = [{ file = 'own.patch' }]\npins_file",
+    );
+    today.source(&["--source", "old.tar.gz"]).exits(0).says("local only").says("does not record");
 }

@@ -1,6 +1,8 @@
 //! A checkout gives the configured source's tree, or says what differs and is local-only.
 
-use super::archived_text;
+use xtask::host::files;
+
+use super::{archived_text, unpacked};
 use crate::harness::Run;
 use crate::harness::repository::Repository;
 use crate::harness::today::{SERIES, Today};
@@ -93,4 +95,66 @@ fn a_checkout_with_converted_line_endings_is_patched_and_says_so() {
     }
     let prepared = today.source(&FORK).exits(0).says("git changed the line endings of").json();
     assert!(archived_text(&today.project, &prepared, "ggml/base.c").contains("return 2;"));
+}
+
+#[test]
+fn a_change_that_git_status_does_not_show_is_found_by_its_content() {
+    let today = Today::new();
+    let fork = today.check_out();
+    let says = |difference: &str| {
+        today.source(&FORK).exits(0).says("local only").says(difference);
+    };
+    let flags = [(".", "--assume-unchanged", "LICENSE"), ("ggml", "--skip-worktree", "registry.c")];
+    for (folder, flag, file) in flags {
+        let path = format!("fork/{folder}/{file}");
+        let original = today.project.read(&path);
+        fork.git(&["-C", folder, "update-index", flag, file]);
+        today.project.append(&path, "\n");
+        says(file);
+        files::remove(&today.project.path(&path)).unwrap();
+        says(file);
+        today.project.write(&path, original);
+    }
+
+    fork.git(&["-C", "ggml", "config", "status.showUntrackedFiles", "no"]);
+    today.project.write("fork/ggml/new.c", "");
+    says("ggml/new.c");
+    today.project.write("fork/.git/modules/leejet-ggml/info/exclude", "new.c\n");
+    let prepared = today.source(&FORK).exits(0).never_says("local only").json();
+    assert!(!unpacked(&today.project, &prepared).join("ggml/new.c").exists());
+
+    fork.git(&["config", "submodule.leejet-ggml.ignore", "all"]);
+    Repository { folder: fork.folder.join("ggml") }.commit("other.c", "");
+    says("ggml/other.c");
+
+    fork.git(&["config", "filter.hide.clean", "grep -v hidden"]);
+    today.project.write("fork/.git/info/attributes", "LICENSE filter=hide\n");
+    today.project.append("fork/LICENSE", "hidden\n");
+    says("LICENSE, or ran a filter");
+}
+
+#[test]
+fn a_checkout_that_git_cannot_read_is_local_only() {
+    let today = Today::new();
+    for damaged in [".git/HEAD", ".git/index", ".git/objects", "ggml/.git"] {
+        files::remove(&today.project.path("fork")).unwrap();
+        today.check_out();
+        files::remove(&today.project.path(&format!("fork/{damaged}"))).unwrap();
+        today.project.write(&format!("fork/{damaged}"), "damaged");
+        differs(&today, "git cannot read the checkout");
+    }
+    files::remove(&today.project.path("fork/ggml/.git")).unwrap();
+    differs(&today, "git cannot read the checkout");
+}
+
+#[test]
+fn a_shallow_clone_is_local_only_if_it_hides_the_base_release() {
+    let today = Today::new();
+    today.sd.commit("later", "");
+    let fork = today.check_out();
+    fork.git(&["fetch", "--quiet", "--depth=2"]);
+    let prepared = today.source(&FORK).exits(0).never_says("local only").json();
+    assert_eq!(prepared["tag"], today.prepared()["tag"]);
+    fork.git(&["fetch", "--quiet", "--depth=1"]);
+    differs(&today, "git fetch --unshallow");
 }

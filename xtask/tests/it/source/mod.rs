@@ -1,9 +1,13 @@
 //! `source`, with real git and real pip on local folders.
 
 mod archives;
+mod cache;
 mod checkouts;
 mod fixes;
 mod folders;
+#[cfg(unix)]
+mod leaks;
+mod limits;
 mod packages;
 mod patches;
 mod pins;

@@ -2,6 +2,7 @@
 
 use xtask::host::{digest, files};
 
+use super::cache::cached;
 use super::patches::KERNEL_PATCH;
 use super::{archived_text, source_command, write_tar, write_tree};
 use crate::harness::{Project, Run};
@@ -58,4 +59,15 @@ fn a_package_with_another_hash_is_refused() {
     project.write("package/added", "");
     write_tar(&project.path("package"), "vendored-1.0", &project.path(PACKAGE));
     run(&project).exits(1).says("DO NOT MATCH THE HASHES");
+}
+
+#[test]
+fn a_cached_package_that_was_changed_is_downloaded_again() {
+    let project = project_with_package();
+    let clean = run(&project).exits(0).json();
+    project.write("package/vendor/sd/ggml/kernel.c", "edited");
+    let package = cached(&project, "packages")[0].join("vendored-1.0.tar.gz");
+    write_tar(&project.path("package"), "vendored-1.0", &package);
+    files::remove(&cached(&project, "trees")[0]).unwrap();
+    assert_eq!(run(&project).exits(0).says("downloading").json(), clean);
 }

@@ -86,6 +86,8 @@ fn a_closed_pin_is_a_warning_unless_it_is_required() {
     let run = pulls.run().exits(0).says("::warning::up/sd#1");
     assert!(!run.stderr.lines().any(|line| line.starts_with("::error::")), "{}", run.stderr);
     assert_eq!(run.json()["patches"], json!([]));
+    let lack = "up/sd#1 was closed without merging, so its optional pin is left out";
+    assert_eq!(run.json()["left_out"], json!([lack]));
     pulls.pin(1, &commit, true);
     pulls.run().exits(1).says("closed without merging");
 }
@@ -124,7 +126,7 @@ fn the_trees_own_list_pins_its_own_pull_requests_before_its_patches() {
         pulls.upstream.sd.commit("pr-set.json", &json!({ "_doc": [], "prs": entries }).to_string())
     };
     pulls.upstream.configure("pins_file = 'pr-set.json'\npatch_series = [{ folder = 'series' }]");
-    pulls.run().exits(0).says("the source has no pr-set.json");
+    pulls.run().exits(1).says("the source has no pr-set.json");
 
     let after_pin = "--- a/src/main.cpp\n+++ b/src/main.cpp\n@@ -1,2 +1,2 @@\n-ONE\n+1\n two\n";
     pulls.upstream.sd.commit("series/1.patch", after_pin);

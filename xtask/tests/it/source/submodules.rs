@@ -40,5 +40,6 @@ fn a_first_release_configuration_fetches_ggml_and_names_what_it_leaves_out() {
     );
     let run = today.source(&[]).exits(0).says("does not know the submodule thirdparty/cutlass");
     let run = run.says("nothing applies the patches in the source's scripts/unsloth/ggml-patches/");
+    assert_eq!(run.json()["left_out"][0], "the submodule thirdparty/cutlass is left out");
     assert!(unpacked(&today.project, &run.json()).join("ggml/base.c").is_file());
 }

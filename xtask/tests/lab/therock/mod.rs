@@ -43,6 +43,10 @@ impl TheRock {
     }
 
     fn configure(&self) {
+        // The tiny source has neither the mirror's pins file nor its series.
+        for key in ["pins_file =", "patch_series ="] {
+            self.bench.edit("targets.toml", key, &format!("# {key}"));
+        }
         let text = self.bench.read("targets.toml");
         let line = text.lines().find(|line| line.starts_with("rocm = {")).unwrap();
         let pin = format!("rocm = {{ backend = 'rocm', version = '{}' }}", self.version);
