@@ -3,10 +3,8 @@ name: One leg of a release
 on:
   workflow_call:
     inputs:
-      compile: { type: string, description: "The matrix of the leg's shards, if it has any" }
-      build: { type: string, description: The matrix of its finishing job }
+      build: { type: string, description: The matrix of the leg's one job }
       probe: { type: string, description: "The matrix of its probe, if it has one" }
-      archive: { type: string, description: The name of the source archive }
       rehearse: { type: string }
       tool-repository: { type: string }
       tool-ref: { type: string }
@@ -18,23 +16,22 @@ defaults:
 
 env:
   SD_XTASK_REHEARSE: ${{ inputs.rehearse }}
-  SOURCE: source/${{ inputs.archive }}
+  SD_XTASK_PLAN: source/sd-plan.json
 
 jobs:
-  compile:
-    name: shard ${{ matrix.shard }}
-    if: inputs.compile != ''
-    strategy: { fail-fast: false, matrix: "${{ fromJSON(inputs.compile) }}" }
+  # Builds the leg, unless the compiler cache lacks so much that shards would be quicker.
+  build:
+    name: build
+    strategy: &one-job { matrix: "${{ fromJSON(inputs.build) }}" }
     runs-on: ${{ matrix.runner }}
     container: &container
       image: ${{ matrix.container }} # zizmor: ignore[unpinned-images] targets.toml chooses it
       volumes: ["/usr/local/lib/android:/runner/android", "/usr/share/dotnet:/runner/dotnet"]
+    environment: ${{ matrix.environment }}
     timeout-minutes: ${{ matrix.timeout_minutes }}
-    continue-on-error: true # the finishing job compiles whatever a shard did not
-    env: &leg
-      LEG: ${{ matrix.id }}
-      SHARD: ${{ matrix.shard }}
-    steps:
+    outputs: { compile: "${{ steps.build.outputs.compile }}" }
+    env: { LEG: "${{ matrix.id }}", FAN_OUT: objects, OBJECTS: "" }
+    steps: &build-steps
       - &checkout
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { persist-credentials: false }
@@ -46,63 +43,80 @@ jobs:
         with: { free-disk: "${{ matrix.free_disk }}" }
       - &download-source
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with: { name: source, path: source }
-      - &restore-cache
-        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with: { name: source+sd-xtask, path: source }
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: target/sd/cache/ccache, key: &key "${{ matrix.cache_key }}${{ github.run_id }}.${{ github.run_attempt }}", restore-keys: "${{ matrix.cache_key }}" }
-      - run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release --shard "$SHARD" --objects objects
-        continue-on-error: &under-act ${{ env.ACT == 'true' }} # act would end the whole run, and not only this leg
-      - if: always()
-        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with: { name: "objects+${{ matrix.id }}+${{ matrix.shard }}", path: objects, compression-level: 0, retention-days: 7, overwrite: true }
-      - &upload-log
-        if: always()
-        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with: { name: "log+${{ matrix.id }}+${{ matrix.shard || 'build' }}", path: target/sd/legs/*/build.log, retention-days: 14, overwrite: true }
-
-  build:
-    needs: compile
-    if: ${{ !cancelled() }}
-    strategy: { matrix: "${{ fromJSON(inputs.build) }}" }
-    name: build
-    runs-on: ${{ matrix.runner }}
-    container: *container
-    environment: ${{ matrix.environment }}
-    timeout-minutes: ${{ matrix.timeout_minutes }}
-    env: *leg
-    steps:
-      - *checkout
-      - *checkout-tool
-      - *setup
-      - *download-source
-      - *restore-cache
-      - if: matrix.sharded
+      - if: env.OBJECTS != ''
         continue-on-error: true
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: "objects+${{ matrix.id }}+*", path: objects, merge-multiple: true }
-      # The tool hides these from everything that it starts, except the signer.
-      - env:
+      # The tool hides these secrets from everything that it starts, except the signer.
+      - id: build
+        env:
           AZURE_CLIENT_ID: ${{ matrix.signs && secrets.AZURE_CLIENT_ID || '' }}
           AZURE_CLIENT_SECRET: ${{ matrix.signs && secrets.AZURE_CLIENT_SECRET || '' }}
           AZURE_TENANT_ID: ${{ matrix.signs && secrets.AZURE_TENANT_ID || '' }}
           AZURE_TRUSTED_SIGNING_ACCOUNT_NAME: ${{ matrix.signs && secrets.AZURE_TRUSTED_SIGNING_ACCOUNT_NAME || '' }}
           AZURE_CERTIFICATE_PROFILE_NAME: ${{ matrix.signs && secrets.AZURE_CERTIFICATE_PROFILE_NAME || '' }}
           SIGNING_KEY: ${{ matrix.signs && secrets.SIGNING_KEY || '' }}
-          OBJECTS: ${{ matrix.sharded && 'objects' || '' }}
-        run: sd-xtask build-leg "$LEG" --source "$SOURCE" --release ${OBJECTS:+--objects="$OBJECTS"}
-        continue-on-error: *under-act
-      - if: ${{ !cancelled() }} # a leg that failed the gate leaves a record of why
+        run: sd-xtask build-leg "$LEG" --release ${FAN_OUT:+--fan-out="$FAN_OUT"} ${OBJECTS:+--objects="$OBJECTS"}
+        continue-on-error: &under-act ${{ env.ACT == 'true' }} # act would end the whole run, and not only this leg
+      - if: steps.build.outputs.compile != ''
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "objects+${{ matrix.id }}+missing", path: objects, retention-days: 7, overwrite: true }
+      - if: ${{ !cancelled() && steps.build.outputs.compile == '' }} # a leg that failed the gate leaves a record of why
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "asset+${{ matrix.id }}+bundle", path: dist, compression-level: 0, retention-days: 7, overwrite: true }
-      - if: always() && inputs.rehearse != 'true' # a rehearsal would evict what the next release needs
+      - if: always() && steps.build.outputs.compile == '' && inputs.rehearse != 'true' # a rehearsal would evict what the next release needs
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: target/sd/cache/ccache, key: *key }
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      - if: always()
+        continue-on-error: true # these are only statistics
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "timings+${{ matrix.id }}", path: target/sd/cache/ccache/*.json, retention-days: 7, overwrite: true }
+      - &upload-log
+        if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "log+${{ matrix.id }}+${{ matrix.shard || 'build' }}", path: target/sd/legs/*/build.log, retention-days: 14, overwrite: true }
+
+  compile:
+    name: shard ${{ matrix.shard }}
+    needs: build
+    if: needs.build.outputs.compile != ''
+    strategy: { fail-fast: false, matrix: "${{ fromJSON(needs.build.outputs.compile) }}" }
+    runs-on: ${{ matrix.runner }}
+    container: *container
+    timeout-minutes: ${{ matrix.timeout_minutes }}
+    continue-on-error: true # the finishing job compiles whatever a shard did not
+    env: { LEG: "${{ matrix.id }}", SHARD: "${{ matrix.shard }}" }
+    steps:
+      - *checkout
+      - *checkout-tool
+      - *setup
+      - *download-source
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: { name: "objects+${{ matrix.id }}+missing", path: objects }
+      - run: sd-xtask build-leg "$LEG" --release --shard "$SHARD" --objects objects
+        continue-on-error: *under-act
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "objects+${{ matrix.id }}+${{ matrix.shard }}", path: objects, compression-level: 0, retention-days: 7, overwrite: true }
       - *upload-log
 
+  finish:
+    name: finish
+    needs: [build, compile]
+    if: ${{ !cancelled() && needs.build.outputs.compile != '' }}
+    strategy: *one-job
+    runs-on: ${{ matrix.runner }}
+    container: *container
+    environment: ${{ matrix.environment }}
+    timeout-minutes: ${{ matrix.timeout_minutes }}
+    env: { LEG: "${{ matrix.id }}", FAN_OUT: "", OBJECTS: objects }
+    steps: *build-steps
+
   probe:
-    needs: build
+    needs: [build, finish]
     if: ${{ !cancelled() && inputs.probe != '' }}
     strategy: { matrix: "${{ fromJSON(inputs.probe) }}" }
     name: probe

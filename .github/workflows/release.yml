@@ -39,7 +39,6 @@ concurrency:
 
 env:
   SD_XTASK_REHEARSE: ${{ github.event_name == 'pull_request' || inputs.rehearse == true }}
-  LEGS: ${{ inputs.legs || '*' }}
 
 jobs:
   prepare:
@@ -48,11 +47,8 @@ jobs:
     permissions:
       contents: read
       pull-requests: read # pinned pull requests
-      actions: read # which compiler caches exist
     outputs:
       wanted: ${{ steps.source.outputs.wanted }}
-      tag: ${{ steps.source.outputs.tag }}
-      archive: ${{ steps.source.outputs.archive }}
       legs: ${{ steps.matrix.outputs.build }}
       systems: ${{ steps.matrix.outputs.tool }}
       rehearse: ${{ env.SD_XTASK_REHEARSE }}
@@ -65,28 +61,26 @@ jobs:
         with: { repository: "${{ inputs.tool-repository || github.repository }}", ref: "${{ inputs.tool-ref || github.sha }}", path: .sd-xtask, persist-credentials: false }
       - &setup
         uses: ./.sd-xtask/.github/actions/setup
+      - &restore-timings
+        continue-on-error: true # these are only statistics
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with: { path: target/sd/cache/ccache, key: &timings "timings+${{ github.run_id }}.${{ github.run_attempt }}", restore-keys: timings+ }
       - id: source
         env:
           GITHUB_TOKEN: ${{ github.token }}
           REF: ${{ inputs.ref }}
+          LEGS: ${{ inputs.legs || '*' }}
           AGE: ${{ inputs.min-age-hours }}
           TAG: ${{ inputs.tag }}
         run: |
           sd-xtask check
-          sd-xtask source --out source --repo "$GITHUB_REPOSITORY" --allow-skip --ref "$REF" ${AGE:+--min-age-hours="$AGE"} ${TAG:+--tag="$TAG"}
-      - &restore-timings
-        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with: { path: target/sd/cache/ccache, key: &timings "timings+${{ github.run_id }}.${{ github.run_attempt }}", restore-keys: timings+ }
+          sd-xtask source --out source --repo "$GITHUB_REPOSITORY" --allow-skip --only "$LEGS" --ref "$REF" ${AGE:+--min-age-hours="$AGE"} ${TAG:+--tag="$TAG"}
       - id: matrix
         if: steps.source.outputs.wanted == 'true'
-        env:
-          GITHUB_TOKEN: ${{ github.token }}
-          PUBLISHED: ${{ steps.source.outputs.published }}
-          ARCHIVE: ${{ steps.source.outputs.archive }}
-        run: sd-xtask matrix --only "$LEGS" --published "$PUBLISHED" --publish --source "source/$ARCHIVE" --repo "$GITHUB_REPOSITORY"
-      - if: steps.matrix.outputs.build != ''
+        run: sd-xtask matrix --plan source/sd-plan.json
+      - if: steps.source.outputs.wanted == 'true'
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with: { name: source, path: source, compression-level: 0, retention-days: 7, overwrite: true, if-no-files-found: error }
+        with: { name: source+sd-xtask, path: source, compression-level: 0, retention-days: 7, overwrite: true, if-no-files-found: error }
 
   # Builds the tool once for each system, and leaves it in the cache for the legs.
   tool:
@@ -110,10 +104,8 @@ jobs:
     uses: ./.github/workflows/leg.yml # zizmor: ignore[secrets-inherit] one step of it names the signer's secrets
     secrets: inherit
     with:
-      compile: ${{ matrix.compile }}
       build: ${{ matrix.build }}
       probe: ${{ matrix.probe }}
-      archive: ${{ needs.prepare.outputs.archive }}
       rehearse: ${{ needs.prepare.outputs.rehearse }}
       tool-repository: ${{ inputs.tool-repository || github.repository }}
       tool-ref: ${{ inputs.tool-ref || github.sha }}
@@ -133,14 +125,14 @@ jobs:
       - *checkout-tool
       - uses: ./.sd-xtask/.github/actions/setup
         with: { free-disk: true }
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: { name: source+sd-xtask, path: source }
       # `assemble` compares hashes itself, and can drop an optional leg whose hash is wrong.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: asset+*, path: dist, merge-multiple: true, digest-mismatch: warn }
       - id: assemble
-        env:
-          GITHUB_TOKEN: ${{ github.token }}
-          TAG: ${{ needs.prepare.outputs.tag }}
-        run: sd-xtask assemble dist --tag "$TAG" --only "$LEGS" --repo "$GITHUB_REPOSITORY" --previous-release
+        env: { GITHUB_TOKEN: "${{ github.token }}" }
+        run: sd-xtask assemble dist --plan source/sd-plan.json --repo "$GITHUB_REPOSITORY" --previous-release
       # A private repository can attest only with Enterprise Cloud.
       - if: env.SD_XTASK_REHEARSE != 'true' && steps.assemble.outputs.built != '0' && !github.event.repository.private
         uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
@@ -152,10 +144,9 @@ jobs:
         env: { ABSENT: "${{ steps.assemble.outputs.absent }}" }
         run: echo "::error::The release lacks $ABSENT. Re-run the failed jobs, or wait for the next run." && exit 1
 
-  # After a failure the artifacts stay, because a re-run needs them.
   clean:
     needs: [prepare, publish]
-    if: ${{ !cancelled() && needs.publish.result == 'success' && needs.prepare.outputs.rehearse != 'true' }}
+    if: ${{ !cancelled() && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.rehearse != 'true' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
@@ -165,11 +156,12 @@ jobs:
       - *checkout
       - *checkout-tool
       - *setup
-      # The next run sizes its shards by these.
+      # The next run sizes its shards by the timings, which a failed leg has measured too.
       - *restore-timings
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: timings+*, path: target/sd/cache/ccache, merge-multiple: true }
       - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: target/sd/cache/ccache, key: *timings }
-      - env: { GITHUB_TOKEN: "${{ github.token }}" }
+      - if: needs.publish.result == 'success' # after a failure the artifacts stay, because a re-run needs them
+        env: { GITHUB_TOKEN: "${{ github.token }}" }
         run: sd-xtask clean-artifacts

@@ -17,9 +17,9 @@ pub mod gate {
 
     /// The assets of these legs, and the floors of the built-in `targets.toml`.
     pub fn known(legs: &[Leg]) -> Known {
-        let assets = legs.iter().flat_map(Leg::with_profiles);
+        let assets = legs.iter().flat_map(|leg| leg.assets(&leg.promise.project.placeholder_tag()));
         Known {
-            assets: assets.map(|asset| (asset.name_template(), asset.promise)).collect(),
+            assets: assets.map(|asset| (asset.template, asset.promise)).collect(),
             floors: defaults::floors(),
         }
     }

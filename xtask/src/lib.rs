@@ -11,6 +11,7 @@ pub mod formats;
 mod github;
 pub mod host;
 pub mod model;
+pub mod plan;
 mod release;
 pub mod studio;
 

@@ -30,7 +30,7 @@ runs:
         fi
 
     - name: Install qemu-user, with which the gate tries old processors
-      if: runner.os == 'Linux' && github.job == 'build'
+      if: runner.os == 'Linux' && (github.job == 'build' || github.job == 'finish')
       continue-on-error: true # the gate then says that it could not
       shell: bash
       run: |

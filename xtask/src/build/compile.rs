@@ -1,4 +1,4 @@
-//! Fills in the leg's plan for this machine and source, and runs it.
+//! Completes the leg's plan for this machine, and runs it from an empty build folder.
 
 use std::path::Path;
 use std::time::Instant;
@@ -6,95 +6,86 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use reqwest::Url;
 
+use super::ccache::{self, compiler_id};
 use super::cmake::{BuildTree, Log};
-use super::plan::{self, Compilers, Conditions, MachineFacts};
-use super::schedule::{Forecast, measure};
+use super::schedule::{shard, times};
 use super::toolchain::{CompilerKind, Headers};
-use super::{Build, BuildRequest, build_folder, ccache, fingerprint, plugins, reuse, sync};
+use super::{Build, copies};
 use crate::host::{console, files};
+use crate::plan::{Compilers, MachineFacts, SdkPlace};
 
-pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Result<BuildTree> {
-    let (BuildRequest { config, workspace, leg, .. }, source) = (build.request, &build.source);
+pub(super) enum Compiled {
+    /// All of the leg, or this shard's share.
+    Here(Box<BuildTree>),
+    /// Nothing, because so much is missing from the cache that this many shards should compile it.
+    LeftToShards(u32),
+}
+
+pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Result<Compiled> {
+    let Build { request, leg, source, planned, .. } = build;
     let step = console::step(format!("Configuring {}", leg.id));
-    let folder = workspace.folder_of(&leg.id);
-    let (tree, output) = (folder.join("src"), build_folder::of(workspace, leg)?);
-    let listed = source.files()?;
-    let (conditions, mut machine) = (conditions(build)?, machine(build, headers)?);
-    // The plan names the compilers, and then takes their fingerprint.
-    let draft = plan::complete(&config.presets, leg, &conditions, &machine)?;
-    machine.fingerprint = fingerprint::of(build, &draft, &listed)?;
-    let invocation = plan::complete(&config.presets, leg, &conditions, &machine)?;
-    console::note(if invocation.has_plugins() {
-        "backends are plugins"
-    } else {
-        "backends are linked in"
-    });
-    let configuration = reuse::configuration(build, &invocation, &machine.fingerprint)?;
-    reuse::in_folder(&output, &configuration, || {
-        sync::update(&listed.iter().map(|it| (it.clone(), source.tree.join(it))).collect(), &tree)?;
-        files::remove(&folder.join(ccache::LOG))?;
-        if build.ccache.is_some() {
-            // A cached object can bring the header list of the folder that compiled it, and Ninja
-            // would then miss a change. Without its lists it asks ccache, which goes by content.
-            files::remove(&output.join(".ninja_deps"))?;
-        }
-        let started = Instant::now();
-        let cmake = BuildTree::configure(leg, &build.tools, &invocation, [&tree, &output], log)?;
-        drop(step);
-        compile(build, &cmake, log)?;
-        ccache::keep_only_what_was_used(build, &invocation, started);
-        Ok(cmake)
-    })
-}
+    let presets = &request.config.presets;
+    let mut machine = machine(build, headers)?;
+    // The invocation names the compilers, and then takes their id.
+    let draft = machine.complete(&planned.invocation, presets, leg)?;
+    machine.compiler_id = compiler_id::of(build, &draft)?;
+    let invocation = machine.complete(&planned.invocation, presets, leg)?;
+    let layout = if invocation.has_plugins() { "plugins" } else { "linked in" };
+    console::note(format!("backends are {layout}"));
+    let originals = source.files()?.into_iter().map(|file| (file.clone(), source.tree.join(file)));
+    copies::make(&originals.collect(), &build.folder.join("src"))?;
+    let started = Instant::now();
+    let cmake = BuildTree::configure(build, &invocation, log)?;
+    drop(step);
 
-fn compile(build: &Build<'_>, cmake: &BuildTree, log: &mut Log) -> Result<()> {
-    let (&BuildRequest { config, workspace, leg, shard, .. }, jobs) = (build.request, build.jobs);
-    let _step = console::step(format!("Compiling with {jobs} jobs"));
+    let _step = console::step(format!("Compiling with {} jobs", build.jobs));
     console::note(format!("log: {}", log.path.display()));
-    let forecast = Forecast::new(config, workspace, leg, &build.source)?;
-    let mut objects = cmake.objects()?;
-    forecast.sort(&mut objects);
-    if let Some(shard) = shard {
-        cmake.compile(&shard.share(objects, &forecast), jobs, log)?;
-    } else {
-        cmake.compile(&objects, jobs, log)?;
-        cmake.link(jobs, log)?;
+    let all = times::longest_first(build, cmake.objects.keys().cloned().collect());
+    cmake.choose(&match request.shard.zip(request.objects.as_ref()) {
+        Some((shard, folder)) => shard.share(folder, all),
+        None => all.into_iter().map(|(object, _)| object).collect(),
+    })?;
+    if let Some(folder) = &request.fan_out
+        && let Some(count) = shard::fan_out(build, &cmake, folder)?
+    {
+        return Ok(Compiled::LeftToShards(count));
     }
-    measure::store(build, cmake, &forecast)
-}
-
-fn conditions<'a>(build: &'a Build<'_>) -> Result<Conditions<'a>> {
-    let (stamp, sdk) = (&build.source.stamp, build.tools.sdk.as_ref());
-    Ok(Conditions {
-        tag: &stamp.tag,
-        commit: Some(&stamp.source_commit),
-        source_has_plugins: plugins::are_supported(&build.source.tree, &build.request.leg.promise)?,
-        sdk: sdk.map(|sdk| files::slashed(&sdk.root)),
-        clang_folder: sdk.and_then(|sdk| sdk.clang_folder.as_deref()).map(files::slashed),
-        mingw: matches!(build.tools.compiler.kind, CompilerKind::Mingw { .. }),
-    })
+    let compiled = cmake.compile(log);
+    times::record(build, &cmake);
+    compiled?;
+    if request.shard.is_none() {
+        cmake.link(log)?;
+        if build.ccache.is_some() {
+            cmake.redo_uncacheable(log)?;
+        }
+        ccache::keep_only_what_was_used(build, &invocation, started);
+    }
+    Ok(Compiled::Here(Box::new(cmake)))
 }
 
 fn machine<'a>(build: &Build<'_>, headers: &'a [Headers]) -> Result<MachineFacts<'a>> {
-    let (BuildRequest { workspace, shard, objects, .. }, compiler) =
-        (build.request, &build.tools.compiler);
+    let Build { request, tools, .. } = build;
     Ok(MachineFacts {
-        work: files::slashed(&workspace.work),
-        cache: files::slashed(&workspace.cache),
-        ninja: files::slashed(&build.tools.build.ninja),
+        work: files::slashed(&request.workspace.work),
+        cache: files::slashed(&request.workspace.cache),
+        ninja: files::slashed(&tools.build.ninja),
         ccache: build.ccache.as_deref().map(files::slashed),
-        fingerprint: String::new(),
+        compiler_id: String::new(),
+        sdk: tools.sdk.as_ref().map(|sdk| SdkPlace {
+            root: files::slashed(&sdk.root),
+            compiler_folder: sdk.clang_folder.as_deref().map(files::slashed),
+        }),
         source_date: build.source.stamp.source_date.as_second().to_string(),
         downloads: headers.iter().map(|headers| &headers.download).collect(),
-        compilers: match &compiler.kind {
+        compilers: match &tools.compiler.kind {
             CompilerKind::Mingw { cc, cxx } => {
                 Compilers::Mingw { cc: files::slashed(cc), cxx: files::slashed(cxx) }
             }
-            _ if compiler.departure.is_some() => Compilers::FromEnvironment,
+            _ if tools.compiler.local_only.is_some() => Compilers::FromEnvironment,
             _ => Compilers::OfLeg,
         },
-        objects: objects.as_deref().map(url_of).transpose()?,
-        is_shard: shard.is_some(),
+        objects: request.objects.as_deref().map(url_of).transpose()?,
+        is_shard: request.shard.is_some(),
     })
 }
 
@@ -102,6 +93,6 @@ fn url_of(folder: &Path) -> Result<String> {
     files::create_folder(folder)?;
     let url = Url::from_file_path(folder).ok();
     let url = url.with_context(|| format!("{} is not absolute", folder.display()))?;
-    // A URL may hold these, but ccache reads them as a variable, an attribute and a shard.
+    // A URL may hold these characters, but ccache reads them as a variable, an attribute and a shard.
     Ok(url.as_str().replace('$', "%24").replace('|', "%7C").replace('*', "%2A"))
 }

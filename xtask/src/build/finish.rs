@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::{Build, sign};
 use crate::audit::gate::{self, Expected, Report, Rule};
 use crate::audit::probe;
 use crate::backend::Sdk;
 use crate::build::pack::{self, Member};
-use crate::build::stage::{self, Built};
+use crate::build::stage::{self, Built, Staged};
 use crate::formats::{GateFailure, ProbeRecord, Receipt};
 use crate::host::{console, files};
-use crate::model::{Leg, Severity};
+use crate::model::{AssetSpec, Severity};
 
 pub struct Finished {
     pub path: PathBuf,
@@ -22,14 +22,12 @@ pub struct Finished {
 }
 
 /// Renames earlier assets, so that they are not mistaken for the result of a run that fails.
-pub(super) fn clear_the_way(build: &Build<'_>) -> Result<()> {
-    files::remove(&staging_folder(build))?;
-    let names = build.request.leg.asset_names(&build.source.stamp.tag);
-    names.iter().try_for_each(|name| set_aside(&build.request.out.join(name)))
-}
-
-fn staging_folder(build: &Build<'_>) -> PathBuf {
-    build.request.workspace.folder_of(&build.request.leg.id).join("stage")
+pub(super) fn set_earlier_assets_aside(build: &Build<'_>) -> Result<()> {
+    build
+        .planned
+        .assets
+        .iter()
+        .try_for_each(|asset| set_aside(&build.request.out.join(&asset.name)))
 }
 
 fn set_aside(asset: &Path) -> Result<()> {
@@ -54,91 +52,90 @@ fn previous(path: &Path) -> PathBuf {
     path.with_added_extension("previous")
 }
 
-/// Makes the asset of `built.leg`, which is the leg itself or one of its profiles.
-pub(super) fn finish(build: &Build<'_>, built: &Built<'_>) -> Result<Finished> {
-    let (leg, tag, staging) = (built.leg, &build.source.stamp.tag, staging_folder(build));
-    let asset = &build.request.out.join(leg.asset(tag));
-    let of_profile =
-        leg.promise.profile.as_ref().map(|it| format!(" {}", it.name)).unwrap_or_default();
+pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
+    let &Built { build, asset, .. } = built;
+    let of_profile = asset.profile().map(|name| format!(" {name}")).unwrap_or_default();
     let step = console::step(format!("Staging and packing{of_profile}"));
-    let folder = staging.join(leg.stem(tag));
-    let mut record = stage::stage(built, &folder)?;
-    let folder = stage::shorten_if_needed(&leg.promise, folder)?;
-    sign::bundle(build.request, &folder, &staging.join("signed"), &mut record)?;
-    record.local_only.clone_from(&build.local_only);
+    let staging = build.folder.join("stage");
+    let top_folder = asset.promise.project.fill(&asset.template, &build.source.stamp.tag);
+    let folder = staging.join(top_folder);
+    let Staged { mut record, left_out } = stage::stage(built, &folder)?;
+    let folder = stage::shorten_if_needed(&asset.promise, folder)?;
+    let signer = sign::bundle(build, &folder, &staging.join("signed"), &mut record)?;
     if !build.request.for_release {
-        record.local_only.extend(raised_floor(leg, &folder)?);
+        record.local_only.extend(raised_floor(asset, &folder)?);
     }
-    stage::write_record(&built.config.release, &record, &folder)?;
+    stage::write_record(&build.request.config.release, &record, &folder)?;
     // This folder is deleted however the run ends, so no unchecked archive stays behind.
     let scratch = tempfile::Builder::new().prefix("ungated").tempdir_in(&staging)?;
-    let candidate = scratch.path().join(files::name(asset));
+    let candidate = scratch.path().join(&asset.name);
     let packed = pack::bundle(&folder, &candidate, &record, built.chunks)?;
     drop(step);
 
     let step = console::step(format!("Gating{of_profile}"));
-    let (report, not_checked) = judge(build, leg, [&candidate, &folder])?;
-    drop(step);
-    if !report.passed() && build.request.for_release {
-        let errors = report.findings.iter().filter(|it| it.severity == Severity::Error);
-        let failure = GateFailure { errors: errors.map(ToString::to_string).collect() };
-        files::write_json(&GateFailure::path_beside(asset), &failure)?;
+    let mut report = gate::audit(&candidate, &expected(asset))?;
+    if !build.request.for_release {
+        // The record says that the floor is raised, and `assemble` refuses the bundle for that.
+        report.forgive_floor();
     }
-    ensure!(
-        report.passed(),
-        "the bundle failed the gate:\n{report}\nits files are in {}",
-        folder.display()
-    );
+    let unread = report.not_checked.len();
+    let sdk_folders = build.tools.sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
+    // The audit has compared every file's hash, so unpacking would only give this folder again.
+    probe::start(&folder, &sdk_folders, &mut report)?;
+    drop(step);
+    let path = build.request.out.join(&asset.name);
+    require_pass(build, &report, &path)
+        .with_context(|| format!("the bundle in {} failed the gate", folder.display()))?;
+
     let receipt = Receipt {
-        asset: files::name(asset),
+        asset: asset.name.clone(),
         size: packed.size,
         sha256: packed.sha256,
         bundle: record,
-        not_checked,
-        downloads: built.downloads(),
+        not_checked: report.not_checked[unread..].to_vec(),
+        downloads: built.downloads().into_iter().chain(signer).collect(),
+        build_tools: build.tools.build.versions.clone(),
+        left_out,
     };
-    files::write_json(&Receipt::path_beside(asset), &receipt)?;
-    files::move_file(&candidate, asset)?;
+    deliver(&candidate, &receipt, &path)?;
+    // A runner's disk does not hold a staged copy of every profile.
+    if asset.profile().is_some() {
+        files::remove(&folder)?;
+    }
+    Ok(Finished { path, receipt, members: packed.members, report })
+}
+
+/// This gates the folder before it is packed, because the answer goes into the bundle's record.
+fn raised_floor(asset: &AssetSpec, folder: &Path) -> Result<Option<String>> {
+    let report = gate::audit(folder, &expected(asset))?;
+    let reason = format!("needs a newer system than the leg's floor ({})", asset.promise.floor);
+    Ok(report.has_error(Rule::Floor).then_some(reason))
+}
+
+fn expected(asset: &AssetSpec) -> Expected {
+    Expected { promise: Some(asset.promise.clone()), ..Expected::default() }
+}
+
+/// In a release, a failure leaves its errors in the asset's place, for `assemble` to report.
+fn require_pass(build: &Build<'_>, report: &Report, asset: &Path) -> Result<()> {
+    if report.passed() {
+        return Ok(());
+    }
+    if build.request.for_release {
+        let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        let failure = GateFailure { errors: errors.map(ToString::to_string).collect() };
+        files::write_json(&GateFailure::path_beside(asset), &failure)?;
+    }
+    bail!("\n{report}")
+}
+
+fn deliver(candidate: &Path, receipt: &Receipt, asset: &Path) -> Result<()> {
+    files::write_json(&Receipt::path_beside(asset), receipt)?;
+    files::move_file(candidate, asset)?;
     drop_previous(asset)?;
     // A probe's verdict holds for as long as the bytes are the same.
     if ProbeRecord::of(asset, &receipt.sha256)?.is_none() {
         files::remove(&ProbeRecord::path_beside(asset))?;
     }
-    // A runner's disk does not hold a staged copy of every profile.
-    if leg.promise.profile.is_some() {
-        files::remove(&folder)?;
-    }
-    Ok(Finished { path: asset.to_owned(), receipt, members: packed.members, report })
-}
-
-/// This gates the folder before it is packed, because the answer goes into its record.
-fn raised_floor(leg: &Leg, folder: &Path) -> Result<Option<String>> {
-    let report = gate::audit(folder, &expected(leg))?;
-    let floor = &leg.promise.floor;
-    Ok(report
-        .has_error(Rule::Floor)
-        .then(|| format!("needs a newer system than the leg's floor ({floor})")))
-}
-
-fn expected(leg: &Leg) -> Expected {
-    Expected { promise: Some(leg.promise.clone()), ..Expected::default() }
-}
-
-/// Also returns the part of the report's `not_checked` that is about running the bundle.
-fn judge(
-    build: &Build<'_>,
-    leg: &Leg,
-    [candidate, folder]: [&Path; 2],
-) -> Result<(Report, Vec<String>)> {
-    let mut report = gate::audit(candidate, &expected(leg))?;
-    if !build.request.for_release {
-        // The record says so, and `assemble` refuses the bundle for it.
-        report.forgive_floor();
-    }
-    let earlier = report.not_checked.len();
-    let sdk_folders = build.tools.sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
-    // The audit has compared every file's hash, so unpacking would only give this folder again.
-    probe::start(folder, &sdk_folders, &mut report)?;
-    let not_run = report.not_checked[earlier..].to_vec();
-    Ok((report, not_run))
+    Ok(())
 }

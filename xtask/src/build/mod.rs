@@ -1,58 +1,60 @@
 //! The one sequence that takes any leg from a source to a gated asset.
+//!
+//! Every run starts from an empty folder, so that the compiler cache is all that it reuses.
 
 mod build_folder;
 mod ccache;
 mod cmake;
 mod compile;
-mod fingerprint;
+mod copies;
 mod finish;
 pub mod pack;
 mod paths;
-pub mod plan;
 mod plugins;
 mod profiles;
-pub mod recipe;
-mod reuse;
-pub mod schedule;
+mod schedule;
 pub mod sign;
 pub mod sizes;
 pub mod source;
 mod stage;
-mod sync;
 pub mod toolchain;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use self::ccache::Calls;
 pub use self::ccache::HitRate;
 use self::cmake::Log;
+use self::compile::Compiled;
 pub use self::finish::Finished;
 use self::pack::ChunkCache;
-pub use self::schedule::Shard;
+pub use self::schedule::shard::Shard;
 use self::source::Source;
 use self::stage::Built;
 use self::toolchain::{Headers, Store, Tools};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::host::{Workspace, console, disk, files};
-use crate::model::{Download, Leg, Tag};
+use crate::model::{AssetSpec, Download, Leg, Tag};
+use crate::plan::{PlannedLeg, PlannedSource, ReleasePlan, Variant};
 use crate::usage_error;
 
 pub struct BuildRequest<'a> {
     pub config: &'a Config,
     pub workspace: &'a Workspace,
-    pub leg: &'a Leg,
-    /// How `leg` differs from the configured one, if it does.
-    pub narrowed: Option<String>,
+    /// The release's plan. Without one, the build plans its own leg.
+    pub plan: Option<&'a ReleasePlan>,
     /// A name in `[sources]`, a folder or an archive.
     pub source: Option<&'a str>,
     pub tag: Option<&'a Tag>,
-    /// An installed SDK, in place of the pinned one.
+    /// An installed SDK, in place of the configured one.
     pub sdk: Option<&'a Path>,
     /// Whether anything that makes the result local-only is an error.
     pub for_release: bool,
     pub jobs: Option<usize>,
+    /// If much is missing from the compiler cache, the build only lists that in this folder.
+    pub fan_out: Option<PathBuf>,
     /// Only this share of the objects is compiled, and nothing is packed.
     pub shard: Option<Shard>,
     /// Where shards leave their objects and the finishing job finds them.
@@ -60,77 +62,121 @@ pub struct BuildRequest<'a> {
     pub out: PathBuf,
 }
 
-/// A request whose source and tools are at hand.
+/// A request whose plan, source and tools are at hand.
 struct Build<'a> {
     request: &'a BuildRequest<'a>,
+    leg: &'a Leg,
+    planned: PlannedLeg,
     source: Source,
     tools: Tools,
     ccache: Option<PathBuf>,
     jobs: usize,
+    /// Holds the leg's copy of the source, its log and its staged bundles.
+    folder: PathBuf,
+    cmake_folder: PathBuf,
     /// The leg's profiles that this machine can make.
-    profiles: Vec<Leg>,
+    profiles: Vec<AssetSpec>,
     /// Why the result could not be released, as far as is known before compiling.
     local_only: Vec<String>,
 }
 
+#[derive(Default)]
 pub struct Outcome {
     /// The whole bundle, and then its profiles. A shard has none.
     pub assets: Vec<Finished>,
     /// One error for each profile that could not be made.
     pub failures: Vec<anyhow::Error>,
     pub hit_rate: Option<HitRate>,
+    /// How many shards are to compile the leg, if this run has left the work to shards.
+    pub shards: Option<u32>,
 }
 
 /// Compiles, stages, packs and gates. An asset reaches `out` only if it passed.
-pub fn run(request: &BuildRequest<'_>) -> Result<Outcome> {
+pub fn run(request: &BuildRequest<'_>, variant: &Variant) -> Result<Outcome> {
     let mut folders = Vec::from(request.workspace.folders());
     folders.push((&request.out, "--out"));
     folders.extend(request.objects.as_deref().map(|folder| (folder, "--objects")));
-    run_steps(request).map_err(|error| disk::explain(error, &folders))
+    run_with_or_without_plugins(request, variant).map_err(|error| disk::explain(error, &folders))
 }
 
-fn run_steps(request: &BuildRequest<'_>) -> Result<Outcome> {
-    let (build, &BuildRequest { config, workspace, leg, .. }) = (prepare(request)?, request);
-    let (Build { source, tools, .. }, folder) = (&build, workspace.folder_of(&leg.id));
-    let _lock = files::lock(&folder)?;
-    files::create_folder(&folder)?;
-    match request.shard {
-        // An object that is already built would never reach the cache.
-        Some(_) => files::remove(&build_folder::of(workspace, leg)?)?,
-        None => finish::clear_the_way(&build)?,
+/// Without plugins a bundle serves fewer processors, which only a maintainer may decide for a release.
+fn run_with_or_without_plugins(request: &BuildRequest<'_>, variant: &Variant) -> Result<Outcome> {
+    let build = prepare(request, variant)?;
+    let error = match run_steps(&build) {
+        Err(error) if build.planned.invocation.has_plugins() && plugins::were_refused(&error) => {
+            error
+        }
+        outcome => return outcome,
+    };
+    let advice = format!(
+        "this source cannot build the backends as plugins; to link them in, which loses the CPU \
+         variants for older processors, set linked = true on the leg or the source in {}",
+        config::FILE_NAME
+    );
+    if request.for_release || request.plan.is_some() {
+        return Err(error.context(advice));
     }
-    let headers = Headers::provide(config, workspace, leg, &downloads_for(leg, source)?)?;
-    let follows_shards = follows_shards(request)?;
-    let mut log = Log::create(folder.join("build.log"))?;
-    let cmake = compile::run(&build, &headers, &mut log)?;
-    let hit_rate = ccache::hit_rate(&folder)?;
-    if follows_shards {
-        ccache::warn_of_lost_shards(hit_rate);
-    }
-    let chunks = (!build.profiles.is_empty()).then(|| ChunkCache::new_in(&folder)).transpose()?;
-    let (headers, vendor_hashes, chunks) = (&*headers, &Mutex::default(), chunks.as_ref());
-    let built = Built { config, leg, source, tools, headers, cmake: &cmake, vendor_hashes, chunks };
-    let mut outcome = Outcome { assets: Vec::new(), failures: Vec::new(), hit_rate };
+    console::warning(advice);
+    let mut linked = variant.clone();
+    linked.link_backends_in();
+    run_steps(&prepare(request, &linked)?)
+}
+
+fn run_steps(build: &Build<'_>) -> Result<Outcome> {
+    let Build { request, leg, folder, .. } = build;
+    let _lock = files::lock(folder)?;
+    files::remove(&build.cmake_folder)?;
+    files::recreate_folder(folder)?;
     if request.shard.is_none() {
-        outcome.assets.push(finish::finish(&build, &built)?);
-        profiles::finish_all(&build, &built, &mut log, &mut outcome);
+        finish::set_earlier_assets_aside(build)?;
     }
+    let downloads = downloads_for(leg, &build.source)?;
+    let headers = Headers::provide(request.config, request.workspace, leg, &downloads)?;
+    let follows_shards = follows_shards(build)?;
+    let mut log = Log::create(folder.join("build.log"))?;
+    let cmake = match compile::run(build, &headers, &mut log)? {
+        Compiled::Here(cmake) => cmake,
+        Compiled::LeftToShards(count) => {
+            return Ok(Outcome { shards: Some(count), ..Outcome::default() });
+        }
+    };
+    let mut outcome = Outcome { hit_rate: Calls::read(folder).hit_rate(), ..Outcome::default() };
+    if follows_shards {
+        ccache::warn_of_lost_shards(outcome.hit_rate);
+    }
+    if request.shard.is_some() {
+        return Ok(outcome);
+    }
+    let chunks = (!build.profiles.is_empty()).then(|| ChunkCache::new_in(folder)).transpose()?;
+    let built = Built {
+        build,
+        asset: build.planned.whole_bundle(),
+        headers: &headers,
+        cmake: &cmake,
+        vendor_hashes: &Mutex::default(),
+        chunks: chunks.as_ref(),
+    };
+    outcome.assets.push(finish::finish(&built)?);
+    profiles::finish_all(&built, &mut log, &mut outcome);
     Ok(outcome)
 }
 
-/// A script may pass `--objects` to every leg, whether or not it has shards.
-fn follows_shards(request: &BuildRequest<'_>) -> Result<bool> {
-    match (&request.objects, request.shard) {
-        (Some(objects), None) => Ok(request.leg.ci.shards > 1 || !files::list(objects)?.is_empty()),
+/// A script may pass `--objects` to every leg, whether or not the leg has shards.
+fn follows_shards(build: &Build<'_>) -> Result<bool> {
+    match (&build.request.objects, build.request.shard) {
+        (Some(objects), None) => {
+            Ok(build.planned.shards.count > 1 || !files::list(objects)?.is_empty())
+        }
         _ => Ok(false),
     }
 }
 
 /// The quickest checks come first, so that a refusal does not wait for a download.
-fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
-    let &BuildRequest { config, workspace, leg, .. } = request;
+fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Build<'a>> {
+    let &BuildRequest { config, workspace, .. } = request;
+    let leg = &variant.leg;
     paths::check(request)?;
-    build_folder::of(workspace, leg)?;
+    let cmake_folder = build_folder::of(workspace, leg)?;
     let mut local_only = Vec::new();
     let mut make_local = |reasons: Vec<String>| {
         if request.for_release && !reasons.is_empty() {
@@ -142,25 +188,56 @@ fn prepare<'a>(request: &'a BuildRequest<'a>) -> Result<Build<'a>> {
         local_only.extend(reasons);
         Ok(())
     };
-    make_local(Vec::from_iter(request.narrowed.clone()))?;
+    make_local(variant.differences.clone())?;
     Tools::require_compiler(leg)?;
 
     let source = source::prepare(config, workspace, request.source, request.tag)?;
     source.require_fixes(leg)?;
     make_local(source.local_only())?;
+    let planned = planned_leg(request, variant, &source)?;
 
     let _step = console::step("Preparing the toolchain");
     let mut store = Store::open(config, workspace)?;
+    store.needs_hashes = request.for_release;
     let ccache = ccache::provide(request, &mut store)?;
-    let tools = Tools::for_request(request, store)?;
+    let tools = Tools::provide(request, leg, store)?;
     for program in [&tools.build.cmake, &tools.build.ninja] {
         paths::require_usable(program, "take its folder off PATH")?;
     }
     console::note(tools.description());
-    make_local(tools.departures())?;
-    let jobs = request.jobs.unwrap_or_else(schedule::jobs::for_this_machine);
-    let profiles = profiles::feasible(request, &tools)?;
-    Ok(Build { request, source, tools, ccache, jobs, profiles, local_only })
+    make_local(tools.local_only())?;
+    Ok(Build {
+        profiles: profiles::feasible(request, &planned, &tools)?,
+        jobs: request.jobs.unwrap_or_else(schedule::jobs::for_this_machine),
+        folder: workspace.folder_of(&leg.id),
+        request,
+        leg,
+        planned,
+        source,
+        tools,
+        ccache,
+        cmake_folder,
+        local_only,
+    })
+}
+
+/// A leg that differs from the configured one is no part of the release's plan.
+fn planned_leg(
+    request: &BuildRequest<'_>,
+    variant: &Variant,
+    source: &Source,
+) -> Result<PlannedLeg> {
+    if let Some(plan) = request.plan {
+        ensure!(
+            plan.source.stamp == source.stamp && plan.source.settings == source.settings,
+            "the source archive is not the one that was planned; run `source` again"
+        );
+        if variant.differences.is_empty() {
+            return plan.leg(&variant.leg.id).cloned();
+        }
+    }
+    let mut plan = ReleasePlan::new(request.config, PlannedSource::of(source), &[&variant.leg])?;
+    Ok(plan.legs.remove(0))
 }
 
 fn downloads_for<'a>(leg: &'a Leg, source: &Source) -> Result<Vec<&'a Download>> {

@@ -20,7 +20,11 @@ pub(super) fn check(request: &BuildRequest<'_>) -> Result<()> {
         folder.map_or(Ok(()), |folder| require_usable(folder, &remedy(flag)))?;
     }
     let legs = workspace.legs();
-    let results = [("--out", Some(&*request.out)), ("--objects", request.objects.as_deref())];
+    let results = [
+        ("--out", Some(&*request.out)),
+        ("--objects", request.objects.as_deref()),
+        ("--fan-out", request.fan_out.as_deref()),
+    ];
     for (flag, folder) in results.into_iter().chain([cache, sdk]) {
         if folder.map(path::absolute).transpose()?.is_some_and(|it| it.starts_with(&legs)) {
             let (legs, remedy) = (legs.display(), remedy(flag));

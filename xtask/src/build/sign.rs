@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::BuildRequest;
+use super::{Build, BuildRequest};
 use crate::binary::{Authenticode, Binary};
-use crate::formats::BundleRecord;
+use crate::config;
+use crate::formats::{BundleRecord, RemoteFile, UsedDownload};
 use crate::host::retry::{Kind, Policy};
 use crate::host::{console, digest, download, files, logins, process, secrets};
 use crate::model::{Leg, Signer};
@@ -18,27 +19,27 @@ use crate::model::{Leg, Signer};
 const FILES_PER_CALL: usize = 40;
 const TIME_LIMIT: Duration = Duration::from_mins(30);
 
-/// Leaves the leg unsigned if a secret is missing, and then says why.
-pub fn skip_without_secrets(leg: &mut Leg) -> Option<String> {
+/// Why the leg cannot be signed here, if a secret of its signer is missing.
+pub fn missing_secrets(leg: &Leg) -> Option<String> {
     let names = leg.signer.as_ref()?.secrets.iter().map(String::as_str);
     let missing = Vec::from_iter(names.filter(|name| secrets::get(name).is_none())).join(", ");
-    (!missing.is_empty()).then(|| {
-        leg.leave_unsigned();
-        format!("it is unsigned, because these variables are not set: {missing}")
-    })
+    (!missing.is_empty())
+        .then(|| format!("it is unsigned, because these variables are not set: {missing}"))
 }
 
-/// Signs the files in `folder`, and brings their hashes in `record` up to date.
+/// Signs the files in `folder`, and brings their hashes in `record` up to date. Returns the
+/// signer's download, if the signer is one.
 ///
 /// `signed` keeps what this run has signed, so that a profile gets the very files of its leg.
 pub(super) fn bundle(
-    request: &BuildRequest<'_>,
+    build: &Build<'_>,
     folder: &Path,
     signed: &Path,
     record: &mut BundleRecord,
-) -> Result<()> {
-    let Some(signer) = &request.leg.signer else { return Ok(()) };
-    let program = program(request, signer)?;
+) -> Result<Option<UsedDownload>> {
+    let request = build.request;
+    let Some(signer) = &build.leg.signer else { return Ok(None) };
+    let (program, download) = program(request, signer)?;
     let staged: Vec<PathBuf> =
         files::files_below(folder)?.iter().map(|file| folder.join(file)).collect();
     let wanted = unsigned(&staged)?;
@@ -61,23 +62,30 @@ pub(super) fn bundle(
     for file in record.components.iter_mut().flat_map(|component| &mut component.files) {
         let path = folder.join(&file.path);
         if wanted.contains(&path) {
-            (file.size, file.sha256) = (path.metadata()?.len(), digest::sha256_file(&path)?);
+            file.size = path.metadata()?.len();
+            file.sha256 = digest::sha256_file(&path)?;
         }
     }
-    Ok(())
+    Ok(download)
 }
 
-fn program(request: &BuildRequest<'_>, signer: &Signer) -> Result<PathBuf> {
+fn program(request: &BuildRequest<'_>, signer: &Signer) -> Result<(PathBuf, Option<UsedDownload>)> {
     let name = &signer.command[0];
     let Some((url, sha256)) = signer.url.as_ref().zip(signer.sha256.as_ref()) else {
-        return which::which_in(name, std::env::var_os("PATH"), &request.config.root)
-            .with_context(|| format!("cannot find the signer {name}; install it"));
+        let found = which::which_in(name, std::env::var_os("PATH"), &request.config.root);
+        return Ok((
+            found.with_context(|| format!("cannot find the signer {name}; install it"))?,
+            None,
+        ));
     };
     let path = request.workspace.cache.join("signers").join(sha256).join(name);
     download::file(url, sha256, &path)?;
     #[cfg(unix)]
     std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-    Ok(path)
+    let size = path.metadata()?.len();
+    let file =
+        RemoteFile { name: name.clone(), url: url.clone(), size, sha256: sha256.to_lowercase() };
+    Ok((path, Some(UsedDownload { file, vouched_by: Some(config::FILE_NAME.to_owned()) })))
 }
 
 /// A vendor's signature stays. If it is broken, the gate says so, and ours must not hide that.

@@ -11,7 +11,7 @@ use crate::formats::{AbsentLeg, NOTES_FILE};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console, files};
 use crate::model::{Repository, Tag};
-use crate::release::assemble::{self, Assembled, Earlier};
+use crate::release::assemble::{self, Assembled, Earlier, Request};
 use crate::release::diff::Diff;
 use crate::usage_error;
 
@@ -43,35 +43,38 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
-    let mut config = context.config()?;
-    if context.rehearse {
-        let legs = args.selection.resolve(&config, false)?;
-        let ids: Vec<String> = legs.iter().map(|leg| leg.id.clone()).collect();
-        config.legs.iter_mut().for_each(|leg| leg.release = ids.contains(&leg.id));
-    } else if args.selection.is_given() {
-        args.selection.resolve(&config, true)?;
-    }
+    let config = context.config()?;
+    let plan = context.stored_plan(&config)?;
+    let legs = match &plan {
+        Some(plan) => plan.configured_legs(&config)?,
+        None => args.selection.for_release(&config)?,
+    };
+    let tag = args.tag.or_else(|| plan.as_ref().map(|plan| plan.tag().clone()));
     let repository = args.repo.or_else(|| config.release.repo.clone());
     if args.previous_release && repository.is_none() {
         return Err(usage_error!("--previous-release needs --repo OWNER/NAME"));
     }
     let previous = args.previous.as_deref().map(files::read_json).transpose();
     let previous = previous.map_err(|error| usage_error!("{error:#}"))?;
-    if args.tag.is_some() {
+    if tag.is_some() {
         files::create_folder(&args.dist)?;
     }
-    let find_earlier = |tag: &Tag| match repository.as_ref().filter(|_| args.previous_release) {
+    let find_earlier = |tag: &Tag| match &repository {
         // A rehearsal is to check its own bundles, even if the tag is public.
-        Some(repository) => Earlier::on_github(repository, (!context.rehearse).then_some(tag)),
-        None => Ok(Earlier { previous, published: None }),
+        Some(repository) if args.previous_release => {
+            Earlier::on_github(repository, (!context.rehearse).then_some(tag))
+        }
+        _ => Ok(Earlier { previous, published: None }),
     };
-    let Assembled { manifest, built, previous } = assemble::assemble_onto(
-        &config,
-        &args.dist,
-        repository.as_ref(),
-        args.tag.as_ref(),
-        find_earlier,
-    )?;
+    let request = Request {
+        config: &config,
+        dist: &args.dist,
+        plan,
+        legs,
+        repository: repository.as_ref(),
+        tag: tag.as_ref(),
+    };
+    let Assembled { manifest, built, previous } = assemble::assemble(request, find_earlier)?;
     let absent = Vec::from_iter(manifest.absent.iter().map(AbsentLeg::title));
     actions::set_output("built", &built.to_string())?;
     actions::set_output("absent", &absent.join(", "))?;
@@ -81,7 +84,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         console::warning(warning);
     }
     manifest.regressions.iter().for_each(console::warning);
-    if let Some(previous) = previous.filter(|it| it.tag != manifest.tag) {
+    if let Some(previous) = previous.filter(|previous| previous.tag != manifest.tag) {
         actions::add_summary(&Diff::between(&previous, &manifest).markdown())?;
     }
     actions::add_summary(&files::read_text(&args.dist.join(NOTES_FILE))?)?;

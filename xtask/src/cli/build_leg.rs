@@ -12,7 +12,7 @@ use super::source_choice::SourceChoice;
 use crate::build::{self, BuildRequest, Finished, Outcome, Shard, sign, sizes};
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console};
-use crate::model::Product;
+use crate::release::matrix::{self, FAN_OUT_OUTPUT};
 
 /// Build one leg, from its source to a gated zip
 #[derive(clap::Args)]
@@ -40,6 +40,9 @@ pub struct Args {
     /// Compilers to run at once [default: as many as cores and memory allow]
     #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
+    /// If the compiler cache lacks much, only list what it lacks in this folder, for shards to compile
+    #[arg(long, value_name = "DIR", conflicts_with = "objects")]
+    fan_out: Option<PathBuf>,
     /// Only compile this share of the objects, into --objects
     #[arg(long, value_name = "INDEX/COUNT", requires = "objects")]
     shard: Option<Shard>,
@@ -52,30 +55,43 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let started = Instant::now();
     let config = args.source.configure(context.config()?)?;
     let workspace = context.workspace(&config)?;
-    let (mut leg, narrowing) = args.choice.resolve(&config)?;
-    if args.library && leg.promise.product != Product::Library {
-        leg.promise.product = Product::Library;
-        leg.id.push_str("-library");
+    let plan = context.stored_plan(&config)?;
+    let mut variant = args.choice.resolve(&config)?;
+    if args.library {
+        variant.build_library();
     }
-    // A shard only compiles, so it is never given the secrets.
-    let unsigned = args.shard.is_none().then(|| sign::skip_without_secrets(&mut leg)).flatten();
-    let differences: Vec<String> = narrowing.into_iter().chain(unsigned).collect();
+    // A shard only compiles, so a shard is never given the secrets.
+    if args.shard.is_none()
+        && let Some(reason) = sign::missing_secrets(&variant.leg)
+    {
+        variant.leave_unsigned(reason);
+    }
+    let planned_archive =
+        context.plan.as_ref().zip(plan.as_ref()).and_then(|(path, plan)| plan.archive_beside(path));
     let request = BuildRequest {
         config: &config,
         workspace: &workspace,
-        leg: &leg,
-        narrowed: (!differences.is_empty()).then(|| differences.join("; ")),
-        source: args.source.source.as_deref(),
+        plan: plan.as_ref(),
+        source: args.source.source.as_deref().or(planned_archive.as_deref()),
         tag: args.source.tag.as_ref(),
         sdk: args.sdk.as_deref(),
         for_release: args.release,
         jobs: args.jobs.map(usize::from),
+        fan_out: args.fan_out.map(path::absolute).transpose()?,
         shard: args.shard,
         objects: args.objects.map(path::absolute).transpose()?,
         out: path::absolute(args.out.unwrap_or_else(|| config.root.join("dist")))?,
     };
+    let leg = &variant.leg;
     actions::add_summary(&format!("## {}\n", leg.id))?;
-    let Outcome { assets, mut failures, hit_rate } = build::run(&request)?;
+    let Outcome { assets, mut failures, hit_rate, shards } = build::run(&request, &variant)?;
+    if let Some(count) = shards {
+        let jobs = matrix::jobs_of(leg, &leg.ci, count);
+        actions::set_output(FAN_OUT_OUTPUT, &matrix::output(&jobs, FAN_OUT_OUTPUT))?;
+        let verdict = format!("{} is left to {count} shards", leg.id);
+        actions::add_summary(&markdown_text(&verdict))?;
+        return console::result(verdict);
+    }
     if let Some(hit_rate) = hit_rate {
         actions::add_summary(&format!("{hit_rate}\n"))?;
         console::result(hit_rate)?;
@@ -94,12 +110,13 @@ fn report(whole: &Finished, assets: &[Finished], started: Instant) -> Result<()>
     let notes = report.notes.iter().map(|note| format!("note: {note}"));
     let unchecked = report.not_checked.iter().map(|check| format!("not checked: {check}"));
     let local_only = receipt.bundle.local_only.iter().map(|reason| format!("local only: {reason}"));
-    let of_profiles = assets[1..].iter().flat_map(|it| &it.report.findings);
+    let of_profiles = assets[1..].iter().flat_map(|profile| &profile.report.findings);
     let warnings: Vec<String> = report
         .findings
         .iter()
         .chain(of_profiles.filter(|finding| !report.findings.contains(finding)))
         .map(|finding| format!("{}: {}", finding.file, finding.message))
+        .chain(receipt.left_out.clone())
         .chain(local_only)
         .collect();
     warnings.iter().for_each(console::warning);

@@ -8,6 +8,7 @@ use clap::builder::FalseyValueParser;
 use crate::config::{self, Config};
 use crate::host::console::Verbosity;
 use crate::host::{Workspace, secrets};
+use crate::plan::ReleasePlan;
 use crate::usage_error;
 
 #[derive(clap::Args)]
@@ -16,6 +17,9 @@ pub struct Context {
     /// The targets.toml to use [default: the nearest one in this folder or above]
     #[arg(long, global = true, env = "SD_XTASK_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The sd-plan.json that `source` wrote, for plan, matrix, build-leg and assemble to follow
+    #[arg(long, global = true, env = "SD_XTASK_PLAN", value_name = "FILE")]
+    pub plan: Option<PathBuf>,
     /// For build trees and logs [default: target/sd beside targets.toml]
     #[arg(long, global = true, env = "SD_XTASK_WORK_DIR", value_name = "DIR")]
     work_dir: Option<PathBuf>,
@@ -57,13 +61,16 @@ impl Context {
         };
         let Some(path) = path else { return Ok(None) };
         let mut config = Config::load(&path)?;
-        secrets::withhold(
-            config.legs.iter().flat_map(|leg| &leg.signer).flat_map(|it| &it.secrets),
-        );
+        let signers = config.legs.iter().flat_map(|leg| &leg.signer);
+        secrets::withhold(signers.flat_map(|signer| &signer.secrets));
         if self.rehearse {
             config.rehearse();
         }
         Ok(Some(config))
+    }
+
+    pub fn stored_plan(&self, config: &Config) -> Result<Option<ReleasePlan>> {
+        self.plan.as_ref().map(|path| ReleasePlan::read(path, config)).transpose()
     }
 
     pub fn workspace(&self, config: &Config) -> Result<Workspace> {

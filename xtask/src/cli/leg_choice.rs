@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use crate::config::{Config, check_gfx};
-use crate::model::{Gfx, Leg};
+use crate::config::Config;
+use crate::model::Gfx;
+use crate::plan::Variant;
 use crate::usage_error;
 
 #[derive(clap::Args)]
@@ -16,23 +17,12 @@ pub struct LegChoice {
 }
 
 impl LegChoice {
-    /// The leg as it will be built and, if that is not as configured, how it differs.
-    pub fn resolve(&self, config: &Config) -> Result<(Leg, Option<String>)> {
-        let mut leg = config.leg_or_baseline(self.leg.as_deref())?.clone();
-        let Some(list) = &self.gfx else { return Ok((leg, None)) };
-        let targets = parse_targets(list)?;
-        for gfx in &targets {
-            check_gfx(gfx, leg.promise.backend, leg.promise.os, &leg.toolchain).map_err(
-                |reason| usage_error!("--gfx {gfx} does not suit `{}`: {reason}", leg.id),
-            )?;
+    pub fn resolve(&self, config: &Config) -> Result<Variant> {
+        let mut variant = Variant::of(config.leg_or_baseline(self.leg.as_deref())?);
+        if let Some(list) = &self.gfx {
+            variant.narrow_to(parse_targets(list)?)?;
         }
-        let configured = &leg.promise.gfx;
-        if targets.len() == configured.len() && targets.iter().all(|gfx| configured.contains(gfx)) {
-            return Ok((leg, None));
-        }
-        let difference = format!("built for {}, not the leg's own list", Gfx::join(&targets, ", "));
-        leg.promise.gfx = targets;
-        Ok((leg, Some(difference)))
+        Ok(variant)
     }
 }
 

@@ -19,8 +19,15 @@ pub struct LegSelection {
 }
 
 impl LegSelection {
-    pub fn is_given(&self) -> bool {
-        !self.only.is_empty() || self.pull_request.is_some()
+    /// The legs of a release. Only a rehearsal may have fewer than all.
+    pub fn for_release<'a>(&self, config: &'a Config) -> Result<Vec<&'a Leg>> {
+        if config.is_rehearsal {
+            return self.resolve(config, false);
+        }
+        if !self.only.is_empty() || self.pull_request.is_some() {
+            self.resolve(config, true)?;
+        }
+        Ok(config.release_legs().collect())
     }
 
     /// `must_be_whole` refuses anything less than the whole release.
@@ -33,7 +40,8 @@ impl LegSelection {
                 return Err(usage_error!("no selected leg has pull_request = true"));
             }
         }
-        let left_out = config.release_legs().filter(|leg| legs.iter().all(|it| it.id != leg.id));
+        let left_out =
+            config.release_legs().filter(|leg| legs.iter().all(|chosen| chosen.id != leg.id));
         let left_out: Vec<&str> = left_out.map(|leg| leg.id.as_str()).collect();
         if must_be_whole && !left_out.is_empty() {
             return Err(usage_error!(

@@ -15,7 +15,7 @@ pub struct Args {}
 pub fn run(context: &Context, Args {}: Args) -> Result<()> {
     let mut table = Table::new(&["id", "label", "backend", "in a release", "floor", "gfx"]);
     for leg in context.config()?.legs {
-        let standing = match (leg.required, leg.release) {
+        let role = match (leg.required, leg.release) {
             (true, _) => "required",
             (false, true) => "optional",
             (false, false) => "no",
@@ -32,7 +32,7 @@ pub fn run(context: &Context, Args {}: Args) -> Result<()> {
             leg.id,
             leg.label,
             promise.backend.to_string(),
-            standing.to_owned(),
+            role.to_owned(),
             floor.unwrap_or_default(),
             gfx,
         ]);

@@ -7,10 +7,13 @@ use serde_json::json;
 use super::Context;
 use super::leg_selection::LegSelection;
 use crate::build::source;
+use crate::config::Config;
 use crate::host::table::Table;
 use crate::host::{actions, console};
 use crate::model::Repository;
-use crate::release::{matrix, shard_counts};
+use crate::plan::{PlannedSource, ReleasePlan};
+use crate::release::matrix;
+use crate::release::remaining::Remaining;
 
 /// Print the GitHub Actions matrix
 #[derive(clap::Args)]
@@ -27,34 +30,46 @@ pub struct Args {
     /// Leave out these legs, which `source` found in the release already
     #[arg(long, value_name = "ID,ID", value_delimiter = ',')]
     published: Vec<String>,
-    /// Give each leg the shards that this source needs, by the timings of the leg's last build
+    /// Plan for this source [default: a placeholder]
     #[arg(long, value_name = "NAME|DIR|ARCHIVE")]
     source: Option<String>,
-    /// With --source, the repository whose Actions hold the compiler caches [default: the cache folder]
+    /// With --source, leave out the legs that this repository has published for that source
     #[arg(long, value_name = "OWNER/NAME", requires = "source")]
     repo: Option<Repository>,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = context.config()?;
-    let mut legs = args.selection.resolve(&config, args.publish && !context.rehearse)?;
-    for id in args.published.iter().filter(|id| !id.is_empty()) {
-        let published = config.leg(id)?;
-        legs.retain(|leg| leg.id != published.id);
-    }
-    let mut legs = Vec::from_iter(legs.into_iter().cloned());
-    if let Some(spec) = &args.source {
-        let workspace = context.workspace(&config)?;
-        let source = source::obtain(&config, &workspace, Some(spec), None)?;
-        shard_counts::adjust(&config, &workspace, &source, args.repo.as_ref(), &mut legs)?;
-    }
-    let jobs = matrix::jobs(&Vec::from_iter(&legs));
+    let plan = match context.stored_plan(&config)? {
+        Some(plan) => plan,
+        None => new_plan(context, &config, &args)?,
+    };
+    let jobs = matrix::jobs(&config, &plan)?;
     for kind in matrix::OUTPUTS {
         actions::set_output(kind, &matrix::output(&jobs, kind))?;
     }
     let mut table = Table::new(&["job", "leg", "shard", "runner", "container"]);
-    jobs.iter()
-        .for_each(|job| table.row([job.job, &job.id, &job.shard, &job.runner, &job.container]));
+    for job in &jobs {
+        table.row([job.job, &job.id, &job.shard, &job.runner, &job.container]);
+    }
     actions::add_summary(&table.markdown())?;
     console::result(json!({ "include": jobs }))
+}
+
+fn new_plan(context: &Context, config: &Config, args: &Args) -> Result<ReleasePlan> {
+    let workspace = context.workspace(config)?;
+    let legs = args.selection.resolve(config, args.publish && !context.rehearse)?;
+    let source = match &args.source {
+        Some(spec) => PlannedSource::of(&source::obtain(config, &workspace, Some(spec), None)?),
+        None => PlannedSource::placeholder(config, None)?,
+    };
+    let mut plan = ReleasePlan::new(config, source, &legs)?;
+    if let (Some(repository), false) = (&args.repo, context.rehearse) {
+        plan = Remaining::in_repository(config, repository, plan, true)?.plan;
+    }
+    for id in args.published.iter().filter(|id| !id.is_empty()) {
+        plan.published.push(config.leg(id)?.id.clone());
+    }
+    plan.share_out(&workspace, config.release.concurrent_jobs);
+    Ok(plan)
 }

@@ -4,10 +4,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
-use crate::build::plan::{self, Conditions, script};
+
 use crate::config::Config;
 use crate::host::console;
-use crate::model::{Invocation, Leg, Tag};
+use crate::model::{AssetSpec, Leg, Tag};
+use crate::plan::{MachineFacts, PlannedLeg, PlannedSource, ReleasePlan, script};
 
 /// Print what would run, for any leg on any machine
 #[derive(clap::Args)]
@@ -28,24 +29,37 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = context.config()?;
-    let tag = args.tag.unwrap_or_else(|| config.project.placeholder_tag());
-    let named: Vec<&Leg> = args.legs.iter().map(|id| config.leg(id)).collect::<Result<_>>()?;
-    let legs = if named.is_empty() { config.legs.iter().collect() } else { named };
+    let mut legs: Vec<&Leg> = args.legs.iter().map(|id| config.leg(id)).collect::<Result<_>>()?;
+    let plan = match context.stored_plan(&config)? {
+        Some(plan) => plan,
+        None => {
+            let source = PlannedSource::placeholder(&config, args.tag)?;
+            ReleasePlan::new(&config, source, &Vec::from_iter(&config.legs))?
+        }
+    };
+    if legs.is_empty() {
+        legs = plan.configured_legs(&config)?;
+    }
     if args.json {
-        let legs: Result<Vec<_>> = legs.iter().map(|leg| to_json(&config, leg, &tag)).collect();
-        return console::result_json(&json!({ "tag": tag, "legs": legs? }));
+        let legs: Result<Vec<_>> =
+            legs.iter().map(|leg| to_json(&config, leg, plan.leg(&leg.id)?)).collect();
+        return console::result_json(&json!({ "tag": plan.tag(), "legs": legs? }));
     }
     let scripts = legs.iter().map(|leg| {
-        let invocation = plan::with_placeholders(&config.presets, leg, &tag)?;
-        Ok(script::render(leg, &tag, &invocation, super::program()))
+        let planned = plan.leg(&leg.id)?;
+        let invocation =
+            MachineFacts::placeholder(leg).complete(&planned.invocation, &config.presets, leg)?;
+        Ok(script::render(leg, planned, &invocation, super::program()))
     });
     console::result(scripts.collect::<Result<Vec<_>>>()?.join("\n\n"))
 }
 
-fn to_json(config: &Config, leg: &Leg, tag: &Tag) -> Result<serde_json::Value> {
-    let invocation = Invocation::new(&config.presets, leg, &Conditions::usual(leg, tag))?;
-    let complete = plan::with_placeholders(&config.presets, leg, tag)?;
-    let profile = |it: &Leg| json!({ "asset": it.asset(tag), "gfx": it.promise.gfx });
+fn to_json(config: &Config, leg: &Leg, planned: &PlannedLeg) -> Result<serde_json::Value> {
+    let machine = MachineFacts::placeholder(leg);
+    let complete = machine.complete(&planned.invocation, &config.presets, leg)?;
+    let mut invocation = machine.with_sdk(&planned.invocation, &config.presets, leg)?;
+    invocation.cache.retain(|_, value| !value.contains(script::COMMIT));
+    let profile = |asset: &AssetSpec| json!({ "asset": asset.name, "gfx": asset.promise.gfx });
     Ok(json!({
         "id": leg.id,
         "os": leg.promise.os,
@@ -54,9 +68,9 @@ fn to_json(config: &Config, leg: &Leg, tag: &Tag) -> Result<serde_json::Value> {
         "required": leg.required,
         "runner": leg.ci.runner,
         "container": leg.ci.container,
-        "asset": leg.asset(tag),
+        "asset": planned.whole_bundle().name,
         "gfx": leg.promise.gfx,
-        "profiles": Vec::from_iter(leg.profiles().iter().map(profile)),
+        "profiles": Vec::from_iter(planned.profiles().iter().map(profile)),
         "floor": leg.promise.floor,
         "toolchain": leg.toolchain.version(),
         "downloads": Vec::from_iter(leg.downloads.iter().map(|download| &download.url)),

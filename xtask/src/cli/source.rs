@@ -1,4 +1,4 @@
-//! `source`: one stamped archive for all legs.
+//! `source`: one stamped archive for all legs, and the release's plan beside it.
 
 use std::path::PathBuf;
 
@@ -8,14 +8,16 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Context;
+use super::leg_selection::LegSelection;
 use super::source_choice::SourceChoice;
 use crate::config::Config;
-use crate::formats::Stamp;
-use crate::github::GitHub;
+use crate::formats::{PLAN_FILE, Stamp};
+
 use crate::host::table::{Table, markdown_text};
 use crate::host::{actions, console, digest, files};
 use crate::model::Repository;
-use crate::release::standing::Standing;
+use crate::plan::{PlannedSource, ReleasePlan};
+use crate::release::remaining::Remaining;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,13 +27,15 @@ Examples:
   sd-xtask source --source ../stable-diffusion.cpp --tag trial-1
   sd-xtask source --repo OWNER/NAME --json";
 
-/// Fetch, patch and stamp one source archive for all legs, and name the tag
+/// Fetch, patch and stamp one source archive for all legs, and plan their release
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     source: SourceChoice,
-    /// Where the archive goes
+    #[command(flatten)]
+    selection: LegSelection,
+    /// Where the archive and sd-plan.json go
     #[arg(long, value_name = "DIR", default_value = "dist")]
     out: PathBuf,
     /// Refuse a base release younger than this [default: the source's `min_age_hours`]
@@ -70,6 +74,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     if let Some(reason) = foreign_schedule(&config, &args) {
         return skip(&args, &reason);
     }
+    let legs = args.selection.for_release(&config)?;
     let workspace = context.workspace(&config)?;
     let step = console::step("Preparing the source");
     let mut source = args.source.obtain(&config, &workspace)?;
@@ -81,15 +86,20 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
     let warnings = source.check_for_release(&config)?;
     warnings.iter().for_each(console::warning);
-    let standing = match args.repo.as_ref().filter(|_| !context.rehearse) {
-        Some(repository) => {
+    let plan = ReleasePlan::new(&config, PlannedSource::of(&source), &legs)?;
+    let Remaining { mut plan, tag_exists, reason_to_skip } = match &args.repo {
+        // A rehearsal is to build its own bundles, even if the tag is public.
+        Some(repository) if !context.rehearse => {
             let may_rename = args.source.tag.is_none();
-            Standing::of(&config, &GitHub::from_env()?, repository, &source.stamp, may_rename)?
+            Remaining::in_repository(&config, repository, plan, may_rename)?
         }
-        None => Standing::unreleased(&source.stamp.tag),
+        _ => Remaining::all_of(plan),
     };
-    source.stamp.tag = standing.tag;
+    source.stamp.tag = plan.tag().clone();
     let path = source.write_archive(&args.out)?;
+    plan.archive = Some(files::name(&path));
+    plan.share_out(&workspace, config.release.concurrent_jobs);
+    files::write_json(&args.out.join(PLAN_FILE), &plan)?;
     drop(step);
     let prepared = Prepared {
         stamp: &source.stamp,
@@ -97,20 +107,21 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         size: path.metadata()?.len(),
         sha256: digest::sha256_file(&path)?,
         path,
-        exists: standing.exists,
-        wanted: standing.reason_to_skip.is_none(),
-        published: &standing.published,
+        exists: tag_exists,
+        wanted: reason_to_skip.is_none(),
+        published: &plan.published,
         warnings: &[&source.warnings[..], &warnings].concat(),
     };
     prepared.set_outputs(args.allow_skip)?;
     actions::add_summary(&prepared.table().markdown())?;
-    standing.reason_to_skip.map_or(Ok(()), |reason| say_skipped(&reason))?;
+    reason_to_skip.map_or(Ok(()), |reason| say_skipped(&reason))?;
     if args.json { console::result_json(&prepared) } else { console::result(prepared.table()) }
 }
 
 /// A copy of a repository has its schedule too, and must not publish by accident.
 fn foreign_schedule(config: &Config, args: &Args) -> Option<String> {
-    let (configured, this) = (config.release.repo.as_ref()?.to_string(), args.repo.as_ref()?);
+    let configured = config.release.repo.as_ref()?.to_string();
+    let this = args.repo.as_ref()?;
     let is_foreign = !configured.eq_ignore_ascii_case(&this.to_string());
     (args.allow_skip && actions::is_event("schedule") && is_foreign).then(|| {
         format!("scheduled releases are for {configured}; to have them in {this}, set `repo` under [release]")

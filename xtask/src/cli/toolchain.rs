@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Context;
 use super::leg_choice::LegChoice;
-use crate::build::toolchain::{self, BuildTools, Extent, Store};
+use crate::build::toolchain::{self, BuildTools, SdkParts, Store};
 use crate::host::{console, files};
 
 /// Install a leg's pinned toolchain, and print its SDK's folder
@@ -26,11 +26,12 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = context.config()?;
     let workspace = context.workspace(&config)?;
-    let (leg, _) = args.choice.resolve(&config)?;
+    let leg = args.choice.resolve(&config)?.leg;
     if args.dry_run {
         let mut downloads = toolchain::downloads(&config, &workspace, &leg)?;
-        downloads
-            .extend(leg.downloads.iter().filter(|_| args.with_downloads).map(|it| it.url.clone()));
+        if args.with_downloads {
+            downloads.extend(leg.downloads.iter().map(|download| download.url.clone()));
+        }
         return console::result(if downloads.is_empty() {
             "nothing to fetch".to_owned()
         } else {
@@ -38,9 +39,9 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         });
     }
     let _step = console::step(format!("Installing the toolchain of {}", leg.id));
-    let BuildTools { cmake, ninja } = BuildTools::provide(&config, &workspace)?;
+    let BuildTools { cmake, ninja, .. } = BuildTools::provide(&config, &workspace)?;
     console::note(format!("{}\n    {}", cmake.display(), ninja.display()));
-    let sdk = toolchain::pinned_sdk(&mut Store::open(&config, &workspace)?, &leg, Extent::Whole)?;
+    let sdk = toolchain::install_sdk(&mut Store::open(&config, &workspace)?, &leg, SdkParts::All)?;
     if args.with_downloads {
         let _lock = files::lock(&workspace.folder_of(&leg.id))?;
         toolchain::Headers::provide(&config, &workspace, &leg, &Vec::from_iter(&leg.downloads))?;

@@ -42,12 +42,12 @@ fn check_unique(earlier: &[Leg], entry: &LegEntry, leg: Leg) -> Result<Leg, Diag
         let problem = format!("two legs have the id `{}`", leg.id);
         return Err(Diagnostic::at(&entry.id, problem, "rename one of them"));
     }
-    let mut assets = Vec::from_iter(earlier.iter().flat_map(Leg::with_profiles));
-    for asset in leg.with_profiles() {
-        let name = asset.name_template();
-        if let Some(other) = assets.iter().find(|it| it.name_template().eq_ignore_ascii_case(&name))
-        {
-            let problem = format!("`{}` and `{}` are both named {name}", other.id, leg.id);
+    let tag = leg.promise.project.placeholder_tag();
+    let mut assets = Vec::from_iter(earlier.iter().flat_map(|other| other.assets(&tag)));
+    for asset in leg.assets(&tag) {
+        let name = &asset.template;
+        if let Some(other) = assets.iter().find(|other| other.template.eq_ignore_ascii_case(name)) {
+            let problem = format!("`{}` and `{}` are both named {name}", other.leg, leg.id);
             let remedy = match asset.promise.profile {
                 Some(_) => "each profile needs its own name, and the leg's `asset` needs {label}",
                 None => "each asset needs its own label",

@@ -1,5 +1,6 @@
 //! Reads `targets.toml` and the presets. A [`Config`] exists only if both are valid.
 
+mod assets;
 pub(crate) mod defaults;
 mod defines;
 mod diagnostic;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use self::assets::asset_name;
 use self::diagnostic::Diagnostic;
 pub use self::gpu_list::check_gfx;
 pub use self::presets::Presets;
@@ -29,7 +31,7 @@ pub use self::settings::{
 use crate::host::usage::suggest;
 use crate::host::{actions, files, logins};
 pub use crate::model::is_on;
-use crate::model::{Arch, Leg, Os, Product, Project};
+use crate::model::{Arch, AssetSpec, Leg, Os, Product, Project, Tag};
 use crate::usage_error;
 
 pub const FILE_NAME: &str = "targets.toml";
@@ -116,14 +118,9 @@ impl Config {
             .ok_or_else(|| usage_error!("no leg is for {} {}; name one", Os::HOST, Arch::HOST))
     }
 
-    /// The source that releases are built from, if that is a git repository.
-    pub(crate) fn release_repository(&self) -> Option<&SourceSettings> {
-        self.sources.get(&self.release.source).filter(|source| source.git.is_some())
-    }
-
-    /// The legs of a whole release, each followed by its profiles.
-    pub(crate) fn release_assets(&self) -> Vec<Leg> {
-        self.release_legs().flat_map(Leg::with_profiles).collect()
+    /// The assets of a whole release.
+    pub fn release_assets(&self, tag: &Tag) -> Vec<AssetSpec> {
+        self.release_legs().flat_map(|leg| leg.assets(tag)).collect()
     }
 
     /// The legs of a whole release.

@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::Recipe;
-use crate::model::{Feature, Product, Project, Promise, Tag};
+use super::{Recipe, UsedDownload};
+use crate::model::{Feature, Product, Project, Promise, Tag, asset};
 use crate::studio::CudaKeys;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -18,6 +18,9 @@ pub struct Manifest {
     pub upstream_tag: Option<String>,
     #[serde(default, deserialize_with = "patches_in_any_shape")]
     pub patches: Vec<String>,
+    /// The optional pins, submodules and patches that the source was prepared without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     #[serde(default)]
     pub source_repo: String,
     #[serde(default)]
@@ -51,7 +54,7 @@ impl Manifest {
     }
 }
 
-/// Schema 1 ends at `sha256`.
+/// The mirror's own manifests have only the keys up to `sha256`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Asset {
     pub name: String,
@@ -77,6 +80,18 @@ pub struct Asset {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub not_checked: Vec<String>,
+    /// The oldest processor that the bundle runs on. For one leg, later processors sort later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_baseline: Option<String>,
+    /// What the bundle goes without, although its leg would have taken it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// What the toolchain was installed from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub downloads: Vec<UsedDownload>,
+    /// The versions of CMake and Ninja.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub build_tools: BTreeMap<String, String>,
     /// The device on which `probe` passed these very bytes.
     pub ran_on: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -94,13 +109,14 @@ pub struct Asset {
 }
 
 impl Asset {
-    /// What takes its place in another release. A label can hold a version, so the leg counts too.
-    pub(crate) fn counterpart_in<'a>(&self, other: &'a Manifest) -> Option<&'a Self> {
-        let same_leg =
-            |it: &&Self| self.leg.is_some() && it.leg == self.leg && it.profile() == self.profile();
+    /// What takes this asset's place in another release. A label can hold a version, so the leg counts too.
+    pub(crate) fn counterpart_in<'a>(&self, manifest: &'a Manifest) -> Option<&'a Self> {
+        let same_leg = |other: &&Self| {
+            self.leg.is_some() && other.leg == self.leg && other.profile() == self.profile()
+        };
         let same_label =
-            |it: &&Self| it.label == self.label && it.is_library() == self.is_library();
-        other.assets.iter().find(same_leg).or_else(|| other.assets.iter().find(same_label))
+            |other: &&Self| other.label == self.label && other.is_library() == self.is_library();
+        manifest.assets.iter().find(same_leg).or_else(|| manifest.assets.iter().find(same_label))
     }
 
     /// `None` for a whole bundle.
@@ -121,17 +137,20 @@ pub struct AbsentLeg {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
     pub reason: String,
-    /// Whether it was built and then failed a check, as opposed to not being built at all.
+    /// Whether the asset was built and then failed a check, as opposed to not being built at all.
     #[serde(default)]
     pub rejected: bool,
-    /// The SHA-256 of each build of it that failed `probe`. Those bytes are never released.
+    /// The SHA-256 of each build that failed `probe`. Those bytes are never released.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_probes: Vec<String>,
+    /// The features that its last released bundle had, which the next bundle must not lose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
 }
 
 impl AbsentLeg {
     pub(crate) fn title(&self) -> String {
-        self.profile.as_ref().map_or(self.leg.clone(), |name| format!("{} ({name})", self.leg))
+        asset::title(&self.leg, self.profile.as_deref())
     }
 
     pub(crate) fn for_users(&self) -> &'static str {

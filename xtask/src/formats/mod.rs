@@ -15,8 +15,8 @@ pub use ggml_audit::formats::*;
 
 pub use self::lock::{Lock, RemoteFile, UsedDownload};
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
-pub use self::receipt::{GateFailure, Receipt};
-pub(crate) use self::timings::{TimedObject, Timings};
+pub use self::receipt::{AssetResult, GateFailure, Receipt};
+pub(crate) use self::timings::Timings;
 
 pub const MANIFEST_FILE: &str = "sd-prebuilt-manifest.json";
 pub const HASHES_FILE: &str = "sd-prebuilt-sha256.json";
@@ -24,6 +24,8 @@ pub const CHECKSUMS_FILE: &str = "SHA256SUMS";
 pub const SBOM_FILE: &str = "sd-prebuilt-sbom.cdx.json";
 /// Uploaded beside the assets.
 pub const METADATA_FILES: &[&str] = &[MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE, SBOM_FILE];
+/// The plan of a release, beside its source archive.
+pub const PLAN_FILE: &str = "sd-plan.json";
 /// The text of the release page.
 pub const NOTES_FILE: &str = "release-notes.md";
 /// The checksums of the assets that this run built, for the attestation. It is not uploaded.

@@ -1,10 +1,31 @@
 //! What a build writes beside an asset, or in its place.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::BundleRecord;
+use crate::host::files;
+
+/// What a leg's job left of one planned asset.
+pub enum AssetResult {
+    Built(Box<Receipt>),
+    FailedGate(GateFailure),
+    NotBuilt,
+}
+
+impl AssetResult {
+    /// Fails for an asset whose receipt cannot be read.
+    pub fn read(asset: &Path) -> Result<Self> {
+        if asset.is_file() {
+            return files::read_json(&Receipt::path_beside(asset)).map(Self::Built);
+        }
+        Ok(files::read_json(&GateFailure::path_beside(asset))
+            .map_or(Self::NotBuilt, Self::FailedGate))
+    }
+}
 
 /// Written beside an asset once it has passed the gate.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -19,6 +40,12 @@ pub struct Receipt {
     /// What the toolchain was installed from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub downloads: Vec<super::UsedDownload>,
+    /// The versions of CMake and Ninja.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub build_tools: BTreeMap<String, String>,
+    /// What the bundle goes without, because the toolchain lacked it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 impl Receipt {

@@ -11,32 +11,43 @@ use crate::host::{Workspace, console, files};
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Timings {
-    /// A hash of the settings and CMake files, any change to which may compile everything again.
-    pub configuration: String,
     /// How many compilers ran at once.
     pub jobs: usize,
-    /// The path and the hash of each file of the source that an object read.
-    pub files: Vec<(String, String)>,
-    pub objects: BTreeMap<String, TimedObject>,
+    objects: BTreeMap<String, TimedObject>,
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct TimedObject {
-    /// Of its last real compile. `None` if it has only ever come from the cache.
-    pub seconds: Option<f64>,
-    /// Positions in `files`.
-    pub reads: Vec<usize>,
+struct TimedObject {
+    /// Of the object's last real compile.
+    seconds: Option<f64>,
 }
 
 impl Timings {
-    /// Beside the leg's compiler cache, which it describes.
+    pub fn new(jobs: usize, seconds_by_object: BTreeMap<String, f64>) -> Self {
+        let timed = |(object, seconds)| (object, TimedObject { seconds: Some(seconds) });
+        Self { jobs, objects: seconds_by_object.into_iter().map(timed).collect() }
+    }
+
+    pub fn seconds_by_object(self) -> BTreeMap<String, f64> {
+        self.objects
+            .into_iter()
+            .filter_map(|(object, timed)| Some((object, timed.seconds?)))
+            .collect()
+    }
+
+    /// Beside the leg's compiler cache, so that the timings are saved with that cache too.
     pub fn path(workspace: &Workspace, leg_id: &str) -> PathBuf {
         workspace.cache.join("ccache").join(format!("{leg_id}.json"))
     }
 
-    pub fn read(workspace: &Workspace, leg_id: &str) -> Option<Self> {
-        let path = Some(Self::path(workspace, leg_id)).filter(|path| path.exists())?;
-        let ignore = |error: &_| console::note(format!("the last timings are ignored: {error:#}"));
-        files::read_json(&path).inspect_err(ignore).ok()
+    pub fn read(workspace: &Workspace, leg_id: &str) -> Self {
+        let path = Self::path(workspace, leg_id);
+        if !path.exists() {
+            return Self::default();
+        }
+        files::read_json(&path).unwrap_or_else(|error| {
+            console::note(format!("the last timings are ignored: {error:#}"));
+            Self::default()
+        })
     }
 }

@@ -4,7 +4,7 @@
 //! callers wrap them in [`GitHub::retry`] together with a look at what an earlier try achieved.
 
 mod artifacts;
-mod caches;
+
 mod failure;
 mod pull_requests;
 mod releases;

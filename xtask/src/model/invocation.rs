@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 /// CMake cache variables by name.
 pub type Cache = BTreeMap<String, String>;
 
 /// How CMake is configured for one leg.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Invocation {
     pub cache: Cache,
     pub environment: BTreeMap<String, String>,

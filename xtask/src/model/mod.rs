@@ -1,7 +1,7 @@
 //! The vocabulary that every step shares: a leg, and what its bundle promises. Plain data.
 
+pub mod asset;
 mod invocation;
-mod profile;
 mod signer;
 
 use std::collections::BTreeMap;
@@ -11,6 +11,7 @@ pub use ggml_audit::model::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::asset::AssetSpec;
 pub use self::invocation::{Cache, Invocation, is_on};
 pub use self::signer::Signer;
 
@@ -43,48 +44,13 @@ pub struct Leg {
     pub ci: Ci,
 }
 
-impl Leg {
-    /// The bundle's one top folder.
-    pub fn stem(&self, tag: &Tag) -> String {
-        self.promise.project.fill(&self.name_template(), tag)
-    }
-
-    pub fn asset(&self, tag: &Tag) -> String {
-        let Promise { project, product, os, profile, .. } = &self.promise;
-        // A Studio that picks by name would take any zip with `linux` in it for the whole bundle.
-        let format = match (profile, os) {
-            (Some(_), Os::Linux) => ArchiveFormat::TarGz,
-            _ => project.archive.get(os).copied().unwrap_or_default(),
-        };
-        let extension = match format {
-            // Studio could install any `.zip` as the programs, so a library has another extension.
-            ArchiveFormat::Zip if project.studio && *product == Product::Library => "sdlib",
-            format => format.extension(),
-        };
-        format!("{}.{extension}", self.stem(tag))
-    }
-
-    /// The asset's name without its extension, with placeholders for the tag and its parts.
-    pub(crate) fn name_template(&self) -> String {
-        let template = match self.promise.product {
-            Product::Programs => &self.promise.project.asset,
-            Product::Library => &self.promise.project.library_asset,
-        };
-        match self.promise.profile {
-            // On Windows, Studio picks only names with `bin-win`.
-            Some(_) => template.replace("-bin-", "-").replace("{label}", &self.label),
-            None => template.replace("{label}", &self.label),
-        }
-    }
-}
-
 /// Where and how the leg is built in GitHub Actions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Ci {
     pub runner: String,
     pub container: Option<String>,
     pub timeout_minutes: u32,
-    /// Compile jobs that precede the finishing job. 1 means a single job does everything.
+    /// The most jobs that share the compiling, until timings decide that. 1 never shards.
     pub shards: u32,
     pub pull_request: bool,
     /// A runner with the GPU, on which `probe` runs.

@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::matrix;
 use super::workflow::{self, Interface, WorkflowReport};
-use crate::build::plan::Conditions;
+
 use crate::build::source;
 use crate::build::toolchain::lock;
 use crate::config::Config;
 use crate::host::usage::suggest;
-use crate::model::{Invocation, Leg, Tag};
+use crate::model::{Leg, Tag};
+use crate::plan::{PlannedSource, ReleasePlan};
 use crate::studio;
 
 /// `cli` is this tool's command line, against which the workflows are checked.
@@ -17,24 +18,26 @@ pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<Work
     let outputs = [
         ("matrix", matrix::OUTPUTS),
         ("source", source::OUTPUTS),
+        ("build-leg", &[matrix::FAN_OUT_OUTPUT]),
         ("assemble", super::assemble::OUTPUTS),
     ];
     let mut verdict = workflow::check(config, &Interface::new(cli, &outputs))?;
-    verdict.faults.extend(overlay_faults(config, tag));
+    verdict.faults.extend(overlay_faults(config));
     verdict.faults.extend(source_faults(config));
     verdict.faults.extend(lock::faults(config)?);
     verdict.faults.extend(config.unused_entries.iter().cloned());
 
     let legs: Vec<&Leg> = config.release_legs().collect();
     if config.project.studio {
-        verdict.faults.extend(studio::naming_faults(&legs, tag));
-        verdict.faults.extend(studio::split_legs(&legs, tag));
+        let assets = config.release_assets(tag);
+        verdict.faults.extend(studio::naming_faults(&assets));
+        verdict.faults.extend(studio::split_legs(&assets));
         verdict.warnings.extend(studio::missing_fallbacks(&legs));
     }
     verdict.warnings.extend(config.legs.iter().flat_map(idle_profiles));
-    let shards = matrix::jobs(&legs).iter().filter(|job| job.job == "compile").count();
+    let shards: u32 = legs.iter().map(|leg| leg.ci.shards).filter(|&count| count > 1).sum();
     let allowed = config.release.concurrent_jobs;
-    if shards > allowed as usize {
+    if shards > allowed {
         verdict.warnings.push(format!(
             "{shards} shards exceed the {allowed} concurrent jobs, so some will queue"
         ));
@@ -56,11 +59,13 @@ fn idle_profiles(leg: &Leg) -> impl Iterator<Item = String> {
     })
 }
 
-/// The presets that a build uses only for an older source must exist too.
-fn overlay_faults(config: &Config, tag: &Tag) -> Vec<String> {
+/// The presets that a build uses only for a source without plugins must exist too.
+fn overlay_faults(config: &Config) -> Vec<String> {
+    // `source_faults` reports why a source has no settings.
+    let Ok(source) = PlannedSource::placeholder(config, None) else { return Vec::new() };
     let faults = config.legs.iter().filter_map(|leg| {
-        let old_source = Conditions { source_has_plugins: false, ..Conditions::usual(leg, tag) };
-        let error = Invocation::new(&config.presets, leg, &old_source).err()?;
+        let linked = Leg { linked: true, ..leg.clone() };
+        let error = ReleasePlan::new(config, source.clone(), &[&linked]).err()?;
         Some(format!("`{}`: {error}", leg.id))
     });
     faults.collect()

@@ -1,5 +1,6 @@
-//! The jobs of a workflow run.
+//! The jobs of a workflow run, as a view of the release's plan.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -9,11 +10,14 @@ use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::host::usage::suggest;
-use crate::model::Leg;
+use crate::model::{Ci, Leg};
+use crate::plan::ReleasePlan;
 use crate::usage_error;
 
 /// The step outputs of `matrix`: one matrix per kind of job, or nothing where it has no rows.
 pub const OUTPUTS: &[&str] = &["compile", "build", "probe", "tool"];
+/// The step output of `build-leg --fan-out`: the matrix of the shards that are to start.
+pub const FAN_OUT_OUTPUT: &str = "compile";
 /// The kinds of job that belong to one leg.
 const OF_A_LEG: [&str; 3] = ["compile", "build", "probe"];
 
@@ -54,7 +58,9 @@ struct LegRow<'a> {
 /// The value of the step output `kind`.
 pub(crate) fn output(jobs: &[Job], kind: &str) -> String {
     let of = |kind: &str, id: Option<&str>| {
-        Vec::from_iter(jobs.iter().filter(|it| it.job == kind && id.is_none_or(|id| it.id == id)))
+        Vec::from_iter(
+            jobs.iter().filter(|row| row.job == kind && id.is_none_or(|id| row.id == id)),
+        )
     };
     if kind == "tool" {
         return as_matrix(&shared_systems(jobs));
@@ -81,59 +87,57 @@ fn shared_systems(jobs: &[Job]) -> Vec<Value> {
         .collect()
 }
 
-/// `+` is in no id or version, so no leg's key is a prefix of another's.
-pub(super) fn cache_key(leg: &Leg) -> String {
-    format!("ccache+{}+{}+", leg.id, leg.toolchain.version().unwrap_or("system"))
-}
-
 /// Actions fails on an empty matrix, so a workflow skips the job on an empty text.
 fn as_matrix(rows: &[impl Serialize]) -> String {
     if rows.is_empty() { String::new() } else { json!({ "include": rows }).to_string() }
 }
 
-/// Sharded legs first get their compile jobs; every leg then gets one job that finishes it.
-pub fn jobs(legs: &[&Leg]) -> Vec<Job> {
+/// The jobs of the legs that are not public yet, in the order in which they should get a runner:
+/// first the legs without shards, and then the longest shards, so that only short jobs queue.
+pub fn jobs(config: &Config, plan: &ReleasePlan) -> Result<Vec<Job>> {
+    let mut legs = Vec::from_iter(plan.legs.iter().filter(|leg| !plan.published.contains(&leg.id)));
+    legs.sort_by_key(|leg| (leg.shards.count > 1, Reverse(leg.shards.cold_wait() as u64)));
     let mut jobs = Vec::new();
-    for leg in legs {
-        let shards = leg.ci.shards;
-        let build = Job {
-            job: "build",
-            id: leg.id.clone(),
-            runner: leg.ci.runner.clone(),
-            container: leg.ci.container.clone().unwrap_or_default(),
-            timeout_minutes: leg.ci.timeout_minutes,
-            required: leg.required,
-            shard: String::new(),
-            sharded: shards > 1,
-            cache_key: cache_key(leg),
-            free_disk: leg.promise.backend.compiles_per_gpu(),
-            ..Job::default()
-        };
-        if build.sharded {
-            let share = |index| format!("{index}of{shards}");
-            jobs.extend((1..=shards).map(|index| Job {
-                job: "compile",
-                shard: share(index),
-                ..build.clone()
-            }));
-        }
-        jobs.push(Job {
-            signs: leg.signer.is_some(),
-            environment: leg
-                .signer
-                .as_ref()
-                .and_then(|it| it.environment.clone())
-                .unwrap_or_default(),
-            ..build.clone()
-        });
-        jobs.extend(leg.ci.probe_runner.clone().map(|runner| Job {
-            job: "probe",
-            runner,
-            container: String::new(),
-            timeout_minutes: PROBE_TIMEOUT_MINUTES,
-            ..build
-        }));
+    for planned in legs {
+        jobs.extend(jobs_of(config.leg(&planned.id)?, &planned.ci, planned.shards.count));
     }
+    Ok(jobs)
+}
+
+/// The leg's shards, the job that builds the leg, and its probe.
+pub fn jobs_of(leg: &Leg, ci: &Ci, shards: u32) -> Vec<Job> {
+    let build = Job {
+        job: "build",
+        id: leg.id.clone(),
+        runner: ci.runner.clone(),
+        container: ci.container.clone().unwrap_or_default(),
+        timeout_minutes: ci.timeout_minutes,
+        required: leg.required,
+        sharded: shards > 1,
+        // `+` is in no id or version, so no leg's key is a prefix of another's.
+        cache_key: format!("ccache+{}+{}+", leg.id, leg.toolchain.version().unwrap_or("system")),
+        free_disk: leg.promise.backend.compiles_per_gpu(),
+        ..Job::default()
+    };
+    let mut jobs = Vec::new();
+    if build.sharded {
+        let shard =
+            |index| Job { job: "compile", shard: format!("{index}of{shards}"), ..build.clone() };
+        jobs.extend((1..=shards).map(shard));
+    }
+    let environment = leg.signer.as_ref().and_then(|signer| signer.environment.clone());
+    jobs.push(Job {
+        signs: leg.signer.is_some(),
+        environment: environment.unwrap_or_default(),
+        ..build.clone()
+    });
+    jobs.extend(ci.probe_runner.clone().map(|runner| Job {
+        job: "probe",
+        runner,
+        container: String::new(),
+        timeout_minutes: PROBE_TIMEOUT_MINUTES,
+        ..build
+    }));
     jobs
 }
 

@@ -4,7 +4,7 @@ use crate::backend::Fit;
 use crate::build::source::github_server;
 use crate::config::Config;
 use crate::formats::Manifest;
-use crate::model::{Arch, Backend, Card, Leg, Product, Promise};
+use crate::model::{Arch, AssetSpec, Backend, Card, Product, Promise};
 
 /// An asset, be it published or only planned.
 pub struct Offer {
@@ -45,14 +45,14 @@ pub fn answers<'a>(offers: &'a [Offer], card: &Card, arch: Option<Arch>) -> Vec<
 
 pub fn planned(config: &Config) -> Vec<Offer> {
     let tag = config.project.placeholder_tag();
-    let offer = |leg: Leg| Offer {
-        name: leg.asset(&tag).replace(tag.as_str(), "<tag>"),
-        promise: leg.promise,
-        leg: Some(leg.id),
+    let offer = |asset: AssetSpec| Offer {
+        name: asset.name.replace(tag.as_str(), "<tag>"),
+        promise: asset.promise,
+        leg: Some(asset.leg),
         size: None,
         link: None,
     };
-    config.release_assets().into_iter().map(offer).collect()
+    config.release_assets(&tag).into_iter().map(offer).collect()
 }
 
 /// Leaves out the assets of which the manifest does not say what they run on.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Fit;
-use crate::model::{Arch, Backend, GPUS, Gfx, Leg, Os, Product, processor_of};
+use crate::model::{Arch, AssetSpec, Backend, GPUS, Gfx, Os, Product, processor_of};
 
 /// What Studio calls the bundle that it takes for an unknown GPU.
 pub const WHOLE_CLASS: &str = "portable";
@@ -30,13 +30,17 @@ pub struct CudaKeys {
 
 impl CudaKeys {
     /// `None` for an asset that Studio does not choose in this way.
-    pub(crate) fn of(leg: &Leg) -> Option<Self> {
-        let promise = &leg.promise;
+    pub(crate) fn of(asset: &AssetSpec) -> Option<Self> {
+        let promise = &asset.promise;
         let is_wanted = promise.project.studio
             && (promise.backend, promise.product) == (Backend::Cuda, Product::Programs);
-        let (toolkit, code) = leg.toolchain.version().zip(promise.code()).filter(|_| is_wanted)?;
+        if !is_wanted {
+            return None;
+        }
+        let toolkit = asset.toolchain.as_ref()?;
+        let code = promise.code()?;
         let runtime_line = format!("cuda{}", toolkit.split('.').next()?);
-        let class = promise.profile.as_ref().map_or(WHOLE_CLASS, |profile| &profile.name);
+        let class = asset.profile().unwrap_or(WHOLE_CLASS);
         let is_supported = |target: &&str| {
             processor_of(target).is_none_or(|arch| arch == promise.arch)
                 && target.parse().is_ok_and(|gfx| {

@@ -3,6 +3,7 @@
 //! They apply only while the project has `studio = true`.
 
 mod cuda_keys;
+mod names;
 mod picker;
 mod release;
 
@@ -11,9 +12,10 @@ use std::fmt;
 pub(crate) use ggml_audit::studio::*;
 
 pub(crate) use self::cuda_keys::{CudaKeys, WHOLE_CLASS};
+pub(crate) use self::names::{extension, template};
 pub use self::picker::{Host, Picker};
 pub(crate) use self::release::*;
-use crate::model::{Leg, Tag};
+use crate::model::AssetSpec;
 
 /// A host that would be handed another leg's asset, or could never reach its own.
 pub struct WrongPick {
@@ -32,20 +34,20 @@ impl fmt::Display for WrongPick {
     }
 }
 
-/// Replays both pickers, for every host, on a release made of exactly these legs and their profiles.
-pub fn replay(legs: &[&Leg], tag: &Tag) -> Vec<WrongPick> {
-    let names: Vec<String> = legs.iter().flat_map(|leg| leg.asset_names(tag)).collect();
+/// Replays both pickers, for every host, on a release of exactly these assets.
+pub fn replay(assets: &[&AssetSpec]) -> Vec<WrongPick> {
+    let names = Vec::from_iter(assets.iter().map(|asset| asset.name.clone()));
     let mut wrong = Vec::new();
     for picker in Picker::ALL {
         for host in Host::all() {
             let picked = picker.pick(&host, &names);
-            let suitable = suitable_legs(picker, &host, legs);
+            let suitable = suitable_assets(picker, &host, assets);
             let is_right = match picked {
-                Some(picked) => suitable.iter().any(|leg| leg.asset(tag) == picked),
+                Some(picked) => suitable.iter().any(|asset| asset.name == picked),
                 None => suitable.is_empty(),
             };
             if !is_right {
-                let intended = suitable.first().map(|leg| leg.asset(tag));
+                let intended = suitable.first().map(|asset| asset.name.clone());
                 wrong.push(WrongPick { picker, host, picked: picked.map(str::to_owned), intended });
             }
         }
@@ -54,39 +56,51 @@ pub fn replay(legs: &[&Leg], tag: &Tag) -> Vec<WrongPick> {
 }
 
 /// Replays every release that could go out, whichever optional legs fail. Each fault comes
-/// once, with a set of absent legs that causes it.
-pub fn replay_with_absences<'a>(legs: &[&'a Leg], tag: &Tag) -> Vec<(WrongPick, Vec<&'a Leg>)> {
-    let mut faults: Vec<(WrongPick, Vec<&Leg>)> = Vec::new();
-    let mut record = |wrong: WrongPick, absent: &[&'a Leg]| {
-        if !faults.iter().any(|(known, _)| known.picker == wrong.picker && known.host == wrong.host)
-        {
-            faults.push((wrong, absent.to_vec()));
-        }
+/// once, with a set of absent assets that causes it.
+pub fn replay_with_absences(assets: &[AssetSpec]) -> Vec<(WrongPick, Vec<&AssetSpec>)> {
+    let whole_bundles = || assets.iter().filter(|asset| asset.profile().is_none());
+    let legs = |required: bool| {
+        let chosen = whole_bundles().filter(|asset| asset.required == required);
+        Vec::from_iter(chosen.map(|asset| &asset.leg))
     };
-    replay(legs, tag).into_iter().for_each(|wrong| record(wrong, &[]));
+    let required = legs(true);
+    let optional = legs(false);
     // A picker ranks names one by one, so a wrong pick shows with the picked leg and at most one
     // rival beside the required ones. That covers all subsets without trying each.
-    let optional: Vec<&Leg> = legs.iter().copied().filter(|leg| !leg.required).collect();
-    let mut kept_sets: Vec<Vec<&str>> = Vec::new();
-    for (index, first) in optional.iter().enumerate() {
-        kept_sets.extend(optional[index..].iter().map(|second| vec![&*first.id, &*second.id]));
+    let mut kept_sets = vec![optional.clone()];
+    for (index, &first) in optional.iter().enumerate() {
+        kept_sets.extend(optional[index..].iter().map(|&second| vec![first, second]));
     }
     kept_sets.push(Vec::new());
+    let mut faults: Vec<(WrongPick, Vec<&AssetSpec>)> = Vec::new();
     for kept in kept_sets {
-        let (present, absent): (Vec<&Leg>, Vec<&Leg>) =
-            legs.iter().partition(|leg| leg.required || kept.contains(&&*leg.id));
-        replay(&present, tag).into_iter().for_each(|wrong| record(wrong, &absent));
+        let is_present =
+            |asset: &&AssetSpec| required.contains(&&asset.leg) || kept.contains(&&asset.leg);
+        for wrong in replay(&Vec::from_iter(assets.iter().filter(is_present))) {
+            if !faults
+                .iter()
+                .any(|(known, _)| known.picker == wrong.picker && known.host == wrong.host)
+            {
+                faults.push((wrong, whole_bundles().filter(|asset| !is_present(asset)).collect()));
+            }
+        }
     }
     faults
 }
 
-/// The legs that serve `host` equally well.
-fn suitable_legs<'a>(picker: Picker, host: &Host, legs: &[&'a Leg]) -> Vec<&'a Leg> {
-    let all: Vec<&Leg> =
-        legs.iter().copied().filter(|leg| host.is_served_by(&leg.promise)).collect();
+/// The assets that serve `host` equally well.
+fn suitable_assets<'a>(
+    picker: Picker,
+    host: &Host,
+    assets: &[&'a AssetSpec],
+) -> Vec<&'a AssetSpec> {
+    let mut all = assets.to_vec();
+    all.retain(|asset| host.is_served_by(&asset.promise));
     let Some(major) = picker.cuda_major(host) else { return all };
     let start = format!("{major}.");
-    let has_major = |leg: &&Leg| leg.toolchain.version().is_some_and(|it| it.starts_with(&start));
-    let exact: Vec<&Leg> = all.iter().copied().filter(has_major).collect();
+    let mut exact = all.clone();
+    exact.retain(|asset| {
+        asset.toolchain.as_ref().is_some_and(|version| version.starts_with(&start))
+    });
     if exact.is_empty() && picker.accepts_any_cuda(host) { all } else { exact }
 }

@@ -4,6 +4,12 @@
 # matches the second waits until some leg has uploaded its bundle.
 set -uo pipefail
 echo "$*${SIGNING_KEY:+ [has the key]}" >>"$STORE/artifacts/$GITHUB_RUN_ID.calls"
+# A Windows leg cannot be released from this machine, so its first job only pretends to fan out.
+if [[ $* == "build-leg ${FANS_OUT:-} "*--fan-out* ]]; then
+  mkdir objects && touch objects/sd-missing.json
+  "$TOOL" matrix >/dev/null
+  exit
+fi
 if [[ -n ${KILL:-} && $* =~ $KILL ]]; then
   kill -KILL $$
 fi

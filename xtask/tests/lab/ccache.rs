@@ -51,7 +51,11 @@ fn the_pinned_one_replaces_one_that_is_too_old_and_is_fetched_once() {
 #[test]
 fn a_local_build_downloads_none() {
     let scene = Scene::new();
-    scene.build(&[]).exits(0).says("without a compiler cache").says("4.5, which is too old");
+    scene
+        .build(&[])
+        .exits(0)
+        .says("every run compiles everything; put ccache")
+        .says("4.5, which is too old");
     assert!(scene.github.site().requests.is_empty());
 }
 

@@ -9,7 +9,9 @@ mod harness;
 #[path = "../it/pack/mod.rs"]
 mod pack;
 
+mod cache_key;
 mod ccache;
+mod chaos;
 mod cuda;
 mod gate;
 mod probe;

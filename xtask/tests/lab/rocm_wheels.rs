@@ -84,7 +84,7 @@ fn sha256_pins_the_core_wheel() {
 }
 
 #[test]
-fn a_release_warns_of_wheels_that_nobody_vouched_for_until_they_are_locked() {
+fn a_release_refuses_wheels_that_nobody_vouched_for_until_they_are_locked() {
     let therock = TheRock::serve(Os::Linux);
     let (bench, sha256) = (&therock.bench, digest::sha256(&therock.mirror.site().files[CORE]));
     bench.keep_legs(&[LEG]);
@@ -94,16 +94,19 @@ fn a_release_warns_of_wheels_that_nobody_vouched_for_until_they_are_locked() {
         assert!(downloads.iter().any(|it| it.file.url.ends_with(CORE) && it.file.sha256 == sha256));
         Vec::from_iter(downloads.into_iter().map(|it| it.vouched_by.unwrap_or_default()))
     };
-    therock.build().exits(0).never_says("nobody vouched");
-    therock
-        .build_with(&[LEG, "--release"])
-        .exits(0)
-        .says("nobody vouched for the SHA-256 of rocm-7");
+    let unvouched = "nobody vouched for the SHA-256 of rocm-7";
+    therock.build_with(&[LEG, "--release"]).exits(2).says(unvouched).never_says("installing rocm");
+    therock.build().exits(0).says(&format!("local only: {unvouched}"));
+    bench.run(&["assemble", "dist"]).exits(1).says(unvouched);
+    // The wheels are in the cache now, and still nobody vouches for them.
+    therock.build_with(&[LEG, "--release"]).exits(2).says(unvouched).never_says("Compiling");
     assert_eq!(vouchers(), ["", "vendor", "", "", "", "", ""]);
 
     bench.run(&["lock"]).exits(0);
     therock.build_with(&[LEG, "--release"]).exits(0).never_says("nobody vouched");
     assert_eq!(vouchers(), ["targets.lock"; 7]);
+    bench.run(&["assemble", "dist"]).exits(0);
+    assert!(bench.read("dist/sd-prebuilt-manifest.json").contains(&sha256));
 }
 
 #[test]

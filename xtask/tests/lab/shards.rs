@@ -109,3 +109,41 @@ fn a_release_job_keeps_only_the_objects_that_it_used() {
     assert!(entries().len() == first.len() && entries() != first);
     release().says("8 of 8 hits");
 }
+
+#[test]
+fn a_leg_fans_out_only_for_the_work_that_its_cache_really_lacks() {
+    let project = Project::with_source();
+    project.add_to_leg("linux-x64-cpu", "shards = 7");
+    project.use_shims(r#"exec $real $(cat "$(dirname "$0")/flags") "$@""#);
+    project.write("shim/flags", "");
+    let first_job = || {
+        // Both programs have this object, and a third shard would not end sooner.
+        let slow = |program| {
+            (format!("CMakeFiles/{program}.dir/examples/main.cpp.o"), json!({ "seconds": 3000 }))
+        };
+        let objects = Value::from_iter(["sd-cli", "sd-server"].map(slow));
+        project.write(
+            "first/cache/ccache/linux-x64-cpu.json",
+            json!({ "jobs": 1, "objects": objects }).to_string(),
+        );
+        in_folder(&project, "first", &["--jobs", "1", "--fan-out", "objects"])
+    };
+    first_job().says("lacks 8 of 8 objects").says("is left to 3 shards");
+    assert!(project.assets().is_empty());
+    in_folder(&project, "first", &[]);
+    first_job().says("lacks 0 of 8").says("8 of 8 hits");
+    project.append("source/ggml/base.c", "int quick_to_compile;");
+    first_job().says("lacks 2 of 8").says("6 of 8 hits");
+
+    // The shards compile only what is missing, and the finishing job has the rest in its cache.
+    project.append("source/examples/main.cpp", "int slow_to_compile;");
+    first_job().says("lacks 2 of 8").says("is left to 2 shards");
+    for shard in ["1of2", "2of2"] {
+        in_folder(&project, shard, &["--shard", shard, "--objects", "objects"]).says("0 of 1 hits");
+    }
+    in_folder(&project, "first", &["--objects", "objects"]).says("8 of 8 hits");
+
+    // Nothing in the source or the configuration shows that the runner's compiler has changed.
+    project.write("shim/flags", "-DUPDATED");
+    first_job().says("lacks 8 of 8").says("is left to 3 shards");
+}

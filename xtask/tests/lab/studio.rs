@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use xtask::config::Config;
 use xtask::host::{files, pip, unpack};
-use xtask::model::{Arch, Backend, Leg, Os, Tag};
+use xtask::model::{Arch, Backend, Os, Tag};
 use xtask::studio::{self, Host, Picker};
 
 use crate::fake_github::FakeGitHub;
@@ -68,12 +68,9 @@ fn question(host: &Host, names: &[String]) -> Value {
 #[test]
 fn both_versions_pick_as_the_model_does_whichever_legs_are_absent() {
     let config = Config::load(&repository().join("targets.toml")).unwrap();
-    let (legs, tag): (Vec<&Leg>, _) = (config.release_legs().collect(), Tag::placeholder());
-    assert!(studio::replay_with_absences(&legs, &tag).is_empty());
-    let mut ours: Vec<String> = legs.iter().map(|leg| leg.asset(&tag)).collect();
-    let plan = Project::shipped().run(&["plan", "--json"]).exits(0).json();
-    let profiles = plan["legs"].as_array().unwrap().iter().flat_map(|it| it["profiles"].as_array());
-    ours.extend(profiles.flatten().map(|it| it["asset"].as_str().unwrap().to_owned()));
+    let assets = config.release_assets(&Tag::placeholder());
+    assert!(studio::replay_with_absences(&assets).is_empty());
+    let ours = Vec::from_iter(assets.into_iter().map(|asset| asset.name));
     assert_eq!(ours.len(), 14 + 18);
     let strangers = [
         "cudart-sd-bin-win-cu12-x64.zip",

@@ -1,20 +1,15 @@
 //! How much of a build came from the compiler cache.
 
-use std::collections::BTreeSet;
-use std::fmt;
 use std::path::Path;
-
-use anyhow::Result;
+use std::{fmt, fs};
 
 use crate::host::{console, files};
-
-/// In the leg's folder. ccache logs each call there as "# <source>" and then its counters.
-pub const LOG: &str = "ccache.log";
+use crate::plan::CCACHE_LOG;
 
 /// Below this share of hits, in percent, more is missing than the odd object that cannot be cached.
 const ENOUGH_FROM_SHARDS: usize = 90;
 
-/// For a job that finishes from shards. It compiles what they did not, and would pass in silence.
+/// A job that finishes from shards compiles whatever the shards did not, and would pass in silence.
 pub fn warn_of_lost_shards(rate: Option<HitRate>) {
     let found = match rate {
         Some(HitRate { hits, calls }) if hits * 100 >= calls * ENOUGH_FROM_SHARDS => return,
@@ -27,35 +22,43 @@ pub fn warn_of_lost_shards(rate: Option<HitRate>) {
     ));
 }
 
-/// `None` if ccache was never called.
-pub fn hit_rate(leg_folder: &Path) -> Result<Option<HitRate>> {
-    let calls = calls(leg_folder)?;
-    let hits = calls.iter().filter(|(_, is_hit)| *is_hit).count();
-    Ok((!calls.is_empty()).then_some(HitRate { hits, calls: calls.len() }))
+/// What ccache logged of one build.
+pub struct Calls(Vec<Call>);
+
+struct Call {
+    /// Without its folder, which ccache may have rewritten.
+    source_name: String,
+    is_hit: bool,
 }
 
-/// The names of the source files that were never really compiled.
-pub fn files_that_hit(leg_folder: &Path) -> Result<BTreeSet<String>> {
-    let calls = calls(leg_folder)?;
-    let named = |hit: bool| calls.iter().filter(move |it| it.1 == hit).map(|it| it.0.clone());
-    Ok(&BTreeSet::from_iter(named(true)) - &BTreeSet::from_iter(named(false)))
-}
-
-/// The name of each call's source file, and whether the cache had its object.
-fn calls(leg_folder: &Path) -> Result<Vec<(String, bool)>> {
-    let path = leg_folder.join(LOG);
-    let log = if path.exists() { files::read_text(&path)? } else { String::new() };
-    let mut calls: Vec<(String, bool)> = Vec::new();
-    for line in log.lines() {
-        match (line.strip_prefix('#'), calls.last_mut()) {
-            (Some(source), _) => calls.push((files::name(Path::new(source.trim())), false)),
-            (None, Some((_, is_hit))) => {
-                *is_hit |= matches!(line, "direct_cache_hit" | "preprocessed_cache_hit");
+impl Calls {
+    pub fn read(leg_folder: &Path) -> Self {
+        // Without ccache there is no log, and these are only statistics.
+        let log = fs::read(leg_folder.join(CCACHE_LOG)).unwrap_or_default();
+        let mut calls: Vec<Call> = Vec::new();
+        for line in String::from_utf8_lossy(&log).lines() {
+            if let Some(source) = line.strip_prefix('#') {
+                let source_name = files::name(Path::new(source.trim()));
+                calls.push(Call { source_name, is_hit: false });
+            } else if let Some(call) = calls.last_mut() {
+                call.is_hit |= matches!(line, "direct_cache_hit" | "preprocessed_cache_hit");
             }
-            (None, None) => {}
         }
+        Self(calls)
     }
-    Ok(calls)
+
+    /// `None` if ccache was never called.
+    pub fn hit_rate(&self) -> Option<HitRate> {
+        let hits = self.0.iter().filter(|call| call.is_hit).count();
+        (!self.0.is_empty()).then_some(HitRate { hits, calls: self.0.len() })
+    }
+
+    /// Whether every compile of a file of this name came from the cache.
+    pub fn always_hit(&self, source: &Path) -> bool {
+        let name = files::name(source);
+        let mut calls = self.0.iter().filter(|call| call.source_name == name).peekable();
+        calls.peek().is_some() && calls.all(|call| call.is_hit)
+    }
 }
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]

@@ -1,59 +1,64 @@
-//! The compiler cache: the machine's if it is new enough, or else a pinned copy.
+//! The compiler cache: the machine's if it is new enough, or else the version in `[tools]`.
 
+pub mod blind_spots;
+pub(super) mod compiler_id;
 mod hits;
 mod release;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use xshell::{Shell, cmd};
 
-pub use self::hits::{HitRate, LOG, files_that_hit, hit_rate, warn_of_lost_shards};
+pub use self::hits::{Calls, HitRate, warn_of_lost_shards};
 pub(crate) use self::release::Release;
-use super::toolchain::Store;
+use super::toolchain::{Store, version_of};
 use super::{Build, BuildRequest, paths};
 use crate::host::{actions, console, process};
 use crate::model::{Arch, Invocation, Os, Version};
 use crate::usage_error;
 
-/// Before 4.7 it never hits for nvcc. On Windows only the pinned line is trusted with MSVC.
+/// Before 4.7, ccache never hits for nvcc. With MSVC, only the line that we install is trusted.
 const OLDEST: [u32; 2] = if cfg!(windows) { [4, 13] } else { [4, 7] };
 
-/// `None` if the build goes on without one. Only a shard cannot, since that is all that it fills.
+/// `None` if the build goes on without ccache. A shard cannot, since its only result is the cache.
 pub(super) fn provide(request: &BuildRequest<'_>, store: &mut Store) -> Result<Option<PathBuf>> {
     let mut reason = match on_path() {
         Ok(program) => return Ok(Some(program)),
         Err(error) => format!("{error:#}"),
     };
     // A shard has `objects` too.
-    let is_wanted = request.for_release || request.objects.is_some();
+    let is_wanted = request.for_release || request.objects.is_some() || request.fan_out.is_some();
     let release = Release::new(request.config, Os::HOST, Arch::HOST);
     if is_wanted || store.has(&release) {
         match release.install(store).and_then(usable) {
             Ok(program) => return Ok(Some(program)),
             Err(error) if process::was_interrupted() => return Err(error),
             Err(error) => {
-                reason += &format!(", and the pinned one could not be installed: {error:#}")
+                reason += &format!(", and the one in [tools] could not be installed: {error:#}")
             }
         }
     }
-    let remedy = format!("put ccache {} or later on PATH", Version::new(&OLDEST));
+    let oldest = Version::new(&OLDEST);
+    let remedy = format!("put ccache {oldest} or later on PATH, from your package manager");
     if request.shard.is_some() {
         return Err(usage_error!("--shard needs ccache, but {reason}; {remedy}"));
     }
     let tell = if is_wanted { console::warning } else { console::note };
-    tell(format!("building without a compiler cache, because {reason}; {remedy}"));
+    tell(format!(
+        "building without a compiler cache, because {reason}, so every run compiles everything; {remedy}"
+    ));
     Ok(None)
 }
 
-/// A release job saves its cache for the next night. Without the objects of earlier nights, it
-/// takes less of GitHub's 10 GB.
+/// A release job saves its cache for the next night. Without the objects of earlier nights, the
+/// cache takes less of GitHub's 10 GB.
 pub(super) fn keep_only_what_was_used(build: &Build<'_>, invocation: &Invocation, since: Instant) {
-    let is_saved =
-        actions::is_running() && build.request.for_release && build.request.shard.is_none();
-    let Some(program) = build.ccache.as_ref().filter(|_| is_saved) else { return };
+    let Some(program) = &build.ccache else { return };
+    if !actions::is_running() || !build.request.for_release {
+        return;
+    }
     let mut command = build.tools.environment.apply(Command::new(program));
     command.envs(&invocation.environment);
     // File times can be coarse.
@@ -69,18 +74,12 @@ pub(super) fn on_path() -> Result<PathBuf> {
 
 fn usable(program: PathBuf) -> Result<PathBuf> {
     paths::require_usable(&program, "move it")?;
-    let version = version_of(&program)?;
+    let version =
+        Version::release_of(&version_of(&program)?).context("its version is no number")?;
     ensure!(
         version >= Version::new(&OLDEST),
         "{} is version {version}, which is too old",
         program.display()
     );
     Ok(program)
-}
-
-fn version_of(program: &Path) -> Result<Version> {
-    let shell = Shell::new()?;
-    let banner = process::read(cmd!(shell, "{program} --version"))?;
-    let version = banner.split_whitespace().find_map(Version::release_of);
-    version.with_context(|| format!("{} states no version", program.display()))
 }

@@ -1,4 +1,4 @@
-//! The pinned ccache, from its makers' release on GitHub.
+//! The configured version of ccache, from its makers' release on GitHub.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ pub(crate) struct Release {
 }
 
 impl Release {
-    /// A configuration from before ccache was pinned gets the default pin.
+    /// A configuration without `[tools.ccache]` gets the default version.
     pub fn new(config: &Config, os: Os, arch: Arch) -> Self {
         let pin = config.tools.get("ccache").cloned();
         Self { pin: pin.unwrap_or_else(|| defaults::tools()["ccache"].clone()), os, arch }

@@ -51,3 +51,11 @@ impl Log {
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+#[test]
+fn a_log_that_cannot_be_written_is_reported_as_a_full_disk() {
+    let error = Log::create("/dev/full".into()).unwrap().write("a line").unwrap_err();
+    let explained = crate::host::disk::explain(error, &[]).to_string();
+    assert!(explained.starts_with("a disk is full: ") && explained.contains("/dev/full"));
+}

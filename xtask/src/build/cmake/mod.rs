@@ -7,54 +7,67 @@ mod offline;
 mod readback;
 mod reply;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 pub use self::log::Log;
-use self::ninja::Ninja;
+use self::ninja::{CompileCommand, EDITED_FILE, Ninja, OBJECTS_TARGET};
 use self::offline::Offline;
 pub use self::reply::{Reply, Target};
-use crate::build::toolchain::{Environment, Tools};
+use super::Build;
+use super::ccache::blind_spots::{self, FileNames};
+use crate::build::toolchain::Environment;
 use crate::host::console::{Progress, Unit};
-use crate::host::files;
-use crate::model::{Invocation, Leg};
+use crate::host::{files, process};
+use crate::model::Invocation;
 
 /// A configured build folder that has passed the read-back.
 pub struct BuildTree {
     pub ninja: Ninja,
     environment: Environment,
     offline: Offline,
+    jobs: usize,
+    /// The leg's own copy of the source.
     pub source: PathBuf,
     pub folder: PathBuf,
     /// The products and every plugin: what is compiled, and where staging starts.
     pub roots: Vec<Target>,
     /// Every file that the build can make, among them the libraries that the roots need.
     pub outputs: Vec<PathBuf>,
+    /// The command for every object that the roots need, by the name that Ninja gives the object.
+    pub objects: BTreeMap<String, CompileCommand>,
+    /// What the source goes without, because this machine's tools cannot compile it.
+    pub left_out: Vec<String>,
+    file_names: FileNames,
 }
 
 impl BuildTree {
-    pub fn configure(
-        leg: &Leg,
-        tools: &Tools,
+    pub(super) fn configure(
+        build: &Build<'_>,
         invocation: &Invocation,
-        [source, folder]: [&Path; 2],
         log: &mut Log,
     ) -> Result<Self> {
+        let Build { tools, cmake_folder: folder, .. } = build;
+        let leg = build.leg;
+        let source = build.folder.join("src");
         let mut environment = tools.environment.clone();
         invocation.environment.iter().for_each(|(name, value)| environment.set(name, value));
         let offline = Offline::enforce(&mut environment)?;
-        forget_configuration(folder)?;
         reply::request(folder)?;
-        let (cmake, definitions) = (&tools.build.cmake, invocation.definitions());
+
+        let cmake = &tools.build.cmake;
+        let definitions = invocation.definitions();
         let shell = Shell::new()?;
-        let command = environment
-            .apply(cmd!(shell, "{cmake} -S {source} -B {folder} -G Ninja {definitions...}"));
+        let command = cmd!(shell, "{cmake} -S {source} -B {folder} -G Ninja {definitions...}");
         let mut output = Vec::new();
-        let configured = log.run("configuring", command, |line| output.push(line.to_owned()));
+        let configured =
+            log.run("configuring", environment.apply(command), |line| output.push(line.to_owned()));
         offline.require_no_download().and(configured)?;
+
         let reply = Reply::read(folder)?;
         let faults = readback::faults(leg, invocation, tools.sdk.as_ref(), &reply, &output);
         ensure!(
@@ -64,53 +77,111 @@ impl BuildTree {
             faults.join("\n- "),
             log.path.display()
         );
-        let products = leg.promise.products();
-        let is_root = |target: &Target| target.is_plugin() || products.contains(&target.name);
-        // Ninja watches neither the linker nor the system's libraries, so what ships is linked anew.
-        let shipped = reply.targets.iter().filter(|it| is_root(it) || it.is_shared_library());
-        for file in shipped.filter_map(Target::file).filter(|file| file.is_relative()) {
-            files::remove(&folder.join(file))?;
-        }
         let outputs =
             reply.targets.iter().filter_map(|target| Some(folder.join(target.file()?))).collect();
-        let roots = reply.targets.into_iter().filter(is_root).collect();
+        let products = leg.promise.products();
+        let mut roots = reply.targets;
+        roots.retain(|target| target.is_plugin() || products.contains(&target.name));
+
+        let ninja = Ninja { program: tools.build.ninja.clone(), folder: folder.clone() };
+        let inputs = BTreeSet::from_iter(ninja.inputs(&names_of(&roots))?);
+        let mut objects = ninja.commands()?;
+        objects.retain(|output, _| is_object(Path::new(output)) && inputs.contains(output));
+        let searched = vec![source.clone(), build.folder.join("headers"), folder.clone()];
         Ok(Self {
-            ninja: Ninja { program: tools.build.ninja.clone(), folder: folder.to_owned() },
+            file_names: FileNames::list(searched, &ninja.generated_files()?)?,
+            left_out: readback::left_out(leg, &output),
+            folder: folder.clone(),
+            jobs: build.jobs,
+            ninja,
             environment,
             offline,
-            source: source.to_owned(),
-            folder: folder.to_owned(),
+            source,
             roots,
             outputs,
+            objects,
         })
-    }
-
-    fn root_names(&self) -> Vec<String> {
-        self.roots.iter().map(|target| target.name.clone()).collect()
-    }
-
-    /// Every object file that the roots need, as Ninja names them.
-    pub fn objects(&self) -> Result<Vec<String>> {
-        let inputs = BTreeSet::from_iter(self.ninja.inputs(&self.root_names())?);
-        Ok(inputs.into_iter().filter(|input| is_object(Path::new(input))).collect())
     }
 
     /// Every source file and header that went into the roots, as the compilers reported them.
     pub fn compiled_files(&self) -> Result<BTreeSet<String>> {
-        let mut files = BTreeSet::from_iter(self.ninja.inputs(&self.root_names())?);
-        let mut headers = self.ninja.headers()?;
-        headers.retain(|object, _| files.contains(object));
-        files.extend(headers.into_values().flatten());
+        let mut files = BTreeSet::from_iter(self.ninja.inputs(&names_of(&self.roots))?);
+        files.extend(self.ninja.headers()?.into_values().flatten());
         Ok(files)
     }
 
-    /// Starts the objects in this order.
-    pub fn compile(&self, objects: &[String], jobs: usize, log: &mut Log) -> Result<()> {
-        self.run_ninja("compiling", &self.ninja.in_order(objects)?, jobs, log)
+    /// The path of a compiled file relative to `root`, if the file is in `root`.
+    ///
+    /// An object from the compiler cache may name its headers by their paths in another work folder,
+    /// so only the last two folders of `root` are compared.
+    pub fn relative_to(&self, root: &Path, compiled_file: &str) -> Option<PathBuf> {
+        let path = files::without_dots(&self.folder.join(compiled_file));
+        if let Ok(relative) = path.strip_prefix(root) {
+            return Some(relative.to_owned());
+        }
+        let ending = format!("/{}/{}/", files::name(root.parent()?), files::name(root));
+        Some(files::slashed(&path).rsplit_once(&ending)?.1.into())
     }
 
-    pub fn link(&self, jobs: usize, log: &mut Log) -> Result<()> {
-        self.run_ninja("linking", &self.root_names(), jobs, log)
+    /// Chooses the objects that [`Self::compile`] makes, and the order in which they start.
+    pub fn choose(&self, objects: &[String]) -> Result<()> {
+        let keys = self.objects.iter().map(|(object, CompileCommand { command, file, .. })| {
+            let search_path = self.file_names.search_path(command, &self.folder.join(file));
+            (object.clone(), self.file_names.key(&search_path))
+        });
+        self.ninja.edit(objects, &keys.collect())
+    }
+
+    pub fn compile(&self, log: &mut Log) -> Result<()> {
+        self.run("compiling", self.ninja_command(&[OBJECTS_TARGET.to_owned()])?, log)
+    }
+
+    pub fn link(&self, log: &mut Log) -> Result<()> {
+        self.run("linking", self.ninja_command(&names_of(&self.roots))?, log)
+    }
+
+    /// Asks ccache for the chosen objects, compiling none, and returns those that ccache lacks.
+    pub fn missing_from_cache(&self) -> Result<Vec<String>> {
+        let mut command = self.ninja_command(&["-k0", OBJECTS_TARGET].map(str::to_owned))?;
+        // On a miss ccache starts the compiler through this program, which does not exist.
+        command.env("CCACHE_PREFIX", "sd-xtask-cache-miss").env_remove("CCACHE_STATSLOG");
+        process::capture(command, None)?;
+        let (cached, missing): (Vec<String>, _) =
+            self.objects.keys().cloned().partition(|object| self.folder.join(object).exists());
+        // The real run fetches the cached objects again, so that its hit rate counts them.
+        cached.iter().try_for_each(|object| files::remove(&self.folder.join(object)))?;
+        Ok(missing)
+    }
+
+    /// Compiles every object whose cached copy could be outdated, and links again.
+    pub fn redo_uncacheable(&self, log: &mut Log) -> Result<()> {
+        let roots = [&self.source, &self.source.with_file_name("headers"), &self.folder];
+        let in_roots = |file: &String| {
+            roots.iter().find_map(|root| Some(root.join(self.relative_to(root, file)?)))
+        };
+        let mut headers = self.ninja.headers()?;
+        let mut embeds: BTreeMap<PathBuf, bool> = BTreeMap::new();
+        let mut uncacheable = BTreeSet::new();
+        for (object, CompileCommand { command, file, .. }) in &self.objects {
+            let search_path = self.file_names.search_path(command, &self.folder.join(file));
+            let mut read = headers.remove(object).unwrap_or_default();
+            read.push(files::slashed(file));
+            for path in read.iter().filter_map(in_roots).filter(|path| path.is_file()) {
+                if !embeds.contains_key(&path) {
+                    embeds.insert(path.clone(), blind_spots::may_embed_a_file(&path)?);
+                }
+                if embeds[&path] || !self.file_names.covers(&search_path, &path) {
+                    uncacheable.insert(self.folder.join(object));
+                }
+            }
+        }
+        if uncacheable.is_empty() {
+            return Ok(());
+        }
+        uncacheable.iter().try_for_each(|object| files::remove(object))?;
+        let mut command = self.ninja_command(&names_of(&self.roots))?;
+        command.env("CCACHE_RECACHE", "1");
+        self.run("compiling what cannot be cached", command, log)
     }
 
     /// Deletes every program and library, so that the next link reads the objects again.
@@ -119,18 +190,18 @@ impl BuildTree {
         self.outputs.iter().filter(is_linked).try_for_each(|path| files::remove(path))
     }
 
-    fn run_ninja(
-        &self,
-        activity: &str,
-        arguments: &[String],
-        jobs: usize,
-        log: &mut Log,
-    ) -> Result<()> {
-        let (ninja, folder, jobs) = (&self.ninja.program, &self.folder, jobs.to_string());
+    fn ninja_command(&self, arguments: &[String]) -> Result<Command> {
+        let Ninja { program, folder } = &self.ninja;
+        let jobs = self.jobs.to_string();
         let shell = Shell::new()?;
-        let command = cmd!(shell, "{ninja} -C {folder} -j {jobs} {arguments...}");
+        let command =
+            cmd!(shell, "{program} -C {folder} -f {EDITED_FILE} -j {jobs} {arguments...}");
+        Ok(self.environment.apply(command))
+    }
+
+    fn run(&self, activity: &str, command: Command, log: &mut Log) -> Result<()> {
         let progress = Progress::new(activity, 0, Unit::Items);
-        let compiled = log.run(activity, self.environment.apply(command), |line| {
+        let compiled = log.run(activity, command, |line| {
             if let Some((done, total)) = ninja_status(line) {
                 progress.set(done, total);
             }
@@ -139,17 +210,12 @@ impl BuildTree {
     }
 }
 
-fn is_object(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "o" || extension == "obj")
+fn names_of(targets: &[Target]) -> Vec<String> {
+    targets.iter().map(|target| target.name.clone()).collect()
 }
 
-/// Objects stay, but the cache goes: an old value would outlive its flag, and CMake reports
-/// unused variables only when they are new. `--fresh` would delete the objects too.
-fn forget_configuration(folder: &Path) -> Result<()> {
-    files::remove(&folder.join("CMakeCache.txt"))?;
-    let is_compiler_record = |entry: &PathBuf| entry.join("CMakeSystem.cmake").exists();
-    let entries = files::list(&folder.join("CMakeFiles"))?;
-    entries.into_iter().filter(is_compiler_record).try_for_each(|entry| files::remove(&entry))
+fn is_object(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "o" || extension == "obj")
 }
 
 /// Reads "[12/340] Building ...".

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use super::Reply;
 use crate::backend::{Sdk, SdkKind};
-use crate::host::console;
-use crate::model::{Backend, Invocation, Leg, Product, Severity, is_on};
+use crate::model::{Backend, Invocation, Leg, Product, Severity, StringRule, is_on};
 
 /// Switches that we turn off and that older sources lack, along with the feature itself.
 const ABSENT_FROM_OLDER_SOURCES: &[&str] = &["GGML_CUDA_NCCL"];
@@ -100,29 +99,36 @@ fn backend_faults(leg: &Leg, invocation: &Invocation, reply: &Reply) -> Vec<Stri
     faults
 }
 
-/// ggml and stable-diffusion.cpp each try GLSL extensions on glslc, and go on without the shaders
-/// of any that fails. One that the leg does not require is only warned about.
+/// A shader extension that the leg does not require only limits the bundle.
+pub fn left_out(leg: &Leg, output: &[String]) -> Vec<String> {
+    let mut optional = lacking_extensions(output);
+    optional.retain(|extension| rule_that_needs(leg, extension).is_none());
+    let describe = |extension| format!("glslc lacks {extension}, so its shaders are left out");
+    optional.into_iter().map(describe).collect()
+}
+
 fn failed_shader_probes(leg: &Leg, output: &[String]) -> Vec<String> {
+    let faults = lacking_extensions(output).into_iter().filter_map(|extension| {
+        let reason = &rule_that_needs(leg, extension)?.reason;
+        Some(format!("glslc lacks {extension}, so {reason}; use a newer Vulkan SDK"))
+    });
+    faults.collect()
+}
+
+fn rule_that_needs<'a>(leg: &'a Leg, extension: &str) -> Option<&'a StringRule> {
+    leg.promise.strings.iter().find(|rule| {
+        rule.severity == Severity::Error && rule.glsl_extension.as_deref() == Some(extension)
+    })
+}
+
+/// ggml and stable-diffusion.cpp each try GLSL extensions on glslc, and go on without the shaders
+/// of any that fails.
+fn lacking_extensions(output: &[String]) -> BTreeSet<&str> {
     const FAILURES: [&str; 2] = [" not supported by glslc", " unavailable in glslc"];
     let failed = output.iter().filter_map(|line| {
         FAILURES.iter().find_map(|failure| line.strip_suffix(failure))?.rsplit(' ').next()
     });
-    let mut faults = Vec::new();
-    for extension in BTreeSet::from_iter(failed) {
-        let required = leg.promise.strings.iter().find(|rule| {
-            rule.severity == Severity::Error && rule.glsl_extension.as_deref() == Some(extension)
-        });
-        match required {
-            Some(rule) => faults.push(format!(
-                "glslc lacks {extension}, so {}; use a newer Vulkan SDK",
-                rule.reason
-            )),
-            None => {
-                console::warning(format!("glslc lacks {extension}, so its shaders are left out"))
-            }
-        }
-    }
-    faults
+    failed.collect()
 }
 
 fn strays(sdk: &Sdk, reply: &Reply) -> Vec<String> {

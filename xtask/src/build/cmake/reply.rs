@@ -34,10 +34,6 @@ impl Target {
         self.kind == "MODULE_LIBRARY"
     }
 
-    pub(super) fn is_shared_library(&self) -> bool {
-        self.kind == "SHARED_LIBRARY"
-    }
-
     /// The program or library itself, relative to the build folder.
     pub fn file(&self) -> Option<&Path> {
         self.artifacts.first().map(|artifact| artifact.path.as_path())
@@ -103,7 +99,6 @@ struct CacheEntry {
 
 /// Asks the next configure run for a reply.
 pub fn request(build: &Path) -> Result<()> {
-    files::remove(&build.join(API))?;
     let query = build.join(API).join("query");
     ["codemodel-v2", "cache-v2"].iter().try_for_each(|kind| files::write(&query.join(kind), ""))
 }

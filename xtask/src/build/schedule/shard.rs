@@ -1,10 +1,22 @@
-//! Divides a leg's objects among compile jobs. Each job works the division out for itself, from the
-//! same timings.
+//! Divides the objects that a leg's compiler cache lacks among several jobs.
+//!
+//! The leg's first job finds those objects and lists them. Each shard then works the division out
+//! for itself, from that one list.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
-use super::Forecast;
+use anyhow::Result;
+
+use super::times;
+use crate::build::Build;
+use crate::build::cmake::BuildTree;
+use crate::host::{console, files};
+use crate::plan::shards::Workload;
+
+/// In the folder through which shards hand on their objects: each missing object, with its seconds.
+const MISSING_FILE: &str = "sd-missing.json";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shard {
@@ -13,21 +25,47 @@ pub struct Shard {
     count: usize,
 }
 
+/// Asks the cache what it lacks. If shards would compile that sooner than this job, lists the
+/// objects in `folder` and returns how many shards to start.
+pub fn fan_out(build: &Build<'_>, cmake: &BuildTree, folder: &Path) -> Result<Option<u32>> {
+    let shards = &build.planned.shards;
+    if shards.count == 1 || build.ccache.is_none() {
+        return Ok(None);
+    }
+    let missing = times::longest_first(build, cmake.missing_from_cache()?);
+    let workload = Workload::new(missing.iter().map(|&(_, seconds)| seconds), build.jobs);
+    console::note(format!(
+        "the compiler cache lacks {} of {} objects, or about {:.0} s of compiling",
+        missing.len(),
+        cmake.objects.len(),
+        workload.total
+    ));
+    let count = shards.count_for(workload);
+    if count == 1 {
+        return Ok(None);
+    }
+    files::write_json(&folder.join(MISSING_FILE), &missing)?;
+    Ok(Some(count))
+}
+
 impl Shard {
-    /// Hands each of the sorted objects to the least loaded shard.
-    ///
-    /// Those that should be cached are divided apart from the rest, so that the shards are even
-    /// whether or not the cache has them.
-    pub fn share(self, mut objects: Vec<String>, forecast: &Forecast) -> Vec<String> {
-        let mut loads = [vec![0.0_f64; self.count], vec![0.0; self.count]];
-        objects.retain(|object| {
-            let loads = &mut loads[usize::from(forecast.is_cached(object))];
+    /// This shard's part of the listed objects, or of `all` objects where no job has listed any.
+    pub(in crate::build) fn share(self, folder: &Path, all: Vec<(String, f64)>) -> Vec<String> {
+        let mut wanted: Vec<(String, f64)> =
+            files::read_json(&folder.join(MISSING_FILE)).unwrap_or_else(|_| all.clone());
+        wanted.retain(|(object, _)| all.iter().any(|(known, _)| known == object));
+        // The longest objects come first, and each goes to the least loaded shard.
+        let mut loads = vec![0.0_f64; self.count];
+        let mut share = Vec::new();
+        for (object, seconds) in wanted {
             let lightest = (0..self.count).min_by(|&a, &b| loads[a].total_cmp(&loads[b]));
             let lightest = lightest.unwrap_or(0);
-            loads[lightest] += forecast.seconds(object);
-            lightest + 1 == self.index
-        });
-        objects
+            loads[lightest] += seconds;
+            if lightest + 1 == self.index {
+                share.push(object);
+            }
+        }
+        share
     }
 }
 

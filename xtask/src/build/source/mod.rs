@@ -31,7 +31,7 @@ use anyhow::Result;
 
 pub(crate) use self::remote::github_server;
 use self::settings::Configured;
-pub use self::settings::{Settings, configured_settings, current_settings};
+pub use self::settings::{LINKED_KEY, Settings, configured_settings, current_settings};
 use crate::config::{Config, SourceSettings};
 use crate::formats::Stamp;
 use crate::host::text::some_of;
@@ -73,10 +73,6 @@ impl Source {
 
     pub(crate) fn sha256(&self) -> Result<String> {
         Ok(self.sha256.clone())
-    }
-
-    pub(crate) fn hashes(&self) -> Result<&[(String, String)]> {
-        Ok(&self.hashes)
     }
 
     /// Why a build of this source cannot be released.

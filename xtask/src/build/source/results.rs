@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::formats::{METADATA_FILES, NOTES_FILE, Receipt, assembled};
+use crate::formats::{METADATA_FILES, NOTES_FILE, PLAN_FILE, Receipt, assembled};
 use crate::host::{files, partial};
 
 const ASSET_ENDINGS: [&str; 3] = [".zip", ".sdlib", ".tar.gz"];
@@ -23,6 +23,7 @@ pub fn leave_out(listed: &mut Vec<PathBuf>) {
         let mut rests = assets.iter().filter_map(|asset| path.strip_prefix(asset));
         !(rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
             || (name.starts_with("sd-") && name.ends_with("-source.tar.gz"))
+            || name == PLAN_FILE
             || partial::is_partial(&name)
             || assembled.iter().any(|mark| is_metadata_beside(mark, file)))
     });

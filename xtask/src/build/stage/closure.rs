@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Built, Planned, StagedFiles};
+use super::{Built, Contents, StagedFile};
 use crate::audit::loader::{self, Provider};
 use crate::backend::Sdk;
 use crate::binary::Binary;
@@ -13,16 +13,16 @@ use crate::model::{Os, Runtime};
 /// Adds a binary under the name that the loader asks for, which is why a bundle needs no symlinks.
 pub(super) fn add(
     built: &Built<'_>,
-    contents: &mut StagedFiles,
+    contents: &mut Contents,
     name: &str,
-    planned: Planned,
+    staged: StagedFile,
 ) -> Result<()> {
-    let os = built.leg.promise.os;
-    let libraries = &built.leg.promise.backend.description().libraries;
+    let os = built.asset.promise.os;
+    let libraries = &built.asset.promise.backend.description().libraries;
     let layout = (libraries.layout)(os);
-    let folder = if planned.vendor_libraries.is_empty() { layout.programs } else { layout.runtime };
-    let (path, from) = (format!("{folder}{name}"), planned.from.clone());
-    if contents.files.insert(path, planned).is_some() {
+    let folder = if staged.vendor_libraries.is_empty() { layout.programs } else { layout.runtime };
+    let (path, from) = (format!("{folder}{name}"), staged.from.clone());
+    if contents.files.insert(path, staged).is_some() {
         return Ok(());
     }
     let binary =
@@ -32,7 +32,7 @@ pub(super) fn add(
     for need in linked.chain(opened.collect::<Result<Vec<_>>>()?) {
         // Mach-O names carry a prefix such as @rpath/.
         let file_name = file_name(&need);
-        match (loader::provider(os, &need), built.leg.promise.runtime) {
+        match (loader::provider(os, &need), built.asset.promise.runtime) {
             (Provider::System, _) => {}
             (Provider::Driver, _) | (Provider::GpuRuntime, Runtime::Host)
                 if !libraries.always_ships(os, file_name) =>
@@ -57,7 +57,7 @@ pub(super) fn add(
 fn name_in_sdk(built: &Built<'_>, usual: String) -> Result<String> {
     let is_absent = |sdk: &&Sdk| sdk.library(Os::Windows, &usual).is_none();
     let Some((stem, sdk)) =
-        usual.strip_suffix(".dll").zip(built.tools.sdk.as_ref().filter(is_absent))
+        usual.strip_suffix(".dll").zip(built.build.tools.sdk.as_ref().filter(is_absent))
     else {
         return Ok(usual);
     };
@@ -65,17 +65,17 @@ fn name_in_sdk(built: &Built<'_>, usual: String) -> Result<String> {
     Ok(found.map_or(usual, |path| files::name(&path)))
 }
 
-fn find(built: &Built<'_>, name: &str, provider: Provider) -> Result<Option<Planned>> {
+fn find(built: &Built<'_>, name: &str, provider: Provider) -> Result<Option<StagedFile>> {
     // CMake leaves a library beside whichever target it likes, under the link that is asked for.
     let mut built_here = built.cmake.outputs.iter().map(|output| output.with_file_name(name));
     if let Some(from) = built_here.find(|path| path.is_file()) {
-        return Ok(Some(Planned::ours(from)));
+        return Ok(Some(StagedFile::ours(from)));
     }
     let mut found =
-        built.tools.sdk.as_ref().and_then(|sdk| sdk.library(built.leg.promise.os, name));
+        built.build.tools.sdk.as_ref().and_then(|sdk| sdk.library(built.asset.promise.os, name));
     // The compiler also searches the system, where a stray GPU runtime may be.
     if found.is_none() && !matches!(provider, Provider::GpuRuntime) {
-        found = built.tools.compiler.runtime_library(name)?;
+        found = built.build.tools.compiler.runtime_library(name)?;
     }
-    Ok(found.map(Planned::vendors))
+    Ok(found.map(StagedFile::vendors))
 }

@@ -27,25 +27,25 @@ pub(super) fn origins(built: &Built<'_>) -> Result<(Origin, Vec<Origin>)> {
     for headers in built.headers {
         others.push(of_headers(built, headers)?);
     }
-    if let Some(sdk) = &built.tools.sdk {
+    if let Some(sdk) = &built.build.tools.sdk {
         others.extend(of_sdk(built, sdk, &compiled)?);
     }
     Ok((source, others))
 }
 
 fn in_source(built: &Built<'_>, compiled: &BTreeSet<String>) -> Result<(Origin, Vec<Origin>)> {
-    let (tree, stamp) = (&built.source.tree, &built.source.stamp);
+    let (tree, stamp) = (&built.build.source.tree, &built.build.source.stamp);
     let compiled = below(built, &built.cmake.source, compiled);
     let vendored = |name: &str, place: &Path| {
         let origin = format!("{} of {}", files::slashed(place), stamp.source_repo);
         Origin::new(name, stamp.tag.as_str(), &origin)
     };
-    let project = &built.leg.promise.project;
+    let project = &built.asset.promise.project;
     let mut source = Origin::new(&project.name, stamp.tag.as_str(), &stamp.source_repo);
     source.component.licence.clone_from(&project.licence);
     // By the folder, or the single file, that each stands for.
     let mut others: BTreeMap<PathBuf, Origin> = BTreeMap::new();
-    for file in built.source.files()?.iter().filter(|file| is_licence_file(file)) {
+    for file in built.build.source.files()?.iter().filter(|file| is_licence_file(file)) {
         let folder = covered_folder(file);
         let origin = match project_named_in(file) {
             _ if !compiled.iter().any(|compiled| compiled.starts_with(folder)) => &mut source,
@@ -125,32 +125,9 @@ fn is_library(path: &Path) -> bool {
     files::name(path).split('.').skip(1).any(|part| ["a", "dll", "lib", "so"].contains(&part))
 }
 
-/// Those of the `compiled` files that are in `root`, relative to it.
-///
-/// An object from the compiler cache may name its headers by their paths in another work folder,
-/// so only the last two folders of `root` are compared.
+/// The `compiled` files that are in `root`, relative to `root`.
 fn below(built: &Built<'_>, root: &Path, compiled: &BTreeSet<String>) -> BTreeSet<PathBuf> {
-    let parent = root.parent().map(files::name).unwrap_or_default();
-    let ending = format!("{parent}/{}/", files::name(root));
-    let relative = compiled.iter().filter_map(|file| {
-        let path = without_dots(&built.cmake.folder.join(file));
-        match path.strip_prefix(root) {
-            Ok(relative) => Some(relative.to_owned()),
-            Err(_) => Some(files::slashed(&path).rsplit_once(&format!("/{ending}"))?.1.into()),
-        }
-    });
-    relative.collect()
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            std::path::Component::ParentDir => drop(tidy.pop()),
-            _ => tidy.push(part),
-        }
-    }
-    tidy
+    compiled.iter().filter_map(|file| built.cmake.relative_to(root, file)).collect()
 }
 
 fn add_notices(origin: &mut Origin, path: String, notices: &BTreeSet<String>) {

@@ -2,21 +2,21 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Built, Planned, StagedFiles, closure};
+use super::{Built, Contents, StagedFile, closure};
 use crate::binary::Binary;
 use crate::host::files;
 use crate::model::Gfx;
 
 /// A library joins the others, with its own closure. Anything else keeps its path from the SDK.
-pub(super) fn add(built: &Built<'_>, contents: &mut StagedFiles) -> Result<()> {
-    for pattern in &built.leg.extras {
-        let sdk = built.tools.sdk.as_ref();
+pub(super) fn add(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
+    for pattern in &built.build.leg.extras {
+        let sdk = built.build.tools.sdk.as_ref();
         let sdk = sdk.with_context(|| format!("the extra `{pattern}` has no SDK to come from"))?;
         let mut matches = files::matching(&sdk.root, pattern)?;
         // Legs share a pinned SDK, to which each adds the kernels of its own targets.
         matches.retain(|file| {
             let gfx = Gfx::named_in(&files::slashed(file)).filter(|_| sdk.is_pinned);
-            gfx.is_none_or(|gfx| built.leg.promise.gfx.contains(&gfx))
+            gfx.is_none_or(|gfx| built.asset.promise.gfx.contains(&gfx))
         });
         ensure!(
             !matches.is_empty(),
@@ -26,11 +26,11 @@ pub(super) fn add(built: &Built<'_>, contents: &mut StagedFiles) -> Result<()> {
         for relative in matches {
             let from = sdk.root.join(&relative);
             let is_library = Binary::read(&from)?.is_some();
-            let planned = Planned::vendors(from);
+            let staged = StagedFile::vendors(from);
             if is_library {
-                closure::add(built, contents, &files::name(&relative), planned)?;
+                closure::add(built, contents, &files::name(&relative), staged)?;
             } else {
-                contents.files.insert(files::slashed(&relative), planned);
+                contents.files.insert(files::slashed(&relative), staged);
             }
         }
     }

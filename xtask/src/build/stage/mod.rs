@@ -14,61 +14,85 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use self::origin::Origin;
 pub use self::provenance::write_record;
 pub use self::top_folder::shorten_if_needed;
+use crate::build::Build;
 use crate::build::cmake::BuildTree;
 use crate::build::pack::ChunkCache;
-use crate::build::recipe;
-use crate::build::source::Source;
-use crate::build::toolchain::{Headers, Tools};
-use crate::config::Config;
+use crate::build::toolchain::Headers;
 use crate::formats::{self, BundleRecord, BundledFile, Component, SourceSearch, UsedDownload};
 use crate::host::{digest, files};
-use crate::model::{Leg, Product};
+use crate::model::{AssetSpec, Product};
 
-/// A finished build, and what it was made from.
+/// A finished build, and the asset that is being made from it.
 #[derive(Clone, Copy)]
-pub struct Built<'a> {
-    pub config: &'a Config,
-    pub leg: &'a Leg,
-    pub source: &'a Source,
-    pub tools: &'a Tools,
+pub(super) struct Built<'a> {
+    pub build: &'a Build<'a>,
+    pub asset: &'a AssetSpec,
     pub headers: &'a [Headers],
     pub cmake: &'a BuildTree,
     /// The hashes of the SDK's files, which every profile would otherwise compute again.
     pub vendor_hashes: &'a Mutex<BTreeMap<PathBuf, String>>,
     /// Present if the leg has profiles, which share most of their files with it.
-    pub(super) chunks: Option<&'a ChunkCache>,
+    pub chunks: Option<&'a ChunkCache>,
 }
 
 impl Built<'_> {
     pub fn downloads(&self) -> Vec<UsedDownload> {
         let of_headers = self.headers.iter().flat_map(|headers| &headers.archives);
-        self.tools.downloads.iter().chain(of_headers).cloned().collect()
+        self.build.tools.downloads.iter().chain(of_headers).cloned().collect()
     }
+
+    /// Fails for a file of the build or of the SDK whose link or `..` leads out of both.
+    fn require_inside(&self, path: &Path) -> Result<()> {
+        let sdk_trees = self.build.tools.sdk.iter().flat_map(|sdk| &sdk.trees);
+        let roots = Vec::from_iter(sdk_trees.chain([&self.cmake.folder]));
+        // The compiler's own runtime libraries are in neither.
+        if !roots.iter().any(|root| path.starts_with(root)) {
+            return Ok(());
+        }
+        let real =
+            dunce::canonicalize(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut real_roots = roots.iter().filter_map(|root| dunce::canonicalize(root).ok());
+        ensure!(
+            real_roots.any(|root| real.starts_with(root)),
+            "{} leads to {}, outside the build and the SDK, so it may not be bundled",
+            path.display(),
+            real.display()
+        );
+        Ok(())
+    }
+}
+
+pub struct Staged {
+    pub record: BundleRecord,
+    /// What the bundle goes without, in words for its users.
+    pub left_out: Vec<String>,
 }
 
 /// What goes into the bundle.
 #[derive(Default)]
-struct StagedFiles {
+struct Contents {
     /// By path in the bundle.
-    files: BTreeMap<String, Planned>,
+    files: BTreeMap<String, StagedFile>,
     host_supplies: BTreeSet<String>,
     /// Vendor libraries that have no file in the bundle, because they are linked into ours.
     linked_in: Vec<PathBuf>,
+    left_out: Vec<String>,
 }
 
-struct Planned {
+struct StagedFile {
     from: PathBuf,
-    /// The vendor library that it is, or those whose data it holds. Empty for what we compiled.
+    /// The vendor library that the file is, or the libraries whose data the file holds. Empty for a
+    /// file that we compiled.
     vendor_libraries: BTreeSet<PathBuf>,
 }
 
-impl Planned {
+impl StagedFile {
     fn ours(from: PathBuf) -> Self {
         Self { from, vendor_libraries: BTreeSet::new() }
     }
@@ -89,68 +113,74 @@ impl Planned {
 }
 
 /// Fills `folder` with everything but the bundle's record, which it returns.
-pub fn stage(built: &Built<'_>, folder: &Path) -> Result<BundleRecord> {
-    let leg = built.leg;
-    let mut contents = StagedFiles::default();
+pub(super) fn stage(built: &Built<'_>, folder: &Path) -> Result<Staged> {
+    let &Built { build, asset, .. } = built;
+    let promise = &asset.promise;
+    let mut contents = Contents { left_out: built.cmake.left_out.clone(), ..Contents::default() };
     for target in &built.cmake.roots {
         let file =
             target.file().with_context(|| format!("the target {} has no file", target.name))?;
         let from = built.cmake.folder.join(file);
-        closure::add(built, &mut contents, &files::name(&from), Planned::ours(from))?;
+        closure::add(built, &mut contents, &files::name(&from), StagedFile::ours(from))?;
     }
-    if let (Product::Library, Some(header)) = (leg.promise.product, &leg.promise.project.header) {
-        let from = built.source.tree.join(header);
-        contents.files.insert(header.to_owned(), Planned::ours(from));
+    if let (Product::Library, Some(header)) = (promise.product, &promise.project.header) {
+        let from = built.build.source.tree.join(header);
+        contents.files.insert(header.to_owned(), StagedFile::ours(from));
     }
     extras::add(built, &mut contents)?;
     runtime::add_files_opened_by_name(built, &mut contents)?;
     runtime::note_static_runtime(built, &mut contents);
     files::recreate_folder(folder)?;
-    Ok(BundleRecord {
+    let record = BundleRecord {
         schema: formats::SCHEMA,
-        leg: leg.id.clone(),
-        label: leg.label.clone(),
-        stamp: built.source.stamp.clone(),
-        promise: leg.promise.clone(),
-        toolchain: built.tools.description(),
-        local_only: Vec::new(),
+        leg: asset.leg.clone(),
+        label: asset.label.clone(),
+        stamp: build.source.stamp.clone(),
+        promise: promise.clone(),
+        toolchain: build.tools.description(),
+        local_only: build.local_only.clone(),
         components: copy_components(built, &contents, folder)?,
-        provenance_file: Some(built.config.release.provenance_file.clone()),
+        provenance_file: Some(build.request.config.release.provenance_file.clone()),
         host_supplies: contents.host_supplies.into_iter().collect(),
         source_texts: search_source(built)?,
-        source_sha256: Some(built.source.sha256()?),
-        recipe: Some(recipe::of(built.config, leg)?),
-    })
+        source_sha256: Some(build.source.sha256()?),
+        recipe: Some(build.planned.recipe_for(asset)),
+    };
+    Ok(Staged { record, left_out: contents.left_out })
 }
 
 /// The gate never sees the source, so the record says which features the source had.
 fn search_source(built: &Built<'_>) -> Result<Vec<SourceSearch>> {
-    let conditions = built.leg.promise.strings.iter().filter_map(|rule| rule.when.clone());
+    let conditions = built.asset.promise.strings.iter().filter_map(|rule| rule.when.clone());
     conditions
-        .map(|wanted| Ok(SourceSearch { found: built.source.has(&wanted)?, wanted }))
+        .map(|wanted| Ok(SourceSearch { found: built.build.source.has(&wanted)?, wanted }))
         .collect()
 }
 
 fn copy_components(
     built: &Built<'_>,
-    contents: &StagedFiles,
+    contents: &Contents,
     folder: &Path,
 ) -> Result<Vec<Component>> {
     let mut own_files = Vec::new();
     let mut by_library: BTreeMap<&Path, Vec<BundledFile>> =
         contents.linked_in.iter().map(|library| (&**library, Vec::new())).collect();
+    for staged in contents.files.values() {
+        built.require_inside(&staged.from)?;
+    }
     let vendor_hashes = built.vendor_hashes;
-    let copies = contents.files.par_iter().map(|(path, planned)| {
+    let copies = contents.files.par_iter().map(|(path, staged)| {
         let copy = folder.join(path);
-        files::copy(&planned.from, &copy)?;
-        let (size, sha256) = (copy.metadata()?.len(), planned.sha256(vendor_hashes)?);
-        Ok((BundledFile { path: path.clone(), size, sha256 }, planned))
+        files::copy(&staged.from, &copy)?;
+        let size = copy.metadata()?.len();
+        let sha256 = staged.sha256(vendor_hashes)?;
+        Ok((BundledFile { path: path.clone(), size, sha256 }, staged))
     });
-    for (file, planned) in copies.collect::<Result<Vec<_>>>()? {
-        for library in &planned.vendor_libraries {
+    for (file, staged) in copies.collect::<Result<Vec<_>>>()? {
+        for library in &staged.vendor_libraries {
             by_library.entry(library).or_default().push(file.clone());
         }
-        own_files.extend(planned.vendor_libraries.is_empty().then_some(file));
+        own_files.extend(staged.vendor_libraries.is_empty().then_some(file));
     }
     let (source, compiled_in) = compiled_in::origins(built)?;
     let ours = source.write(folder, own_files)?;

@@ -40,27 +40,34 @@ impl Origin {
         let known = licences.find(|(start, ..)| stem.starts_with(start));
         let name = known.map_or(stem.as_str(), |(_, name, _)| name);
         let sdk = built
+            .build
             .tools
             .sdk
             .as_ref()
             .filter(|sdk| sdk.trees.iter().any(|tree| library.starts_with(tree)));
         let package =
-            sdk.is_none_or(|sdk| !sdk.is_pinned).then(|| Self::of_debian_package(library));
-        let mut origin = match (package.flatten(), sdk, &built.tools.compiler.kind) {
+            sdk.is_none_or(|sdk| !sdk.is_pinned).then(|| Self::of_debian_package(built, library));
+        let mut origin = match (package.flatten(), sdk, &built.build.tools.compiler.kind) {
             (Some(package), ..) => package,
             (None, Some(sdk), _) => {
                 let mut origin = Self::new(name, &sdk.version, &sdk.origin);
-                origin.add_texts(&sdk.root, &format!("share/doc/{name}/{{LICENSE,COPYING}}*"))?;
+                origin.add_texts(
+                    built,
+                    &sdk.root,
+                    &format!("share/doc/{name}/{{LICENSE,COPYING}}*"),
+                )?;
                 // An installed CUDA toolkit has one text for everything.
-                origin.add_texts(&sdk.root, "EULA.txt")?;
+                origin.add_texts(built, &sdk.root, "EULA.txt")?;
                 origin
             }
             (None, None, CompilerKind::Msvc(studio)) => {
                 let mut origin = Self::new("msvc-runtime", &studio.toolset, "Visual Studio");
-                origin.add_texts(&studio.root, "Licenses/*/Redist.txt")?;
+                origin.add_texts(built, &studio.root, "Licenses/*/Redist.txt")?;
                 origin
             }
-            (None, None, _) => Self::new(name, &built.tools.compiler.description, "the compiler"),
+            (None, None, _) => {
+                Self::new(name, &built.build.tools.compiler.description, "the compiler")
+            }
         };
         origin.component.licence = known.map(|(.., licence)| (*licence).to_owned());
         origin.add_supplied_texts(built)?;
@@ -69,12 +76,17 @@ impl Origin {
 
     /// Adds the texts that the maintainer keeps for this component.
     pub fn add_supplied_texts(&mut self, built: &Built<'_>) -> Result<()> {
-        self.add_texts(&built.config.root, &format!("{LICENCES}/{}/*", self.component.name))
+        self.add_texts(
+            built,
+            &built.build.request.config.root,
+            &format!("{LICENCES}/{}/*", self.component.name),
+        )
     }
 
     /// `None` on other systems, and for a file that no package owns.
-    fn of_debian_package(library: &Path) -> Option<Self> {
-        let (shell, path) = (Shell::new().ok()?, dunce::canonicalize(library).ok()?);
+    fn of_debian_package(built: &Built<'_>, library: &Path) -> Option<Self> {
+        let shell = Shell::new().ok()?;
+        let path = dunce::canonicalize(library).ok()?;
         // Before Debian 13, dpkg knows some files of /usr/lib by their old path in /lib.
         let spellings =
             [path.clone(), Path::new("/").join(path.strip_prefix("/usr").unwrap_or(&path))];
@@ -85,7 +97,7 @@ impl Origin {
         let listing = process::read(cmd!(shell, "dpkg-query --show {package}")).ok()?;
         let name = package.split(':').next()?;
         let mut origin = Self::new(name, listing.split('\t').nth(1)?, "the distribution's package");
-        origin.add_texts(&Path::new("/usr/share/doc").join(name), "copyright").ok()?;
+        origin.add_texts(built, &Path::new("/usr/share/doc").join(name), "copyright").ok()?;
         Some(origin)
     }
 
@@ -101,8 +113,9 @@ impl Origin {
         Self { component, texts: BTreeMap::new() }
     }
 
-    fn add_texts(&mut self, root: &Path, pattern: &str) -> Result<()> {
+    fn add_texts(&mut self, built: &Built<'_>, root: &Path, pattern: &str) -> Result<()> {
         for text in files::matching(root, pattern)? {
+            built.require_inside(&root.join(&text))?;
             let path = format!("{LICENCES}/{}/{}", self.component.name, files::name(&text));
             self.texts.insert(path, fs::read(root.join(text))?);
         }

@@ -1,9 +1,10 @@
 //! CMake and Ninja: the machine's if they are new enough, or else pinned copies in the cache.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
 
 use super::Store;
 use crate::backend::Packages;
@@ -15,6 +16,8 @@ use crate::model::{Arch, Os, Version};
 pub struct BuildTools {
     pub cmake: PathBuf,
     pub ninja: PathBuf,
+    /// By the name of each tool.
+    pub versions: BTreeMap<String, String>,
 }
 
 pub(super) struct Tool {
@@ -36,7 +39,13 @@ impl BuildTools {
     pub(super) fn install(config: &Config, store: &mut Store) -> Result<Self> {
         let mut provide =
             |tool: Tool| tool.on_path().map_or_else(|| tool.install(config, store), Ok);
-        Ok(Self { cmake: provide(CMAKE)?, ninja: provide(NINJA)? })
+        let cmake = provide(CMAKE)?;
+        let ninja = provide(NINJA)?;
+        let versions = [
+            (CMAKE.name.to_owned(), version_of(&cmake)?),
+            (NINJA.name.to_owned(), version_of(&ninja)?),
+        ];
+        Ok(Self { cmake, ninja, versions: versions.into() })
     }
 
     /// What a machine of that system installs if it has neither.
@@ -55,11 +64,8 @@ impl BuildTools {
 impl Tool {
     pub fn on_path(&self) -> Option<PathBuf> {
         let path = which::which(self.name).ok()?;
-        let mut command = Command::new(&path);
-        command.arg("--version");
-        let banner = process::read(command).ok()?;
-        let number = banner.split_whitespace().find(|word| word.contains('.'))?;
-        (Version::release_of(number)? >= Version::new(&self.oldest)).then_some(path)
+        let version = Version::release_of(&version_of(&path).ok()?)?;
+        (version >= Version::new(&self.oldest)).then_some(path)
     }
 
     fn wheel(&self, config: &Config, os: Os, arch: Arch) -> Option<Wheel> {
@@ -78,6 +84,14 @@ impl Tool {
         })?;
         program_in_wheel(&store.install(&wheel)?, name)
     }
+}
+
+/// The first dotted word that a program prints for `--version`.
+pub(crate) fn version_of(program: &Path) -> Result<String> {
+    let shell = Shell::new()?;
+    let banner = process::read(cmd!(shell, "{program} --version"))?;
+    let version = banner.split_whitespace().find(|word| word.contains('.'));
+    Ok(version.with_context(|| format!("{} states no version", program.display()))?.to_owned())
 }
 
 /// A tool's wheel for one system. pip fetches it, and so the user's own index serves it.

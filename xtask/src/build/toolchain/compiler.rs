@@ -15,7 +15,7 @@ pub struct Compiler {
     pub kind: CompilerKind,
     pub description: String,
     /// Set where a release would have used another compiler.
-    pub departure: Option<String>,
+    pub local_only: Option<String>,
 }
 
 pub enum CompilerKind {
@@ -42,7 +42,7 @@ impl Compiler {
                 if let Some(name) = leg.compiler.as_ref().filter(|name| name.contains("clang")) {
                     description = format!("{}, {description}", banner(&on_path(name)?)?);
                 }
-                Ok(Self { kind: CompilerKind::Msvc(studio), description, departure: None })
+                Ok(Self { kind: CompilerKind::Msvc(studio), description, local_only: None })
             }
             (Os::Linux, Os::Linux) if arch == Arch::HOST => native(leg, environment),
             (Os::Macos, Os::Macos) => {
@@ -60,8 +60,8 @@ impl Compiler {
         }
     }
 
-    /// For an SDK that brings the C++ compiler, and takes only headers and libraries from MSVC.
-    pub(super) fn give_way_to(&mut self, program: &Path) -> Result<()> {
+    /// Names an SDK's own C++ compiler, which takes only headers and libraries from MSVC.
+    pub(super) fn describe_with(&mut self, program: &Path) -> Result<()> {
         // A cross build keeps MinGW, and CMake reports an SDK whose compiler is missing.
         if matches!(self.kind, CompilerKind::Msvc(_)) && program.is_file() {
             self.description = format!("{}, {}", banner(program)?, self.description);
@@ -92,9 +92,9 @@ fn native(leg: &Leg, environment: &mut Environment) -> Result<Compiler> {
     }
     let named = if chosen.is_empty() { leg.compiler.clone() } else { env::var("CXX").ok() };
     let cxx = on_path(named.as_deref().filter(|name| !name.is_empty()).unwrap_or("c++"))?;
-    let departure = (!chosen.is_empty())
+    let local_only = (!chosen.is_empty())
         .then(|| format!("the compiler was chosen by {}", chosen.join(" and ")));
-    Ok(Compiler { description: banner(&cxx)?, kind: CompilerKind::Native { cxx }, departure })
+    Ok(Compiler { description: banner(&cxx)?, kind: CompilerKind::Native { cxx }, local_only })
 }
 
 fn on_path(name: &str) -> Result<PathBuf> {
@@ -115,7 +115,7 @@ fn mingw() -> Result<Compiler> {
     Ok(Compiler {
         description: banner(&cxx)?,
         kind: CompilerKind::Mingw { cc, cxx },
-        departure: Some("cross-compiled with MinGW, not MSVC".to_owned()),
+        local_only: Some("cross-compiled with MinGW, not MSVC".to_owned()),
     })
 }
 
@@ -155,8 +155,8 @@ mod tests {
         let cl = root.join("VC/Tools/MSVC/14.44.35207/bin/Hostx64/x64/cl.exe");
         files::create_parent(&cl).unwrap();
         let kind = CompilerKind::Msvc(msvc::VisualStudio::around(&cl, Arch::X64).unwrap());
-        let mut compiler = Compiler { kind, description: "MSVC 14.44".into(), departure: None };
-        compiler.give_way_to(&clang).unwrap();
+        let mut compiler = Compiler { kind, description: "MSVC 14.44".into(), local_only: None };
+        compiler.describe_with(&clang).unwrap();
         assert_eq!(compiler.description, format!("{}, MSVC 14.44", banner(&clang).unwrap()));
     }
 }

@@ -45,7 +45,7 @@ impl Environment {
         which::which_in(program, self.get("PATH"), env::current_dir().ok()?).ok()
     }
 
-    pub fn put_first_on_path(&mut self, folder: &Path) -> Result<()> {
+    pub fn add_to_path(&mut self, folder: &Path) -> Result<()> {
         let mut folders: Vec<PathBuf> =
             self.0.get("PATH").iter().flat_map(env::split_paths).collect();
         // Moving /usr/bin forward would change which compiler is found.

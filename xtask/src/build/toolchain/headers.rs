@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::Store;
 use crate::backend::Packages;
-use crate::build::sync;
+use crate::build::copies;
 use crate::config::Config;
 use crate::formats::UsedDownload;
 use crate::host::package::PinnedArchive;
@@ -32,16 +32,16 @@ impl Headers {
         leg: &Leg,
         downloads: &[&Download],
     ) -> Result<Vec<Self>> {
-        let all =
-            downloads.iter().map(|download| Self::fetch(Store::open(config, workspace)?, download));
-        let (all, mut wanted) = (all.collect::<Result<Vec<Self>>>()?, BTreeMap::new());
+        let fetch = |download: &&Download| Self::fetch(Store::open(config, workspace)?, download);
+        let all: Vec<Self> = downloads.iter().map(fetch).collect::<Result<_>>()?;
+        let mut wanted = BTreeMap::new();
         for headers in &all {
             let folder = Path::new(&headers.download.define);
             wanted.extend(
                 headers.files()?.into_iter().map(|(path, original)| (folder.join(path), original)),
             );
         }
-        sync::update(&wanted, &workspace.folder_of(&leg.id).join("headers"))?;
+        copies::make(&wanted, &workspace.folder_of(&leg.id).join("headers"))?;
         Ok(all)
     }
 

@@ -10,11 +10,10 @@ pub(crate) mod lock;
 mod msvc;
 mod store;
 
-use std::path::Path;
-
 use anyhow::Result;
 
 pub use self::build_tools::BuildTools;
+pub(crate) use self::build_tools::version_of;
 pub use self::compiler::{Compiler, CompilerKind};
 pub use self::environment::Environment;
 pub(crate) use self::headers::Headers;
@@ -24,9 +23,8 @@ use super::{BuildRequest, ccache};
 use crate::backend::{Installer, Packages, Sdk, SdkKind};
 use crate::config::Config;
 use crate::formats::UsedDownload;
+use crate::host::Workspace;
 use crate::host::package::Package;
-use crate::host::text::some_of;
-use crate::host::{Workspace, console, download};
 use crate::model::{Arch, Leg, Os, SdkPin};
 use crate::usage_error;
 
@@ -35,64 +33,44 @@ pub struct Tools {
     pub compiler: Compiler,
     pub sdk: Option<Sdk>,
     pub environment: Environment,
-    /// What those that we installed were made from.
+    /// The downloads from which we installed these tools.
     pub(crate) downloads: Vec<UsedDownload>,
 }
 
 /// How much of an SDK is installed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Extent {
-    Whole,
-    /// Less what only the bundle takes from it.
-    ToCompile,
+pub(crate) enum SdkParts {
+    All,
+    /// Without the parts that only the bundle needs.
+    ForCompiling,
 }
 
 impl Tools {
-    pub(crate) fn for_request(request: &BuildRequest<'_>, store: Store) -> Result<Self> {
-        let &BuildRequest { config, leg, sdk, .. } = request;
-        let extent = if request.shard.is_some() { Extent::ToCompile } else { Extent::Whole };
-        let tools = Self::provide_to(extent, config, store, leg, sdk)?;
-        let unvouched = tools.downloads.iter().filter(|it| it.vouched_by.is_none());
-        let names = Vec::from_iter(unvouched.map(|it| download::file_name(&it.file.url)));
-        if request.for_release && !names.is_empty() {
-            console::warning(format!(
-                "nobody vouched for the SHA-256 of {}, so the receipt only records what arrived; \
-                 run `lock`, and commit targets.lock",
-                some_of(&names)
-            ));
-        }
-        Ok(tools)
-    }
-
-    fn provide_to(
-        extent: Extent,
-        config: &Config,
-        mut store: Store,
-        leg: &Leg,
-        installed_sdk: Option<&Path>,
-    ) -> Result<Self> {
+    pub(crate) fn provide(request: &BuildRequest<'_>, leg: &Leg, mut store: Store) -> Result<Self> {
+        let parts = if request.shard.is_some() { SdkParts::ForCompiling } else { SdkParts::All };
         let mut environment = Environment::of_this_machine();
         let mut compiler = Compiler::find(leg, &mut environment)?;
-        let build = BuildTools::install(config, &mut store)?;
-        let sdk = match installed_sdk {
+        let build = BuildTools::install(request.config, &mut store)?;
+        let sdk = match request.sdk {
             Some(root) => Some(Sdk::installed(leg, root)?),
             None if leg.has_sdk() && leg.toolchain.pin().is_none() => {
-                let (id, backend) = (&leg.id, leg.promise.backend);
+                let backend = leg.promise.backend;
                 return Err(usage_error!(
-                    "`{id}` needs an installed {backend} SDK; pass --sdk DIR"
+                    "`{}` needs an installed {backend} SDK; pass --sdk DIR",
+                    leg.id
                 ));
             }
-            None => pinned_sdk(&mut store, leg, extent)?,
+            None => install_sdk(&mut store, leg, parts)?,
         };
         for folder in sdk.iter().map(|sdk| sdk.root.join("bin")) {
-            environment.put_first_on_path(&folder)?;
+            environment.add_to_path(&folder)?;
         }
         // The Vulkan backend configures a second project, which looks for Ninja by itself.
         if let Some(folder) = build.ninja.parent() {
-            environment.put_first_on_path(folder)?;
+            environment.add_to_path(folder)?;
         }
         if let Some(program) = sdk.as_ref().and_then(|sdk| sdk.host_compiler(&leg.promise)) {
-            compiler.give_way_to(&program)?;
+            compiler.describe_with(&program)?;
         }
         Ok(Self { build, compiler, sdk, environment, downloads: store.used })
     }
@@ -102,29 +80,37 @@ impl Tools {
         Compiler::find(leg, &mut Environment::of_this_machine()).map(drop)
     }
 
-    /// Holds no path, since it is recorded in the bundle.
+    /// The text holds no path, since the text is recorded in the bundle.
     pub fn description(&self) -> String {
         let sdk = self.sdk.iter().map(|sdk| format!(", {}", sdk.description()));
         format!("{}{}", self.compiler.description, sdk.collect::<String>())
     }
 
-    /// How these tools differ from the ones that a release uses.
-    pub fn departures(&self) -> Vec<String> {
-        let can_be_pinned =
-            |sdk: &Sdk| SdkKind::of(sdk.backend).is_some_and(|it| it.installer.is_some());
-        let sdk = self.sdk.iter().filter(|sdk| !sdk.is_pinned && can_be_pinned(sdk));
-        let sdk =
-            sdk.map(|sdk| format!("built with an installed {}, not the pin", sdk.description()));
-        sdk.chain(self.compiler.departure.clone()).collect()
+    /// Why a bundle from these tools could not be released.
+    pub fn local_only(&self) -> Vec<String> {
+        let mut reasons = Vec::new();
+        if let Some(sdk) = &self.sdk
+            && !sdk.is_pinned
+            && SdkKind::of(sdk.backend).is_some_and(|kind| kind.installer.is_some())
+        {
+            reasons.push(format!(
+                "built with an installed {}, not the configured one",
+                sdk.description()
+            ));
+        }
+        reasons.extend(self.compiler.local_only.clone());
+        let unverified = self.downloads.iter().filter(|used| used.vouched_by.is_none());
+        reasons.extend(store::no_hash_for(unverified.map(|used| &*used.file.url)));
+        reasons
     }
 }
 
 /// Installs the leg's pinned SDK, if it has one.
-pub(crate) fn pinned_sdk(store: &mut Store, leg: &Leg, extent: Extent) -> Result<Option<Sdk>> {
+pub(crate) fn install_sdk(store: &mut Store, leg: &Leg, parts: SdkParts) -> Result<Option<Sdk>> {
     let Some((installer, pin)) = installer_of(leg) else { return Ok(None) };
     let all = (installer.packages)(leg, pin)?;
     let mut wanted: Vec<&dyn Package> = all.iter().map(AsRef::as_ref).collect();
-    wanted.retain(|package| extent == Extent::Whole || package.is_needed_to_compile());
+    wanted.retain(|package| parts == SdkParts::All || package.is_needed_to_compile());
     (installer.sdk)(leg, pin, &store.install_all(&wanted)?).map(Some)
 }
 

@@ -11,7 +11,8 @@ use super::lock;
 use crate::config::{self, Config};
 use crate::formats::{Lock, RemoteFile, UsedDownload};
 use crate::host::package::{Link, Package, Part};
-use crate::host::{Workspace, console, digest, files};
+use crate::host::text::some_of;
+use crate::host::{Workspace, console, digest, download, files};
 use crate::usage_error;
 
 pub(crate) struct Store {
@@ -19,6 +20,8 @@ pub(crate) struct Store {
     lock: Option<Lock>,
     /// Of every package that was asked for, whether it was installed now or earlier.
     pub used: Vec<UsedDownload>,
+    /// Whether a file without a known hash is refused before it is downloaded.
+    pub needs_hashes: bool,
 }
 
 /// Kept beside a package's folder.
@@ -31,7 +34,7 @@ struct Contents {
 impl Store {
     pub fn open(config: &Config, workspace: &Workspace) -> Result<Self> {
         let lock = Lock::read(&config.root)?;
-        Ok(Self { cache: workspace.cache.clone(), lock, used: Vec::new() })
+        Ok(Self { cache: workspace.cache.clone(), lock, used: Vec::new(), needs_hashes: false })
     }
 
     /// Returns the package's folder.
@@ -102,7 +105,18 @@ impl Store {
             }))
         };
         let locked: Option<Vec<Link>> = package.parts().iter().map(link).collect::<Result<_>>()?;
-        locked.map_or_else(|| lock::locate(package), Ok)
+        let links = locked.map_or_else(|| lock::locate(package), Ok)?;
+        let parts = package.parts();
+        let unverified = links
+            .iter()
+            .zip(&parts)
+            .filter(|(link, part)| link.sha256.is_none() && part.pinned.is_empty());
+        match no_hash_for(unverified.map(|(link, _)| &*link.url)) {
+            Some(reason) if self.needs_hashes => {
+                Err(usage_error!("--release forbids a local-only build: {reason}"))
+            }
+            _ => Ok(links),
+        }
     }
 
     fn fill(&self, package: &dyn Package, links: &[Link], to: &Path) -> Result<Vec<UsedDownload>> {
@@ -146,6 +160,14 @@ impl Store {
         );
         Ok(())
     }
+}
+
+/// Why these downloads may not go into a release, unless there are none.
+pub(super) fn no_hash_for<'a>(urls: impl Iterator<Item = &'a str>) -> Option<String> {
+    let names = Vec::from_iter(urls.map(download::file_name));
+    let remedy = format!("run `lock`, and commit {}", Lock::FILE_NAME);
+    (!names.is_empty())
+        .then(|| format!("nobody vouched for the SHA-256 of {}; {remedy}", some_of(&names)))
 }
 
 fn contents_path(folder: &Path) -> PathBuf {

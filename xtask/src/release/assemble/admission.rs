@@ -1,134 +1,248 @@
-//! Decides whether one leg may enter a release, by checking its asset again.
+//! Decides whether one planned asset may enter a release, by checking the asset again.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::audit::gate::{self, Expected, Report};
-use crate::formats::{AbsentLeg, Asset, Component, GateFailure, ProbeRecord, Receipt};
+use crate::formats::{
+    AbsentLeg, Asset, AssetResult, Component, GateFailure, Manifest, ProbeRecord, Receipt,
+};
 use crate::host::{console, digest, files};
-use crate::model::{Backend, Leg, Severity};
+use crate::model::{AssetSpec, Backend, Severity};
+use crate::plan::PlannedLeg;
 use crate::studio::CudaKeys;
+
+pub struct Candidate<'a> {
+    pub leg: &'a PlannedLeg,
+    pub asset: &'a AssetSpec,
+    pub dist: &'a Path,
+    /// What is published under this tag already.
+    pub public: Option<&'a Manifest>,
+    /// The release before this one.
+    pub previous: Option<&'a Manifest>,
+}
+
+pub enum Verdict {
+    Public,
+    Admitted(Box<Admitted>),
+    Absent(AbsentLeg),
+}
 
 pub struct Admitted {
     pub asset: Asset,
     pub components: Vec<Component>,
 }
 
-/// `Err` says what is wrong with a leg. A failure of this machine travels in an outer `Result`.
-type LegVerdict<T> = Result<T, String>;
+/// `Err` says what is wrong with an asset. A failure of this machine travels in an outer `Result`.
+type OrReason<T> = Result<T, String>;
 
-/// `failed_probes` are the hashes of the leg's builds that failed `probe` in earlier runs.
-pub fn admit(
-    leg: &Leg,
-    path: &Path,
-    mut failed_probes: Vec<String>,
-) -> Result<Result<Admitted, AbsentLeg>> {
-    Ok(judge(leg, path, &mut failed_probes)?.map_err(|reason| AbsentLeg {
-        leg: leg.id.clone(),
-        label: leg.label.clone(),
-        profile: leg.promise.profile.as_ref().map(|profile| profile.name.clone()),
-        reason,
-        rejected: path.exists() || GateFailure::path_beside(path).exists(),
-        failed_probes,
-    }))
+pub fn admit(candidate: &Candidate<'_>) -> Result<Verdict> {
+    let &Candidate { asset, public, .. } = candidate;
+    if public.iter().flat_map(|manifest| &manifest.assets).any(|listed| listed.name == asset.name) {
+        console::note(format!("{} is published already, and stays as it is", asset.title()));
+        return Ok(Verdict::Public);
+    }
+    console::note(format!("checking {}", asset.title()));
+    let path = candidate.path();
+    let earlier_absence = candidate.absence_in(public);
+    let mut failed_probes =
+        earlier_absence.map(|lack| lack.failed_probes.clone()).unwrap_or_default();
+    Ok(match candidate.judge(&mut failed_probes)? {
+        Ok(admitted) => Verdict::Admitted(Box::new(admitted)),
+        Err(reason) => Verdict::Absent(AbsentLeg {
+            leg: asset.leg.clone(),
+            label: asset.label.clone(),
+            profile: asset.profile().map(str::to_owned),
+            reason,
+            rejected: path.exists() || GateFailure::path_beside(&path).exists(),
+            failed_probes,
+            features: candidate.earlier_features(),
+        }),
+    })
 }
 
-fn judge(leg: &Leg, path: &Path, failed_probes: &mut Vec<String>) -> Result<LegVerdict<Admitted>> {
-    let checked = unchanged(path).and_then(|it| Ok((probed(leg, path, &it, failed_probes)?, it)));
-    let (probe, receipt) = match checked {
-        Ok(checked) => checked,
-        Err(reason) => return Ok(Err(reason)),
-    };
-    // The bundle must match the leg as it is configured now, whatever its own record says.
-    let report = gate::audit(path, &Expected { promise: Some(leg.promise.clone()), gfx: None })?;
-    if let Some(error) = report.findings.iter().find(|it| it.severity == Severity::Error) {
-        console::note(format!("{} fails the gate:\n{report}", leg.title()));
-        return Ok(Err(format!("it fails the gate: {error}")));
+impl Candidate<'_> {
+    fn path(&self) -> PathBuf {
+        self.dist.join(&self.asset.name)
     }
-    if report.record.as_ref() != Some(&receipt.bundle) {
-        return Ok(Err("its receipt differs from the record inside it".to_owned()));
-    }
-    Ok(Ok(describe(leg, receipt, report, probe)))
-}
 
-fn unchanged(path: &Path) -> LegVerdict<Receipt> {
-    if !path.is_file() {
-        return Err(match files::read_json::<GateFailure>(&GateFailure::path_beside(path)) {
-            Ok(failure) => format!("it failed the gate: {}", failure.errors.join("; ")),
-            Err(_) => "it was not built".to_owned(),
-        });
+    fn absence_in<'a>(&self, manifest: Option<&'a Manifest>) -> Option<&'a AbsentLeg> {
+        manifest?.absent.iter().find(|lack| lack.title() == self.asset.title())
     }
-    let receipt: Receipt = files::read_json(&Receipt::path_beside(path))
-        .map_err(|error| format!("its receipt cannot be read: {}", error.root_cause()))?;
-    let sha256 = digest::sha256_file(path).map_err(|error| error.root_cause().to_string())?;
-    if sha256 != receipt.sha256 {
-        return Err(format!(
-            "it changed after it was built: its SHA-256 is {sha256}, not {}",
-            receipt.sha256
-        ));
-    }
-    Ok(receipt)
-}
 
-fn probed(
-    leg: &Leg,
-    path: &Path,
-    receipt: &Receipt,
-    failed_probes: &mut Vec<String>,
-) -> LegVerdict<Option<ProbeRecord>> {
-    let record = ProbeRecord::of(path, &receipt.sha256)
-        .map_err(|error| format!("its probe record cannot be read: {}", error.root_cause()))?;
-    let beside = ProbeRecord::path_beside(path);
-    if record.is_none() && beside.exists() {
-        console::warning(format!(
-            "{} is about other bytes, so it is ignored",
-            files::name(&beside)
-        ));
-    }
-    if record.as_ref().is_some_and(|it| !it.passed) && !failed_probes.contains(&receipt.sha256) {
-        failed_probes.push(receipt.sha256.clone());
-    }
-    match (&record, &leg.ci.probe_runner) {
-        _ if failed_probes.contains(&receipt.sha256) => {
-            Err("it failed `probe` on its GPU".to_owned())
+    /// The features of the last bundle that was released in this asset's place.
+    fn earlier_features(&self) -> Vec<String> {
+        let planned = entry_for(self.asset);
+        match self.previous.and_then(|previous| planned.counterpart_in(previous)) {
+            Some(earlier) => earlier.features.iter().map(|feature| feature.name.clone()).collect(),
+            None => {
+                self.absence_in(self.previous).map(|lack| lack.features.clone()).unwrap_or_default()
+            }
         }
-        (None, Some(runner)) => {
-            Err(format!("its `probe` on {runner} did not finish, which counts as failed"))
+    }
+
+    /// `failed_probes` are the hashes of the asset's builds that failed `probe` in earlier runs.
+    fn judge(&self, failed_probes: &mut Vec<String>) -> Result<OrReason<Admitted>> {
+        let checked =
+            self.receipt().and_then(|receipt| Ok((self.probe(&receipt, failed_probes)?, receipt)));
+        let (probe, receipt) = match checked {
+            Ok(checked) => checked,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        // The bundle must keep the planned promise, whatever its own record says.
+        let expected = Expected { promise: Some(self.asset.promise.clone()), gfx: None };
+        let report = gate::audit(&self.path(), &expected)?;
+        if let Some(error) =
+            report.findings.iter().find(|finding| finding.severity == Severity::Error)
+        {
+            console::note(format!("{} fails the gate:\n{report}", self.asset.title()));
+            return Ok(Err(format!("it fails the gate: {error}")));
         }
-        _ => Ok(record),
+        if report.record.as_ref() != Some(&receipt.bundle) {
+            return Ok(Err("its receipt differs from the record inside it".to_owned()));
+        }
+        let earlier_features = self.earlier_features();
+        if let Some(lost) =
+            unproved_features(self.asset, &report).find(|name| earlier_features.contains(name))
+        {
+            return Ok(Err(format!(
+                "it lacks {lost}, which its last release had; correct that entry of [strings] if \
+                 the source has changed, or take the entry out of the leg's `strings`"
+            )));
+        }
+        Ok(Ok(describe(self.asset, receipt, report, probe)))
+    }
+
+    /// The receipt of an asset that was built, and has not changed since.
+    fn receipt(&self) -> OrReason<Receipt> {
+        let receipt = match AssetResult::read(&self.path()) {
+            Ok(AssetResult::Built(receipt)) => *receipt,
+            Ok(AssetResult::FailedGate(failure)) => {
+                return Err(format!("it failed the gate: {}", failure.errors.join("; ")));
+            }
+            Ok(AssetResult::NotBuilt) => return Err("it was not built".to_owned()),
+            Err(error) => {
+                return Err(format!("its receipt cannot be read: {}", error.root_cause()));
+            }
+        };
+        let sha256 =
+            digest::sha256_file(&self.path()).map_err(|error| error.root_cause().to_string())?;
+        if sha256 != receipt.sha256 {
+            return Err(format!(
+                "it changed after it was built: its SHA-256 is {sha256}, not {}",
+                receipt.sha256
+            ));
+        }
+        Ok(receipt)
+    }
+
+    fn probe(
+        &self,
+        receipt: &Receipt,
+        failed_probes: &mut Vec<String>,
+    ) -> OrReason<Option<ProbeRecord>> {
+        let record = ProbeRecord::of(&self.path(), &receipt.sha256)
+            .map_err(|error| format!("its probe record cannot be read: {}", error.root_cause()))?;
+        let beside = ProbeRecord::path_beside(&self.path());
+        if record.is_none() && beside.exists() {
+            console::warning(format!(
+                "{} is about other bytes, so it is ignored",
+                files::name(&beside)
+            ));
+        }
+        let has_failed_now = record.as_ref().is_some_and(|record| !record.passed);
+        if has_failed_now && !failed_probes.contains(&receipt.sha256) {
+            failed_probes.push(receipt.sha256.clone());
+        }
+        if failed_probes.contains(&receipt.sha256) {
+            return Err("it failed `probe` on its GPU".to_owned());
+        }
+        // A profile needs no probe, because the runner's GPU may be one that the profile does not serve.
+        match (&record, &self.leg.ci.probe_runner, self.asset.profile()) {
+            (None, Some(runner), None) => {
+                Err(format!("its `probe` on {runner} did not finish, which counts as failed"))
+            }
+            _ => Ok(record),
+        }
     }
 }
 
-fn describe(leg: &Leg, receipt: Receipt, report: Report, probe: Option<ProbeRecord>) -> Admitted {
-    let Receipt { asset: name, size, sha256, bundle, not_checked: not_run, .. } = receipt;
-    // A probe has run what the build machine could not.
-    let not_run = not_run.into_iter().filter(|_| probe.is_none());
-    let types = probe.iter().filter(|it| !it.cpu_fallbacks.is_empty());
-    let types = types.map(|it| format!("{} weights run on the CPU", it.cpu_fallbacks.join(", ")));
-    let types = types.filter(|_| leg.promise.backend != Backend::Cpu);
-    let cuda = CudaKeys::of(leg);
-    let profile = leg.promise.profile.as_ref().map(|profile| profile.name.clone());
-    let asset = Asset {
-        name,
-        label: leg.label.clone(),
+/// The features that the leg names, and that the bundle's bytes do not show.
+fn unproved_features<'a>(
+    asset: &'a AssetSpec,
+    report: &'a Report,
+) -> impl Iterator<Item = &'a String> {
+    let named = asset.promise.strings.iter().filter_map(|rule| rule.feature.as_ref());
+    named.filter(|&name| report.features.iter().all(|feature| feature.name != *name))
+}
+
+/// The part of a manifest's entry that the plan knows.
+fn entry_for(asset: &AssetSpec) -> Asset {
+    let cuda = CudaKeys::of(asset);
+    let profile = asset.profile().map(str::to_owned);
+    Asset {
+        name: asset.name.clone(),
+        label: asset.label.clone(),
+        leg: Some(asset.leg.clone()),
+        promise: Some(asset.promise.clone()),
+        bundle_profile: profile.or_else(|| cuda.as_ref().map(CudaKeys::name_of_whole)),
+        cuda,
+        ..Asset::default()
+    }
+}
+
+fn describe(
+    planned: &AssetSpec,
+    receipt: Receipt,
+    report: Report,
+    probe: Option<ProbeRecord>,
+) -> Admitted {
+    let Receipt {
         size,
         sha256,
-        leg: Some(leg.id.clone()),
-        promise: Some(leg.promise.clone()),
+        bundle,
+        not_checked: mut not_run,
+        downloads,
+        build_tools,
+        mut left_out,
+        asset: _,
+    } = receipt;
+    left_out.extend(
+        unproved_features(planned, &report)
+            .map(|name| format!("{name} was not found in the bundle")),
+    );
+    let mut cpu_fallbacks = report.cpu_fallbacks;
+    if let Some(probe) = &probe {
+        // A probe has run the bundle, but on no older processor.
+        not_run
+            .retain(|check| check.starts_with("running it on ") || check.starts_with("computing "));
+        if planned.promise.backend != Backend::Cpu && !probe.cpu_fallbacks.is_empty() {
+            cpu_fallbacks
+                .push(format!("{} weights run on the CPU", probe.cpu_fallbacks.join(", ")));
+        }
+    }
+    let warnings =
+        report.findings.iter().map(|finding| format!("{}: {}", finding.file, finding.message));
+    let asset = Asset {
+        size,
+        sha256,
         toolchain: Some(bundle.toolchain),
         host_supplies: bundle.host_supplies,
         features: report.features,
-        cpu_fallbacks: report.cpu_fallbacks.into_iter().chain(types).collect(),
-        warnings: report.findings.iter().map(|it| format!("{}: {}", it.file, it.message)).collect(),
-        not_checked: report.not_checked.into_iter().chain(not_run).collect(),
-        ran_on: probe.map(|it| it.device).filter(|device| !device.is_empty()),
+        cpu_baseline: report.cpu_baseline,
+        cpu_fallbacks,
+        warnings: warnings.collect(),
+        not_checked: [report.not_checked, not_run].concat(),
+        left_out,
+        downloads,
+        build_tools,
+        ran_on: probe.map(|probe| probe.device).filter(|device| !device.is_empty()),
         source_sha256: bundle.source_sha256,
         recipe: bundle.recipe,
         files: sizes(&bundle.components),
-        bundle_profile: profile.or_else(|| cuda.as_ref().map(CudaKeys::name_of_whole)),
-        cuda,
+        ..entry_for(planned)
     };
     Admitted { asset, components: bundle.components }
 }
@@ -153,9 +267,11 @@ mod tests {
     /// The expected values are those of the mirror's own CUDA 12 profiles.
     #[test]
     fn studio_finds_the_keys_of_the_mirrors_profiles() {
-        let legs = defaults::config().unwrap().leg("windows-x64-cuda12").unwrap().with_profiles();
-        let rows = legs.iter().map(|leg| {
-            let asset = Asset { cuda: CudaKeys::of(leg), ..Asset::default() };
+        let config = defaults::config().unwrap();
+        let assets =
+            config.leg("windows-x64-cuda12").unwrap().assets(&config.project.placeholder_tag());
+        let rows = assets.iter().map(|planned| {
+            let asset = Asset { cuda: CudaKeys::of(planned), ..Asset::default() };
             let entry = json!(asset);
             assert_eq!(serde_json::from_value::<Asset>(entry.clone()).unwrap(), asset);
             let place = ["backend", "os", "arch", "runtime_line"].map(|key| &entry[key]);

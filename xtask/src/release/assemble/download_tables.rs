@@ -16,12 +16,13 @@ pub fn by_system(manifest: &Manifest) -> String {
     let mut rows = vec![Vec::from(header.map(str::to_owned))];
     for asset in manifest.assets.iter().filter(|asset| asset.profile().is_none()) {
         let Some(promise) = &asset.promise else { continue };
+        let processor = asset.cpu_baseline.iter().map(|baseline| format!(", {baseline} or later"));
         rows.push(vec![
             system(promise),
             markdown_text(&gpus(promise)),
             linked(&asset.name, which::link(manifest, &asset.name).as_deref()),
             HumanBytes(asset.size).to_string(),
-            markdown_text(&promise.host_needs()),
+            markdown_text(&(promise.host_needs() + &processor.collect::<String>())),
             markdown_text(asset.ran_on.as_deref().unwrap_or("not run")),
         ]);
     }

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use self::admission::Admitted;
+use self::admission::{Admitted, Candidate, Verdict};
 pub use self::earlier::Earlier;
 use super::published::Published;
 use crate::config::Config;
@@ -23,7 +23,8 @@ use crate::formats::{
     SBOM_FILE, assembled,
 };
 use crate::host::{console, files, parallel};
-use crate::model::{Leg, Repository, Tag};
+use crate::model::{AssetSpec, Leg, Repository, Tag};
+use crate::plan::ReleasePlan;
 use crate::studio;
 use crate::usage_error;
 
@@ -40,126 +41,131 @@ pub struct Assembled {
     pub previous: Option<Manifest>,
 }
 
-/// Writes the metadata, and marks `dist` as ready to publish. No asset is moved or deleted, not even a dropped one.
-///
-/// `tag` is needed only where the folder may hold no leg at all.
-pub fn assemble_onto(
-    config: &Config,
-    dist: &Path,
-    repository: Option<&Repository>,
-    tag: Option<&Tag>,
+pub struct Request<'a> {
+    pub config: &'a Config,
+    pub dist: &'a Path,
+    /// The stored plan. Without one, `legs` are planned for the source that the folder was built from.
+    pub plan: Option<ReleasePlan>,
+    pub legs: Vec<&'a Leg>,
+    pub repository: Option<&'a Repository>,
+    /// Needed only where the folder may hold no leg at all.
+    pub tag: Option<&'a Tag>,
+}
+
+/// Writes the metadata, and marks the folder as ready to publish. No asset is moved or deleted, not
+/// even a dropped one.
+pub fn assemble(
+    request: Request<'_>,
     find_earlier: impl FnOnce(&Tag) -> Result<Earlier>,
 ) -> Result<Assembled> {
+    let Request { config, dist, plan, legs, repository, tag } = request;
     if !dist.is_dir() {
         return Err(usage_error!(
             "{} is not a folder; name the one that holds the assets",
             dist.display()
         ));
     }
-    // If this run refuses the folder, an earlier success must not let it be published.
+    // If this run refuses the folder, an earlier success must not let the folder be published.
     files::remove(&dist.join(assembled::FILE_NAME))?;
-    let receipts = origin::receipts(config, dist)?;
+    let receipts = origin::receipts(&legs, dist)?;
     let built_tag = receipts.first().map(|receipt| &receipt.bundle.stamp.tag);
     if let Some((asked, built)) = tag.zip(built_tag) {
         ensure!(asked == built, "{} holds the legs of {built}, not of {asked}", dist.display());
     }
     let Earlier { previous, published } =
         tag.or(built_tag).map(find_earlier).transpose()?.unwrap_or_default();
-    let public = published.as_ref().and_then(|it| it.manifest.as_ref());
-    let stamp = origin::shared_stamp(config, dist, &receipts, public)?;
-    let (admitted, absent) = admit_all(config, dist, &stamp.tag, public)?;
+    let public = published.as_ref().and_then(|release| release.manifest.as_ref());
+    let plan = match plan {
+        Some(plan) => plan,
+        None => ReleasePlan::new(config, origin::source(config, dist, &receipts, public)?, &legs)?,
+    };
+    origin::require_as_planned(&plan, &receipts, public)?;
+    let (admitted, absent) = admit_all(&plan, dist, public, previous.as_ref())?;
+    let stamp = plan.source.stamp;
     let kept = published.as_ref().map_or(&[][..], Published::bundles);
+    let new_assets = || admitted.iter().map(|bundle| &bundle.asset);
     let mut manifest = Manifest {
         schema: Manifest::SCHEMA,
         tag: stamp.tag,
         upstream_tag: stamp.upstream_tag.map(String::from),
         patches: stamp.patches,
+        left_out: stamp.left_out,
         source_repo: stamp.source_repo,
         source_commit: stamp.source_commit,
         publish_repo: repository.map(Repository::to_string),
         generated_at: stamp.source_date.to_string(),
-        assets: kept.iter().chain(admitted.iter().map(|it| &it.asset)).cloned().collect(),
+        assets: kept.iter().chain(new_assets()).cloned().collect(),
         absent,
         regressions: Vec::new(),
         compared_with: None,
-        rehearsal: config.is_rehearsal,
+        rehearsal: plan.rehearsal || config.is_rehearsal,
     };
     manifest.assets.sort_by_key(|asset| asset.name.to_lowercase());
-    previous.iter().for_each(|previous| regressions::record(previous, &mut manifest));
-    let size = serde_json::to_vec_pretty(&manifest)?.len();
-    if config.project.studio && size > studio::LARGEST_MANIFEST {
-        console::warning(format!(
-            "the manifest has {size} bytes, so the newest Studio will ignore it"
-        ));
+    if let Some(previous) = &previous {
+        regressions::record(previous, &mut manifest);
     }
-    let sboms = published.as_ref().map_or(&[][..], |it| &it.sboms);
+    let size = serde_json::to_vec_pretty(&manifest)?.len();
+    ensure!(
+        !config.project.studio || size <= studio::LARGEST_MANIFEST,
+        "the manifest has {size} bytes, so the newest Studio would ignore it; release fewer assets"
+    );
+    let sboms = published.as_ref().map_or(&[][..], |release| &release.sboms);
     files::write_json(&dist.join(SBOM_FILE), &sbom::cyclonedx(&manifest, &admitted, sboms))?;
-    files::write(&dist.join(BUILT_FILE), checksums(admitted.iter().map(|it| &it.asset)))?;
+    files::write(&dist.join(BUILT_FILE), checksums(new_assets()))?;
     write_metadata(dist, &manifest)?;
     assembled::write(dist, kept)?;
     Ok(Assembled { manifest, built: admitted.len(), previous })
 }
 
-/// Judges every leg that is not `public` already.
+/// Judges every planned asset that is not `public` already.
 fn admit_all(
-    config: &Config,
+    plan: &ReleasePlan,
     dist: &Path,
-    tag: &Tag,
     public: Option<&Manifest>,
+    previous: Option<&Manifest>,
 ) -> Result<(Vec<Admitted>, Vec<AbsentLeg>)> {
-    let (mut admitted, mut absent, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
-    let parts = Vec::from_iter(config.release_legs().flat_map(Leg::with_profiles));
-    let step = console::step(format!("Checking {} assets", parts.len()));
-    let judge = |part| admit_unless_public(part, dist, tag, public);
+    let planned = Vec::from_iter(plan.assets());
+    let step = console::step(format!("Checking {} assets", planned.len()));
+    let judge = |&(leg, asset)| admission::admit(&Candidate { leg, asset, dist, public, previous });
     let threads = parallel::cores().min(MOST_CHECKS_AT_ONCE);
     let verdicts =
-        parallel::map(threads, parts.iter(), judge, |it| it.collect::<Result<Vec<_>>>())?;
+        parallel::map(threads, planned.iter(), judge, |all| all.collect::<Result<Vec<_>>>())?;
     drop(step);
-    let mut present: Vec<&Leg> = Vec::new();
-    for (part, verdict) in parts.iter().zip(verdicts) {
-        let is_whole = part.promise.profile.is_none();
+
+    let mut admitted = Vec::new();
+    let mut absent = Vec::new();
+    let mut refusals = Vec::new();
+    let mut present: Vec<&AssetSpec> = Vec::new();
+    for ((_, asset), verdict) in planned.into_iter().zip(verdicts) {
+        // A profile is never released without its whole bundle, which comes first.
+        if asset.profile().is_some() && !present.iter().any(|whole| whole.leg == asset.leg) {
+            continue;
+        }
         match verdict {
-            // A profile is never released without its whole bundle.
-            _ if !is_whole && !present.iter().any(|leg| leg.id == part.id) => {}
-            Ok(new) => {
-                admitted.extend(new);
-                present.extend(is_whole.then_some(part));
+            Verdict::Public => present.push(asset),
+            Verdict::Admitted(bundle) => {
+                admitted.push(*bundle);
+                present.push(asset);
             }
-            Err(it) if part.required => {
-                refusals.push(format!("{} is required, but {}", part.id, it.reason))
+            Verdict::Absent(lack) if asset.required => {
+                refusals.push(format!("{} is required, but {}", lack.leg, lack.reason));
             }
-            Err(it) => absent.push(it),
+            Verdict::Absent(lack) => absent.push(lack),
         }
     }
     if refusals.is_empty() && present.is_empty() {
-        refusals.extend(absent.iter().map(|it| format!("{}: {}", it.leg, it.reason)));
+        refusals.extend(absent.iter().map(|lack| format!("{}: {}", lack.leg, lack.reason)));
     }
     // A rehearsal may have only some legs, and `check` has replayed the whole set.
-    if refusals.is_empty() && config.project.studio && !config.is_rehearsal {
-        refusals.extend(studio::replay(&present, tag).iter().map(ToString::to_string));
-        refusals.extend(studio::split_legs(&present, tag));
+    if refusals.is_empty()
+        && !plan.rehearsal
+        && present.iter().any(|asset| asset.promise.project.studio)
+    {
+        refusals.extend(studio::replay(&present).iter().map(ToString::to_string));
+        refusals.extend(studio::split_legs(present));
     }
-    ensure!(refusals.is_empty(), "{tag} cannot be released:\n- {}", refusals.join("\n- "));
+    ensure!(refusals.is_empty(), "{} cannot be released:\n- {}", plan.tag(), refusals.join("\n- "));
     Ok((admitted, absent))
-}
-
-/// `Ok(None)` for an asset that is published already.
-fn admit_unless_public(
-    leg: &Leg,
-    dist: &Path,
-    tag: &Tag,
-    public: Option<&Manifest>,
-) -> Result<Result<Option<Admitted>, AbsentLeg>> {
-    let name = leg.asset(tag);
-    if public.iter().flat_map(|it| &it.assets).any(|asset| asset.name == name) {
-        console::note(format!("{} is published already, and stays as it is", leg.title()));
-        return Ok(Ok(None));
-    }
-    console::note(format!("checking {}", leg.title()));
-    let mut earlier = public.iter().flat_map(|it| &it.absent);
-    let earlier = earlier.find(|it| it.leg == leg.id && it.label == leg.label);
-    let failed_probes = earlier.map(|it| it.failed_probes.clone()).unwrap_or_default();
-    Ok(admission::admit(leg, &dist.join(name), failed_probes)?.map(Some))
 }
 
 fn write_metadata(dist: &Path, manifest: &Manifest) -> Result<()> {
@@ -170,7 +176,7 @@ fn write_metadata(dist: &Path, manifest: &Manifest) -> Result<()> {
 }
 
 fn hashes<'a>(assets: impl IntoIterator<Item = &'a Asset>) -> BTreeMap<&'a str, &'a str> {
-    assets.into_iter().map(|it| (&*it.name, &*it.sha256)).collect()
+    assets.into_iter().map(|asset| (&*asset.name, &*asset.sha256)).collect()
 }
 
 fn checksums<'a>(assets: impl IntoIterator<Item = &'a Asset>) -> String {

@@ -14,7 +14,7 @@ pub fn render(manifest: &Manifest) -> String {
         format!("Prebuilt {}, from {source_repo} at {source_commit}.", manifest.project().name);
     let caveats = assets.iter().filter_map(|asset| studio::caveat(asset.promise.as_ref()?));
     let caveats = Vec::from_iter(BTreeSet::from_iter(caveats.map(str::to_owned)));
-    let absent = manifest.absent.iter().map(|it| format!("{}: {}", it.label, it.for_users()));
+    let absent = manifest.absent.iter().map(|lack| format!("{}: {}", lack.label, lack.for_users()));
     [
         format!("{} Check a download against {CHECKSUMS_FILE}.\n", markdown_text(&origin)),
         format!("\n## Which download\n\n{}", download_tables::by_system(manifest)),
@@ -22,12 +22,16 @@ pub fn render(manifest: &Manifest) -> String {
             .map(|table| format!("\n## The smallest download for my GPU\n\n{table}"))
             .unwrap_or_default(),
         list("Features", &features(assets)),
-        list("Known CPU fallbacks", &per_asset(assets, |it| &it.cpu_fallbacks)),
+        list("Known CPU fallbacks", &per_asset(assets, |asset| &asset.cpu_fallbacks)),
+        list(
+            "Left out",
+            &[manifest.left_out.clone(), per_asset(assets, |asset| &asset.left_out)].concat(),
+        ),
         list("In Unsloth Studio", &caveats),
         list("Absent from this release", &Vec::from_iter(absent)),
         list("Lost since the previous release", &manifest.regressions),
         list("Changes to the source", &manifest.patches),
-        list("Not checked", &per_asset(assets, |it| &it.not_checked)),
+        list("Not checked", &per_asset(assets, |asset| &asset.not_checked)),
     ]
     .concat()
 }
@@ -36,10 +40,12 @@ pub fn render(manifest: &Manifest) -> String {
 fn per_asset(assets: &[Asset], items: fn(&Asset) -> &[String]) -> Vec<String> {
     let mut lines = Vec::new();
     for asset in assets {
-        let is_its_whole = |it: &&Asset| it.leg == asset.leg && it.profile().is_none();
-        let whole = asset.profile().and_then(|_| assets.iter().find(is_its_whole));
-        let own =
-            items(asset).iter().filter(|item| whole.is_none_or(|it| !items(it).contains(item)));
+        let whole = assets.iter().find(|other| other.leg == asset.leg && other.profile().is_none());
+        let said_of_whole = match (asset.profile(), whole) {
+            (Some(_), Some(whole)) => items(whole),
+            _ => &[],
+        };
+        let own = items(asset).iter().filter(|item| !said_of_whole.contains(item));
         lines.extend(own.map(|item| format!("{}: {item}", asset.label)));
     }
     lines

@@ -1,82 +1,106 @@
-//! Requires all legs in a folder to come from one source and from today's configuration.
+//! Requires all legs in a folder to come from one source, and to have been built as planned.
 //!
-//! A mix, or a local-only build, means that the folder is not the output of one release run. So it
-//! is refused whole, even if only an optional leg is at fault.
+//! A mix, or a local-only build, means that the folder is not the output of one release run. So the
+//! folder is refused whole, even if only an optional leg is at fault.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::build::recipe;
+use crate::build::source;
 use crate::config::Config;
 use crate::formats::{Manifest, Receipt, Stamp};
 use crate::host::{console, files};
-use crate::release::standing;
+use crate::model::Leg;
+use crate::plan::{PlannedSource, ReleasePlan, recipe};
+use crate::release::remaining;
 
-/// The receipts in `dist` that belong to the release. One that is unreadable is reported with its leg.
-pub fn receipts(config: &Config, dist: &Path) -> Result<Vec<Receipt>> {
-    let (assets, mut receipts, mut faults) = (config.release_assets(), Vec::new(), Vec::new());
-    for path in files::list(dist)?.iter().filter(|it| files::name(it).ends_with(Receipt::SUFFIX)) {
-        let Ok(receipt) = files::read_json::<Receipt>(path) else { continue };
-        let Receipt { asset, bundle, .. } = &receipt;
-        if Receipt::path_beside(&dist.join(asset)) != *path {
-            faults.push(format!("{} is the receipt of another asset, {asset}", files::name(path)));
+/// The receipts in `dist` that belong to `legs`. An unreadable receipt is reported with its leg.
+pub fn receipts(legs: &[&Leg], dist: &Path) -> Result<Vec<Receipt>> {
+    let mut receipts = Vec::new();
+    for path in files::matching(dist, &format!("*.{}", Receipt::SUFFIX))? {
+        let Ok(receipt) = files::read_json::<Receipt>(&dist.join(&path)) else { continue };
+        let name = &receipt.asset;
+        ensure!(
+            Receipt::path_beside(Path::new(name)) == path,
+            "{} is the receipt of another asset, {name}",
+            path.display()
+        );
+        let mut assets = legs.iter().flat_map(|leg| leg.assets(&receipt.bundle.stamp.tag));
+        if assets.any(|asset| asset.name == *name) {
+            receipts.push(receipt);
+        } else {
+            console::warning(format!("{name} belongs to no leg of the release, so it is left out"));
         }
-        let Some(leg) = assets.iter().find(|leg| leg.asset(&bundle.stamp.tag) == *asset) else {
-            console::warning(format!(
-                "{asset} belongs to no leg of the release, so it is left out"
-            ));
-            continue;
-        };
-        let now = recipe::of(config, leg)?;
-        // A local-only build is refused for that, which says more.
-        let built = bundle.recipe.iter().filter(|_| bundle.local_only.is_empty());
-        let changes = built.flat_map(|built| recipe::changes(built, &now));
-        faults.extend(changes.map(|change| format!("{asset}: {change}; build it again")));
-        receipts.push(receipt);
     }
-    ensure!(
-        faults.is_empty(),
-        "the legs do not match the configuration:\n- {}",
-        faults.join("\n- ")
-    );
     require_one_source(&receipts)?;
-    let reasons = receipts
-        .iter()
-        .flat_map(|it| it.bundle.local_only.iter().map(|why| format!("\n- {}: {why}", it.asset)));
-    let reasons: String = reasons.collect();
+    let mut reasons = String::new();
+    for Receipt { asset, bundle, .. } in &receipts {
+        reasons.extend(bundle.local_only.iter().map(|reason| format!("\n- {asset}: {reason}")));
+    }
     ensure!(reasons.is_empty(), "a local-only build cannot be released:{reasons}");
     Ok(receipts)
 }
 
-/// The source of the new legs, which must be that of the `published` ones too.
-pub fn shared_stamp(
+/// The source of the folder's legs, or else of the `public` release, under today's settings.
+pub fn source(
     config: &Config,
     dist: &Path,
     receipts: &[Receipt],
-    published: Option<&Manifest>,
-) -> Result<Stamp> {
-    let stamp = match (receipts.first(), published) {
-        (Some(receipt), _) => receipt.bundle.stamp.clone(),
-        (None, Some(manifest)) => stamp_of(manifest)?,
+    public: Option<&Manifest>,
+) -> Result<PlannedSource> {
+    let (stamp, recorded) = match (receipts.first(), public) {
+        (Some(Receipt { bundle, .. }), _) => (bundle.stamp.clone(), bundle.recipe.clone()),
+        (None, Some(manifest)) => {
+            (stamp_of(manifest)?, manifest.assets.iter().find_map(|asset| asset.recipe.clone()))
+        }
         (None, None) => bail!(
             "{} holds no leg of the release with its {}; `build-leg` writes both",
             dist.display(),
             Receipt::SUFFIX
         ),
     };
-    if let Some(manifest) = published {
-        let changes = standing::changes_since(config, manifest, &stamp.source_commit)?;
-        ensure!(
-            changes.is_empty(),
-            "{} was released from another configuration, so it needs a new tag, which \
-             `source --repo` derives:\n- {}",
-            stamp.tag,
-            changes.join("\n- ")
-        );
+    let settings = source::current_settings(config, &recorded.unwrap_or_default())?;
+    Ok(PlannedSource { stamp, settings })
+}
+
+/// Holds the new bundles, and those that are `public` under the tag, to the plan.
+pub fn require_as_planned(
+    plan: &ReleasePlan,
+    receipts: &[Receipt],
+    public: Option<&Manifest>,
+) -> Result<()> {
+    let mut faults = Vec::new();
+    for Receipt { asset: name, bundle, .. } in receipts {
+        ensure!(bundle.stamp == plan.source.stamp, "{name} was not built from the planned source");
+        let (leg, asset) = plan.asset(name).with_context(|| format!("the plan has no {name}"))?;
+        let today = leg.recipe_for(asset);
+        let built = recipe::recorded(bundle.recipe.as_ref(), Some(&bundle.promise), &today);
+        for change in recipe::changes(&built, &today) {
+            faults.push(format!("{name}: {change}; build it again"));
+        }
     }
-    let new = receipts.iter().map(|it| (&it.asset, &it.bundle.source_sha256));
-    let old = published.iter().flat_map(|it| &it.assets).map(|it| (&it.name, &it.source_sha256));
+    ensure!(
+        faults.is_empty(),
+        "the legs do not match the configuration:\n- {}",
+        faults.join("\n- ")
+    );
+    let changes =
+        public.map(|manifest| remaining::changes_since(manifest, plan)).unwrap_or_default();
+    ensure!(
+        changes.is_empty(),
+        "{} was released from another configuration, so it needs a new tag, which \
+         `source --repo` derives:\n- {}",
+        plan.tag(),
+        changes.join("\n- ")
+    );
+    require_same_files(receipts, public)
+}
+
+fn require_same_files(receipts: &[Receipt], public: Option<&Manifest>) -> Result<()> {
+    let new = receipts.iter().map(|receipt| (&receipt.asset, &receipt.bundle.source_sha256));
+    let public_assets = public.iter().flat_map(|manifest| &manifest.assets);
+    let old = public_assets.map(|asset| (&asset.name, &asset.source_sha256));
     let mut hashes = old.chain(new).filter_map(|(name, sha256)| Some((name, sha256.as_ref()?)));
     if let Some((first, sha256)) = hashes.next()
         && let Some((other, _)) = hashes.find(|(_, other)| *other != sha256)
@@ -85,7 +109,7 @@ pub fn shared_stamp(
             "{first} and {other} were built from different source files; build all from one source"
         );
     }
-    Ok(stamp)
+    Ok(())
 }
 
 fn require_one_source(receipts: &[Receipt]) -> Result<()> {
@@ -94,7 +118,7 @@ fn require_one_source(receipts: &[Receipt]) -> Result<()> {
         let patches: String = patches.iter().map(|patch| format!(" + {patch}")).collect();
         format!("\n- {asset} is {tag} at {source_commit}{patches}")
     };
-    match receipts.iter().find(|it| it.bundle.stamp != receipts[0].bundle.stamp) {
+    match receipts.iter().find(|other| other.bundle.stamp != receipts[0].bundle.stamp) {
         Some(other) => bail!(
             "the legs have a mixed tag or commit; build all from one source:{}{}",
             describe(&receipts[0]),
@@ -111,7 +135,7 @@ fn stamp_of(manifest: &Manifest) -> Result<Stamp> {
         source_repo: manifest.source_repo.clone(),
         source_commit: manifest.source_commit.clone(),
         patches: manifest.patches.clone(),
-        left_out: Vec::new(),
+        left_out: manifest.left_out.clone(),
         source_date: manifest.generated_at.parse().context("the published manifest has no date")?,
     })
 }

@@ -9,21 +9,21 @@ use crate::formats::Component;
 pub fn cyclonedx(manifest: &Manifest, admitted: &[Admitted], earlier: &[Value]) -> Value {
     let bundles = manifest.assets.iter().map(|asset| {
         let hashes = json!([{ "alg": "SHA-256", "content": asset.sha256 }]);
-        let mut entries = earlier.iter().filter_map(|it| it["components"].as_array()).flatten();
-        let components =
-            admitted.iter().filter(|it| it.asset == *asset).flat_map(|it| &it.components);
-        entries
-            .find(|it| it["name"] == asset.name && it["hashes"] == hashes)
-            .cloned()
-            .unwrap_or_else(|| {
-                json!({
-                    "type": "application",
-                    "name": asset.name,
-                    "version": manifest.tag,
-                    "hashes": hashes,
-                    "components": Vec::from_iter(components.map(library)),
-                })
-            })
+        let mut entries = earlier.iter().filter_map(|sbom| sbom["components"].as_array()).flatten();
+        if let Some(kept) =
+            entries.find(|entry| entry["name"] == asset.name && entry["hashes"] == hashes)
+        {
+            return kept.clone();
+        }
+        let bundle = admitted.iter().find(|bundle| bundle.asset == *asset);
+        let components = bundle.iter().flat_map(|bundle| &bundle.components);
+        json!({
+            "type": "application",
+            "name": asset.name,
+            "version": manifest.tag,
+            "hashes": hashes,
+            "components": Vec::from_iter(components.map(library)),
+        })
     });
     json!({
         "bomFormat": "CycloneDX",

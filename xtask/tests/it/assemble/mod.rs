@@ -2,6 +2,8 @@
 
 mod configuration;
 mod diff;
+mod losses;
+mod plan;
 mod recovery;
 
 use std::fs;

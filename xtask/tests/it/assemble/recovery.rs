@@ -222,7 +222,10 @@ fn another_configuration_gets_a_new_tag_and_cannot_add_to_the_old_one() {
         .exits(1)
         .says("another configuration")
         .says("GGML_LTO");
-    assert_eq!(nights.source().says("choose another tag").json()["wanted"], false);
+    nights
+        .run(&["source", "--source", "source", "--out", "out", "--tag", TAG])
+        .exits(1)
+        .says("choose another tag");
 }
 
 #[test]

@@ -105,16 +105,40 @@ mod on_linux {
     }
 
     #[test]
-    fn an_old_source_is_linked_with_its_baseline_stated() {
+    fn only_a_maintainer_decides_to_release_without_plugins() {
         let project = Project::with_source();
-        project.write("source/src/old.hpp", "backend = ggml_backend_cpu_init();");
-        project.build(&[]).exits(0).says("backends are linked in");
+        project.append("source/src/stable-diffusion.cpp", "/* ggml_backend_cpu_init() */");
+        project.build(&["--release"]).exits(0).says("backends are plugins");
+
+        // Only the CPU backend has this function, so no program can call it in a plugin.
+        project.append("source/ggml/backend.c", "int ggml_backend_cpu_init(void) { return 1; }");
+        let call =
+            "extern \"C\" int ggml_backend_cpu_init(void);\nint cpu = ggml_backend_cpu_init();";
+        project.append("source/src/stable-diffusion.cpp", &format!("\n{call}"));
+        project.build(&["--release"]).exits(1).says("set linked = true");
+        project.build(&[]).exits(0).says("local only: the backends are linked in");
+
+        project.add_to_leg("linux-x64-cpu", "linked = true");
+        project.build(&["--release"]).exits(0).never_says("backends are plugins");
         assert_eq!(libraries(&project), [""; 0]);
-        assert!(
-            project
-                .read("target/sd/legs/linux-x64-cpu/build/CMakeCache.txt")
-                .contains("GGML_AVX2:BOOL=ON")
+        let cache = project.read("target/sd/legs/linux-x64-cpu/build/CMakeCache.txt");
+        assert!(cache.contains("GGML_AVX2:BOOL=ON"));
+    }
+
+    #[test]
+    fn a_link_that_the_build_makes_cannot_bring_in_an_outside_file() {
+        let project = Project::with_source();
+
+        let link = format!(
+            "${{CMAKE_COMMAND}} -E create_symlink \"{}\" $<TARGET_FILE:sd-server>",
+            project.path("private/secret").display()
         );
+        project.append(
+            "source/CMakeLists.txt",
+            &format!("add_custom_command(TARGET sd-server POST_BUILD COMMAND {link})"),
+        );
+        files::copy(std::path::Path::new("/bin/sh"), &project.path("private/secret")).unwrap();
+        project.build(&[]).exits(1).says("outside the build and the SDK");
     }
 
     #[test]

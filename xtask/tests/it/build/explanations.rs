@@ -17,14 +17,3 @@ fn a_compiler_that_ran_out_of_room_is_reported_as_a_full_disk() {
     project.use_shims(&format!(r#"case "$*" in *main.cpp*) {complaint};; esac; exec $real "$@""#));
     project.build(&[]).exits(1).says("a disk is full: ").says("make room, or move it with");
 }
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_log_that_cannot_be_written_is_reported_as_a_full_disk() {
-    let project = Project::with_source();
-    let log =
-        project.path(&format!("target/sd/legs/{}/build.log", crate::harness::fixture::host_leg()));
-    xtask::host::files::create_parent(&log).unwrap();
-    std::os::unix::fs::symlink("/dev/full", log).unwrap();
-    project.build(&[]).exits(1).says("a disk is full: ").says("build.log");
-}

@@ -1,8 +1,7 @@
 //! `build-leg` with real CMake and this machine's compiler, on the tiny project.
 
 mod bundle;
-#[cfg(unix)]
-mod chaos;
+
 mod downloads;
 #[cfg(unix)]
 mod explanations;

@@ -65,7 +65,7 @@ fn a_shader_compiler_that_lacks_a_required_extension() {
         .exits(1)
         .says("- glslc lacks GL_NV_cooperative_matrix2")
         .says("- glslc lacks GL_EXT_integer_dot_product")
-        .says("warning: glslc lacks GL_EXT_bfloat16")
+        .never_says("lacks GL_EXT_bfloat16")
         .never_says("lacks GL_KHR")
         .never_says("Compiling");
 }

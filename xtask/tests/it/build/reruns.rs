@@ -16,7 +16,6 @@ fn a_compiler_that_changes_behind_its_name_compiles_everything_again() {
         project.build(&[]).exits(0);
         assert!(project.program_has(&format!("word={word}")));
     }
-    project.build(&[]).exits(0).never_says("starting afresh");
 }
 
 #[test]
@@ -39,7 +38,7 @@ fn a_header_that_is_no_longer_generated_is_not_found() {
     project.append("source/CMakeLists.txt", &format!("{generate}{search}"));
     project.build(&[]).exits(0);
     project.edit("source/CMakeLists.txt", generate, "");
-    project.build(&[]).exits(1).says("starting afresh").says("word.h");
+    project.build(&[]).exits(1).says("word.h");
 }
 
 #[cfg(target_os = "linux")]

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 use xtask::host::files;
 
-use crate::fake_github::FakeGitHub;
+use crate::harness::Project;
 use crate::harness::fixture::host_leg;
-use crate::harness::{Project, Run};
 
 fn timings_path() -> String {
     format!("cache/ccache/{}.json", host_leg())
@@ -38,33 +37,16 @@ fn the_longest_object_starts_first_by_guess_and_then_by_measurement() {
 }
 
 #[test]
-fn a_leg_is_sharded_only_for_the_work_that_its_cache_lacks() {
-    let (project, github, id) = (Project::with_source(), FakeGitHub::start(), host_leg());
-    project.keep_legs(&[&id]);
-    project.add_to_leg(&id, "shards = 7");
-    let shards = || {
-        let arguments = ["matrix", "--source", "source", "--cache-dir", "cache", "--repo", "me/sd"];
-        let rows = Run::of(github.connect(&mut project.command(&arguments))).exits(0).json();
-        rows["include"].as_array().unwrap().len() - 1
-    };
-    assert_eq!(shards(), 7);
-    project.build(&["--cache-dir", "cache"]).exits(0);
-    // Both programs have this object, and a third shard would not end sooner.
-    slow_down(&project, "main.cpp", 3000);
-    assert_eq!(shards(), 2, "GitHub has no cache");
+fn a_failed_build_keeps_its_times_and_unwritable_times_fail_no_build() {
+    let project = Project::with_source();
+    project.append("source/ggml/registry.c", "#error late");
+    project.build(&["--jobs", "1", "--cache-dir", "cache"]).exits(1);
+    assert!(project.read(&timings_path()).contains("stable-diffusion.cpp.o"));
 
-    github.state().caches.push(format!("ccache+{id}+system+1.1"));
-    assert_eq!(shards(), 0);
-    project.append("source/ggml/base.c", "// quick to compile");
-    assert_eq!(shards(), 0);
-    for file in ["include/stable-diffusion.h", "examples/main.cpp", "ggml/CMakeLists.txt"] {
-        let before = project.read(&format!("source/{file}"));
-        project.append(&format!("source/{file}"), "\n");
-        assert_eq!(shards(), 2, "{file}");
-        project.write(&format!("source/{file}"), before);
-    }
-    project.add_to_leg(&id, "defines.CMAKE_CXX_STANDARD = 20");
-    assert_eq!(shards(), 2);
+    project.edit("source/ggml/registry.c", "#error late", "");
+    files::remove(&project.path(&timings_path())).unwrap();
+    project.write(&format!("{}/in the way", timings_path()), "");
+    project.build(&["--cache-dir", "cache"]).exits(0).says("times were not recorded");
 }
 
 #[test]

@@ -1,9 +1,7 @@
 use serde_json::json;
-use xtask::build::plan::Conditions;
 use xtask::config::Config;
 use xtask::host::files;
-use xtask::model::Invocation;
-use xtask::model::{Product, Tag};
+use xtask::plan::{MachineFacts, PlannedSource, ReleasePlan, Variant};
 
 use crate::harness::{Project, repository};
 
@@ -58,11 +56,15 @@ fn a_plan_can_be_pasted_into_a_shell() {
 #[test]
 fn a_distributions_rocm_keeps_its_device_libraries_and_lends_comgr_a_search_path() {
     let config = Config::load(&Project::new().path("targets.toml")).unwrap();
-    let (mut leg, tag) = (config.leg("linux-x64-rocm").unwrap().clone(), Tag::placeholder());
-    leg.promise.product = Product::Library;
-    let clang_folder = Some("/usr/lib/llvm-21/bin".to_owned());
-    let conditions = Conditions { clang_folder, ..Conditions::usual(&leg, &tag) };
-    let invocation = Invocation::new(&config.presets, &leg, &conditions).unwrap();
+    let mut variant = Variant::of(config.leg("linux-x64-rocm").unwrap());
+    variant.build_library();
+    let leg = &variant.leg;
+    let plan =
+        ReleasePlan::new(&config, PlannedSource::placeholder(&config, None).unwrap(), &[leg])
+            .unwrap();
+    let mut machine = MachineFacts::placeholder(leg);
+    machine.sdk.as_mut().unwrap().compiler_folder = Some("/usr/lib/llvm-21/bin".to_owned());
+    let invocation = machine.complete(&plan.legs[0].invocation, &config.presets, leg).unwrap();
     assert!(!invocation.environment.contains_key("ROCM_PATH"));
     assert!(invocation.cache["CMAKE_SHARED_LINKER_FLAGS_INIT"].contains("-l:libamd_comgr.so.3"));
 }

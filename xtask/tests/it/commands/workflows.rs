@@ -24,8 +24,12 @@ fn a_command_flag_output_or_leg_that_does_not_exist_fails() {
     let cases = [
         ("sd-xtask assemble", "sd-xtask asemble", "no command `asemble`"),
         ("--previous-release", "--last-release", "`assemble` has no flag --last-release"),
-        ("steps.source.outputs.tag", "steps.source.outputs.tags", "did you mean `tag`?"),
-        ("needs.prepare.outputs.tag", "needs.prepare.outputs.name", "outputs.name does not exist"),
+        ("steps.source.outputs.wanted", "steps.source.outputs.want", "did you mean `wanted`?"),
+        (
+            "needs.prepare.outputs.wanted",
+            "needs.prepare.outputs.name",
+            "outputs.name does not exist",
+        ),
         (
             "steps.assemble.outputs.absent",
             "steps.assemble.outputs.lost",

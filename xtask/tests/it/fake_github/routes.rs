@@ -33,7 +33,6 @@ pub enum Operation {
     ListPullRequestCommits,
     ListArtifacts,
     DeleteArtifact,
-    ListCaches,
     Unknown,
 }
 
@@ -86,7 +85,7 @@ fn api_route<'a>(method: &str, path: &[&'a str]) -> (Operation, &'a str) {
         ("GET", ["pulls", number, "commits"]) => (Operation::ListPullRequestCommits, number),
         ("GET", ["actions", "runs", id, "artifacts"]) => (Operation::ListArtifacts, id),
         ("DELETE", ["actions", "artifacts", id]) => (Operation::DeleteArtifact, id),
-        ("GET", ["actions", "caches"]) => (Operation::ListCaches, ""),
+
         _ => (Operation::Unknown, ""),
     }
 }
@@ -150,7 +149,7 @@ impl Exchange<'_> {
                 self.state.artifacts.extract_if(.., |artifact| artifact.id == id).next()?;
                 Some(Response::new(204, ""))
             }
-            Operation::ListCaches => self.list_caches(),
+
             Operation::Unknown => None,
         }
     }
@@ -291,15 +290,6 @@ impl Exchange<'_> {
         let state = if pull.open { "open" } else { "closed" };
         let summary = json!({ "title": pull.title, "state": state, "merged": pull.merged });
         Some(Response::json(200, &summary))
-    }
-
-    fn list_caches(&self) -> Option<Response> {
-        let (prefix, now) = (self.request.query("key")?, Timestamp::now());
-        let keys = self.state.caches.iter().filter(|key| key.starts_with(&prefix));
-        let caches = Vec::from_iter(keys.map(|key| {
-            json!({ "id": 1, "key": key, "version": "", "size_in_bytes": 1, "created_at": now, "last_accessed_at": now })
-        }));
-        Some(Response::json(200, &json!({ "total_count": caches.len(), "actions_caches": caches })))
     }
 
     fn list_artifacts(&self) -> Response {

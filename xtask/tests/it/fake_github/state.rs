@@ -18,8 +18,7 @@ pub struct State {
     pub releases: Vec<Release>,
     pub pull_requests: BTreeMap<(String, u64), PullRequest>,
     pub artifacts: Vec<Artifact>,
-    /// The keys of the caches of Actions.
-    pub caches: Vec<String>,
+
     /// Commits and git tags that every repository has.
     pub commits: Vec<String>,
     pub tags: Vec<String>,

@@ -16,7 +16,7 @@ pub const TAG: &str = "trial-1";
 
 /// The caller's, after a CMake and a Ninja that are installed once for all tests.
 pub static PATH: LazyLock<OsString> = LazyLock::new(|| {
-    let BuildTools { cmake, ninja } = &*BUILD_TOOLS;
+    let BuildTools { cmake, ninja, .. } = &*BUILD_TOOLS;
     let path = env::var_os("PATH").unwrap();
     let folders = [cmake, ninja].map(|tool| tool.parent().unwrap().to_owned());
     env::join_paths(folders.into_iter().chain(env::split_paths(&path))).unwrap()

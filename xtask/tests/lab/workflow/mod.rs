@@ -26,11 +26,13 @@ fn verify(world: &World) {
 #[test]
 fn all_green_then_nothing_new_and_then_a_warm_night() {
     let mut world = World::new(&(required("shards = 2") + &optional("")));
+    world.make_slow("main");
     // The shards are held until the other leg has finished, so it cannot be waiting for them.
     world.run("schedule", &["--env", "HOLD=--shard"]).exits(0).says("8 of 8 hits");
     let release = world.release();
     studio::install_and_start(&world.project, &world.github, REPOSITORY, &release.tag);
     verify(&world);
+    assert!(world.record("calls").contains("--shard 2of"));
     assert_eq!(world.record("attested").lines().count(), 2);
     assert!(world.has_cleaned_up());
 
@@ -39,9 +41,10 @@ fn all_green_then_nothing_new_and_then_a_warm_night() {
     assert!(!world.record("calls").contains("build-leg"));
     assert_eq!(world.release(), release);
 
-    // The next night finds the timings and the cache, and compiles only the version.
+    // The next night finds the cache, and compiles only the version. A README is in no search path.
+    world.make_slow("main");
     world.upstream.commit("README.md", "new");
-    let run = world.run("schedule", &[]).exits(0).says("main has about 0 s").says("7 of 8 hits");
+    let run = world.run("schedule", &[]).exits(0).says("lacks 1 of 8 objects").says("7 of 8 hits");
     run.never_says("came from the shards");
     assert!(!world.record("calls").contains("--shard"));
 }
@@ -56,6 +59,10 @@ fn without_shards_an_optional_leg_is_lost_and_recovered() {
         .says("The release lacks extra");
     let first = world.release();
     assert!(first.body.contains("it was not built") && !world.has_cleaned_up());
+    assert!(
+        world.project.path("caches/timings+1.1/main.json").is_file(),
+        "a red night keeps its times"
+    );
 
     world.run("schedule", &[]).exits(0);
     assert!(!world.record("calls").contains("build-leg main"));
@@ -83,8 +90,9 @@ fn a_required_leg_that_fails_leaves_its_log_and_no_release() {
 #[test]
 fn a_lost_shard_costs_only_time() {
     let mut world = World::new(&required("shards = 2"));
+    world.make_slow("main");
     world
-        .run("schedule", &["--env", "KILL=--shard 2of2"])
+        .run("schedule", &["--env", "KILL=--shard 2of"])
         .exits(0)
         .says(" of 8 hits")
         .never_says("8 of 8 hits");
@@ -119,27 +127,26 @@ fn a_young_base_skips_the_night_and_a_branch_can_still_be_rehearsed() {
 }
 
 #[test]
-fn the_signing_key_reaches_only_the_job_that_finishes_a_signed_leg() {
+fn the_signing_key_reaches_only_the_job_that_builds_a_signed_leg() {
     let windows = leg("signed", "signer = 'key'\nshards = 2\npull_request = true")
         .replace("'linux'", "'windows'")
         .replace("Linux-x86_64", "win-cpu-x64")
         .replace("'any'", "'windows'");
     let signer = "[signers.key]\ncommand = ['true']\nsecrets = ['SIGNING_KEY']\n";
     let mut world = World::new(&(required("") + &windows + signer));
-    let arguments = ["--secret", "SIGNING_KEY=secret", "--env", "KILL=^build-leg"];
+    let arguments =
+        ["--secret", "SIGNING_KEY=secret", "--env", "KILL=^build-leg", "--env", "FANS_OUT=signed"];
     let calls_with_key = |world: &World| {
-        assert!(world.record("calls").contains("--shard 2of2"));
-        Vec::from_iter(
-            world
-                .record("calls")
-                .lines()
-                .filter(|it| it.contains("has the key"))
-                .map(str::to_owned),
-        )
+        let calls = world.record("calls");
+        assert!(calls.contains("--shard 2of2"));
+        Vec::from_iter(calls.lines().filter(|call| call.contains("has the key")).map(str::to_owned))
     };
     world.run("schedule", &arguments).exits(1);
-    let [call] = &calls_with_key(&world)[..] else { panic!("{}", world.record("calls")) };
-    assert!(call.starts_with("build-leg signed") && !call.contains("--shard"));
+    let calls = calls_with_key(&world);
+    assert_eq!(calls.len(), 2, "the first job and the finishing one");
+    assert!(
+        calls.iter().all(|call| call.starts_with("build-leg signed") && !call.contains("--shard"))
+    );
     world.run("pull_request", &arguments).exits(1);
     assert_eq!(calls_with_key(&world), [""; 0]);
 }

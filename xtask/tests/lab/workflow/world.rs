@@ -13,7 +13,7 @@ use xtask::host::files;
 use crate::fake_github::{Artifact, FakeGitHub, Release, TOKEN};
 use crate::harness::fixture::PATH;
 use crate::harness::repository::Repository;
-use crate::harness::{Project, Run, copy_folder, entries, repository};
+use crate::harness::{Project, Run, copy_folder, repository};
 
 pub const REPOSITORY: &str = "mirror/sd";
 /// Git is told that this address is the folder `github`.
@@ -96,6 +96,19 @@ impl World {
         files::create_folder(&project.path("artifacts")).unwrap();
     }
 
+    /// Has the next run believe that an earlier night took an hour for some of the leg's objects.
+    pub fn make_slow(&self, leg: &str) {
+        let programs = ["sd-cli", "sd-server"]
+            .map(|name| format!("CMakeFiles/{name}.dir/examples/main.cpp.o"));
+        let kernels = ["ggml-base.dir/base.c.o", "ggml.dir/registry.c.o"]
+            .map(|name| format!("ggml/CMakeFiles/{name}"));
+        let objects =
+            programs.into_iter().chain(kernels).map(|object| (object, json!({ "seconds": 3600 })));
+        let timings = json!({ "jobs": 1, "objects": Value::from_iter(objects) });
+        self.project
+            .write(&format!("caches/timings+{}.9/{leg}.json", self.run), timings.to_string());
+    }
+
     /// Starts a run. `arguments` are act's, such as `--input` and `--env`.
     pub fn run(&mut self, event: &str, arguments: &[&str]) -> Run {
         self.run += 1;
@@ -104,8 +117,7 @@ impl World {
             run_id: self.run,
             name: "source+sd-xtask".to_owned(),
         });
-        let caches = entries(&self.project.path("caches"));
-        self.github.state().caches = caches.iter().map(|it| files::name(it)).collect();
+
         let mut act = Command::new("act");
         act.env_clear().current_dir(&self.checkout.folder);
         act.env("PATH", format!("{}:{}", self.project.path("bin").display(), PATH.display()));

@@ -1,15 +1,16 @@
-//! What changes an object although its command, its source and the headers that it read are the
-//! same. Ninja and ccache see none of it.
+//! Identifies this machine's compilers by the programs that they really run.
+//!
+//! ccache hashes only the program that it is asked to start, which may be a shim or a driver.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::Build;
 use crate::backend::SdkKind;
+use crate::build::Build;
 use crate::host::{digest, files, process};
 use crate::model::{Invocation, Os};
 
@@ -21,22 +22,21 @@ const PARTS: &[(&str, &str)] = &[
     ("nvcc", "{cudafe++,fatbinary,ptxas}*"),
     ("nvcc", "../nvvm/bin/cicc*"),
 ];
-const HEADER_EXTENSIONS: [&str; 7] = ["cuh", "h", "hh", "hpp", "hxx", "inc", "inl"];
 /// The hash of a larger program is remembered.
 const QUICK_TO_HASH: u64 = 1 << 20;
 
-/// It holds no path of this machine, so all the jobs of a sharded leg agree on it.
-pub(super) fn of(build: &Build<'_>, invocation: &Invocation, listed: &[PathBuf]) -> Result<String> {
+/// The id holds no path of this machine, so all the jobs of a sharded leg agree on it.
+pub fn of(build: &Build<'_>, invocation: &Invocation) -> Result<String> {
     let mut facts = vec![build.tools.description()];
     for (language, name) in compilers(build, invocation) {
         facts.extend(describe(build, language, &name)?);
     }
-    // Such as glslc, which the source runs by itself.
-    let sdk_program = SdkKind::of(build.request.leg.promise.backend).map(|kind| kind.program);
+    // The source runs some compilers by itself, such as the one for shaders.
+    let sdk_program = SdkKind::of(build.leg.promise.backend).map(|kind| kind.program);
     if let Some(program) = sdk_program.and_then(|name| build.tools.environment.find(name)) {
         facts.push(content(build, &program)?);
     }
-    facts.extend(headers_that_share_a_name(listed));
+
     Ok(digest::sha256(facts.join("\n").as_bytes())[..16].to_owned())
 }
 
@@ -64,7 +64,7 @@ fn compilers(build: &Build<'_>, invocation: &Invocation) -> BTreeSet<(&'static s
 /// The name may be that of a shim, so the compiler is asked what it would really run. One that is
 /// missing or broken is left for CMake to report.
 fn describe(build: &Build<'_>, language: &str, name: &str) -> Result<Vec<String>> {
-    let (request, environment) = (build.request, &build.tools.environment);
+    let environment = &build.tools.environment;
     // CC may carry arguments.
     let is_program = environment.find(name).is_some();
     let words = if is_program { vec![name] } else { name.split_whitespace().collect() };
@@ -73,7 +73,7 @@ fn describe(build: &Build<'_>, language: &str, name: &str) -> Result<Vec<String>
     };
     let mut facts = vec![content(build, &program)?];
     let parts =
-        Vec::from_iter(PARTS.iter().filter(|it| program.file_stem() == Some(it.0.as_ref())));
+        Vec::from_iter(PARTS.iter().filter(|(stem, _)| program.file_stem() == Some(stem.as_ref())));
     let folder = dunce::canonicalize(&program)?.with_file_name("");
     for (_, pattern) in &parts {
         for part in files::matching(&folder, pattern)? {
@@ -85,7 +85,7 @@ fn describe(build: &Build<'_>, language: &str, name: &str) -> Result<Vec<String>
     }
     let mut command = environment.apply(Command::new(&program));
     command.args(&words[1..]).args(["-x", language]).args(DRY_RUN);
-    command.current_dir(request.workspace.folder_of(&request.leg.id));
+    command.current_dir(&build.folder);
     for line in process::capture(command, None)?.stderr.lines() {
         // Commands are indented.
         if let Some(words) = line.strip_prefix(' ').and_then(shlex::split) {
@@ -106,7 +106,7 @@ fn content(build: &Build<'_>, program: &Path) -> Result<String> {
     if metadata.len() <= QUICK_TO_HASH {
         return digest::sha256_file(program);
     }
-    // An installer can set the time of modification, but not these.
+    // An installer can set the time of modification, but not the time of creation or of change.
     #[cfg(unix)]
     let changed = {
         use std::os::unix::fs::MetadataExt;
@@ -121,16 +121,4 @@ fn content(build: &Build<'_>, program: &Path) -> Result<String> {
         files::write(&memo, digest::sha256_file(program)?)?;
     }
     files::read_text(&memo)
-}
-
-/// A new header can hide one of the same name that comes later in the search path. Listing every
-/// header instead would empty the compiler cache whenever the source gains one.
-pub(super) fn headers_that_share_a_name(listed: &[PathBuf]) -> Vec<String> {
-    let is_header =
-        |file: &&PathBuf| HEADER_EXTENSIONS.iter().any(|it| file.extension() == Some(it.as_ref()));
-    let mut by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for file in listed.iter().filter(is_header) {
-        by_name.entry(files::name(file).to_lowercase()).or_default().push(files::slashed(file));
-    }
-    by_name.into_values().filter(|paths| paths.len() > 1).flatten().collect()
 }

@@ -1,6 +1,7 @@
 //! A plan as commands to paste into the leg's own shell.
 
-use crate::model::{Backend, Download, Gfx, Invocation, Leg, Os, Tag};
+use super::PlannedLeg;
+use crate::model::{Backend, Download, Gfx, Invocation, Leg, Os};
 
 // Both shells read these placeholders as variables.
 pub const SDK: &str = "${SDK}";
@@ -8,8 +9,8 @@ pub(super) const WORK: &str = "${WORK}";
 pub(super) const CACHE: &str = "${CACHE}";
 pub(super) const NINJA: &str = "${NINJA}";
 pub(super) const CCACHE: &str = "${CCACHE}";
-pub(super) const FINGERPRINT: &str = "${FINGERPRINT}";
-pub(super) const COMMIT: &str = "${COMMIT}";
+pub(super) const COMPILER_ID: &str = "${COMPILER_ID}";
+pub const COMMIT: &str = "${COMMIT}";
 pub(super) const DATE: &str = "${DATE}";
 
 /// Each placeholder but the SDK, and a value that suits a build by hand, in sh and in PowerShell.
@@ -21,22 +22,24 @@ const EXAMPLES: [(&str, [&str; 2]); 7] = [
         CCACHE,
         [r#""$(command -v ccache || true)""#, "(Get-Command ccache -ErrorAction Ignore).Name"],
     ),
-    (FINGERPRINT, ["by-hand", r#""by-hand""#]),
+    (COMPILER_ID, ["by-hand", r#""by-hand""#]),
     (COMMIT, ["0000000", r#""0000000""#]),
     (DATE, ["315532800"; 2]),
 ];
 
 /// `program` is how the reader calls this tool.
-pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> String {
+pub fn render(leg: &Leg, planned: &PlannedLeg, invocation: &Invocation, program: &str) -> String {
     let shell = if leg.promise.os == Os::Windows { Shell::PowerShell } else { Shell::Posix };
-    let (id, build) = (&leg.id, format!("build/{}", leg.id));
+    let id = &leg.id;
+    let build = format!("build/{id}");
     let mut lines = vec![
-        format!("# {id}: {}", leg.asset(tag)),
+        format!("# {id}: {}", planned.whole_bundle().name),
         format!("# For {}, in the source folder.", shell.name()),
     ];
     let values = || invocation.cache.values().chain(invocation.environment.values());
-    let used =
-        EXAMPLES.iter().filter(|(placeholder, _)| values().any(|it| it.contains(placeholder)));
+    let used = EXAMPLES
+        .iter()
+        .filter(|(placeholder, _)| values().any(|value| value.contains(placeholder)));
     lines.extend(
         used.map(|(placeholder, examples)| shell.assign(placeholder, examples[shell as usize])),
     );
@@ -72,9 +75,9 @@ pub fn render(leg: &Leg, tag: &Tag, invocation: &Invocation, program: &str) -> S
     }
     lines.push(format!("cmake --build {build} --target {}", targets.join(" ")));
     lines.push(format!("# `{program} build-leg {id}` does this, then stages, packs and gates."));
-    lines.extend(leg.profiles().iter().map(|profile| {
+    lines.extend(planned.profiles().iter().map(|profile| {
         let targets = Gfx::join(&profile.promise.gfx, " ");
-        format!("# From the same objects it makes {}, for {targets}.", profile.asset(tag))
+        format!("# From the same objects it makes {}, for {targets}.", profile.name)
     }));
     lines.join("\n")
 }
@@ -143,6 +146,7 @@ impl Shell {
         };
         // The placeholders alone are left for the shell to expand.
         let placeholders = EXAMPLES.iter().map(|(placeholder, _)| *placeholder).chain([SDK]);
-        format!("\"{}\"", placeholders.fold(escape(word), |text, it| text.replace(&escape(it), it)))
+        let restore = |text: String, placeholder| text.replace(&escape(placeholder), placeholder);
+        format!("\"{}\"", placeholders.fold(escape(word), restore))
     }
 }

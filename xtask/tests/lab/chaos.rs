@@ -14,7 +14,7 @@ use xtask::host::files;
 
 use crate::harness::{Project, entries};
 
-const DEFAULT_SEEDS: u64 = 2;
+const DEFAULT_SEEDS: u64 = 1;
 const READS_THE_HEADER: &str = "stable-diffusion.cpp";
 
 /// A compiler that takes flags from a file. After the object that `fuse` names it kills the tool.
@@ -36,13 +36,27 @@ enum Edit {
     Header,
     /// Adds or removes a header that hides the other.
     NearerHeader,
+    /// Adds a header that hides one of the system's.
+    SystemHeader,
+    /// Changes a file that the assembler embeds.
+    Embedded,
+    /// Edits the tool's own prepared copy of the source.
+    CachedTree,
     Source,
     Compiler,
     CMake,
 }
 
-const EDITS: [Edit; 5] =
-    [Edit::Header, Edit::NearerHeader, Edit::Source, Edit::Compiler, Edit::CMake];
+const EDITS: [Edit; 8] = [
+    Edit::Header,
+    Edit::NearerHeader,
+    Edit::SystemHeader,
+    Edit::Embedded,
+    Edit::CachedTree,
+    Edit::Source,
+    Edit::Compiler,
+    Edit::CMake,
+];
 
 #[test]
 fn no_sequence_of_kills_and_edits_changes_the_zip() {
@@ -58,7 +72,11 @@ fn build_through_chaos(seed: u64) -> usize {
     let (project, mut random) = (Project::with_source(), Rng::with_seed(seed));
     project.use_shims(SHIM);
     project.write("shim/fuse", "nothing");
-    project.embed_word("#include \"word.h\"\n#define WORD HEADER SOURCE TEXT(SHIM) TEXT(LIST)");
+    project.embed_word("#include <sysexits.h>\n#include \"word.h\"\n#define WORD HEADER SOURCE TEXT(SHIM) TEXT(LIST) TEXT(EX_OK)");
+    project.append(
+        "source/src/version.c",
+        r#"__asm__(".section .rodata\n.incbin \"../src/embedded.txt\"\n.text");"#,
+    );
     let end = "include(${CMAKE_SOURCE_DIR}/word.cmake)\n";
     project.append("source/CMakeLists.txt", end);
     project.edit("source/src/stable-diffusion.cpp", "#define", "#define SOURCE \"0\"\n#define");
@@ -102,6 +120,24 @@ fn edit(project: &Project, kind: Edit, value: u8) {
             project.write("source/src/word.h", header("near".to_owned()))
         }
         Edit::NearerHeader => files::remove(&project.path("source/src/word.h")).unwrap(),
+        Edit::SystemHeader if value > 0 => {
+            project.write("source/include/sysexits.h", "#define EX_OK hidden")
+        }
+        Edit::SystemHeader => {}
+        Edit::Embedded => project.write("source/embedded.txt", format!("embedded {value}")),
+        Edit::CachedTree if value > 0 => {
+            project.build(&[]).exits(0);
+            let copies =
+                files::matching(&project.path("target/sd/cache"), "**/ggml/base.c").unwrap();
+            assert!(!copies.is_empty());
+            for copy in copies {
+                project.append(
+                    &format!("target/sd/cache/{}", copy.display()),
+                    "int edited_in_the_cache;",
+                );
+            }
+        }
+        Edit::CachedTree => {}
         Edit::Source => {
             let (file, start) = ("source/src/stable-diffusion.cpp", "#define SOURCE ");
             let text = project.read(file);

@@ -3,8 +3,13 @@
 use anyhow::Result;
 
 use super::script;
-use crate::backend::GpuCompiler;
+
+use crate::backend::{GpuCompiler, SdkKind, SdkPaths};
+use crate::config::Presets;
 use crate::model::{Download, Invocation, Leg, Os};
+
+/// In the leg's folder. ccache logs each call there as "# <source>" and then its counters.
+pub const CCACHE_LOG: &str = "ccache.log";
 
 /// All paths have forward slashes.
 pub struct MachineFacts<'a> {
@@ -13,7 +18,8 @@ pub struct MachineFacts<'a> {
     pub ninja: String,
     pub ccache: Option<String>,
     /// Tells apart the objects of compilers that share a name.
-    pub fingerprint: String,
+    pub compiler_id: String,
+    pub sdk: Option<SdkPlace>,
     /// The source's date, in seconds since 1970.
     pub source_date: String,
     /// The leg's downloads that this source has an option for.
@@ -24,10 +30,16 @@ pub struct MachineFacts<'a> {
     pub is_shard: bool,
 }
 
+pub struct SdkPlace {
+    pub root: String,
+    /// Set where the SDK's compiler is not in the vendor's usual place.
+    pub compiler_folder: Option<String>,
+}
+
 pub enum Compilers {
-    /// Those that the leg names, or else CMake's default.
+    /// The compilers that the leg names, or else CMake's default.
     OfLeg,
-    /// The user chose them with `CC` and `CXX`.
+    /// The user chose the compilers with `CC` and `CXX`.
     FromEnvironment,
     Mingw {
         cc: String,
@@ -42,16 +54,57 @@ impl<'a> MachineFacts<'a> {
             cache: script::CACHE.to_owned(),
             ninja: script::NINJA.to_owned(),
             ccache: Some(script::CCACHE.to_owned()),
-            fingerprint: script::FINGERPRINT.to_owned(),
+            compiler_id: script::COMPILER_ID.to_owned(),
+            sdk: leg
+                .has_sdk()
+                .then(|| SdkPlace { root: script::SDK.to_owned(), compiler_folder: None }),
             source_date: script::DATE.to_owned(),
-            downloads: leg.downloads.iter().filter(|it| it.is_wanted_by(leg)).collect(),
+            downloads: leg.downloads.iter().filter(|download| download.is_wanted_by(leg)).collect(),
             compilers: Compilers::OfLeg,
             objects: None,
             is_shard: false,
         }
     }
 
-    pub fn add_to(&self, invocation: &mut Invocation, leg: &Leg) -> Result<()> {
+    /// Everything that CMake is given. `build-leg` runs this, and `plan` prints it.
+    pub fn complete(
+        &self,
+        planned: &Invocation,
+        presets: &Presets,
+        leg: &Leg,
+    ) -> Result<Invocation> {
+        let mut invocation = self.with_sdk(planned, presets, leg)?;
+        self.add_paths(&mut invocation, leg)?;
+        Ok(invocation)
+    }
+
+    /// The planned invocation, with the flags of the SDK and of a cross-compiler.
+    pub fn with_sdk(
+        &self,
+        planned: &Invocation,
+        presets: &Presets,
+        leg: &Leg,
+    ) -> Result<Invocation> {
+        let mut invocation = planned.clone();
+        let mingw = matches!(self.compilers, Compilers::Mingw { .. });
+        if mingw {
+            presets.lay_over(&mut invocation.cache, "mingw")?;
+        }
+        if let Some((kind, sdk)) = SdkKind::of(leg.promise.backend).zip(self.sdk.as_ref()) {
+            let paths = SdkPaths {
+                root: &sdk.root,
+                compiler_folder: sdk.compiler_folder.as_deref(),
+                mingw,
+                version: leg.toolchain.version(),
+            };
+            (kind.configure)(&mut invocation, &leg.promise, &paths);
+        }
+        // The leg's own defines have the last word.
+        invocation.cache.extend(leg.defines.clone());
+        Ok(invocation)
+    }
+
+    fn add_paths(&self, invocation: &mut Invocation, leg: &Leg) -> Result<()> {
         let folder = format!("{}/legs/{}", self.work, leg.id);
         invocation.define("CMAKE_MAKE_PROGRAM", &self.ninja);
         invocation.export("SOURCE_DATE_EPOCH", &self.source_date);
@@ -62,9 +115,8 @@ impl<'a> MachineFacts<'a> {
         match &self.compilers {
             Compilers::OfLeg => {}
             Compilers::FromEnvironment => {
-                invocation.cache.retain(|name, _| {
-                    !["CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"].contains(&&**name)
-                });
+                invocation.cache.remove("CMAKE_C_COMPILER");
+                invocation.cache.remove("CMAKE_CXX_COMPILER");
             }
             Compilers::Mingw { cc, cxx } => {
                 invocation.define("CMAKE_C_COMPILER", cc);
@@ -88,16 +140,15 @@ impl<'a> MachineFacts<'a> {
 
     fn use_ccache(&self, invocation: &mut Invocation, leg: &Leg, program: &str, folder: &str) {
         let targets = GpuCompiler::of(leg.promise.backend);
-        for language in
-            ["C", "CXX"].into_iter().chain(targets.and_then(|it| (it.language)(leg.promise.os)))
-        {
+        let kernel_language = targets.and_then(|targets| (targets.language)(leg.promise.os));
+        for language in ["C", "CXX"].into_iter().chain(kernel_language) {
             invocation.define(&format!("CMAKE_{language}_COMPILER_LAUNCHER"), program);
         }
         let cache = format!("{}/ccache/{}", self.cache, leg.id);
         // With this, ccache reads neither the system's settings nor those of a folder above.
         invocation.export("CCACHE_CONFIGPATH", format!("{cache}/ccache.conf"));
         invocation.export("CCACHE_DIR", cache);
-        invocation.export("CCACHE_NAMESPACE", &self.fingerprint);
+        invocation.export("CCACHE_NAMESPACE", &self.compiler_id);
         // Room for a few builds. A release job keeps only its own.
         invocation.export("CCACHE_MAXSIZE", if targets.is_some() { "1200M" } else { "350M" });
         // Paths below this are hashed as relative ones, so a checkout can move.
@@ -110,7 +161,7 @@ impl<'a> MachineFacts<'a> {
         invocation.export("CCACHE_SLOPPINESS", "include_file_mtime");
         // A miss would otherwise run the preprocessor once more for every GPU target.
         invocation.export("CCACHE_DEPEND", "1");
-        invocation.export("CCACHE_STATSLOG", format!("{folder}/{}", crate::build::ccache::LOG));
+        invocation.export("CCACHE_STATSLOG", format!("{folder}/{CCACHE_LOG}"));
         if let Some(objects) = &self.objects {
             invocation.export("CCACHE_REMOTE_STORAGE", objects);
         }
@@ -126,7 +177,8 @@ impl<'a> MachineFacts<'a> {
 fn add_to_initial_flags(invocation: &mut Invocation) {
     let languages = ["C", "CXX", "CUDA", "HIP", "OBJC"];
     for kind in languages.into_iter().chain(["EXE_LINKER", "SHARED_LINKER", "MODULE_LINKER"]) {
-        let (plain, initial) = (format!("CMAKE_{kind}_FLAGS"), format!("CMAKE_{kind}_FLAGS_INIT"));
+        let plain = format!("CMAKE_{kind}_FLAGS");
+        let initial = format!("{plain}_INIT");
         if (languages.contains(&kind) || invocation.cache.contains_key(&initial))
             && let Some(flags) = invocation.cache.remove(&plain)
         {
