@@ -16,7 +16,7 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
         return Some(format!("it follows from the leg's `{key}`; change that instead"));
     }
     let backend = promise.backend;
-    let mut backends = backend::ALL.iter().map(|it| it.backend);
+    let mut backends = backend::ALL.iter().map(|description| description.backend);
     if let Some(owner) = backends.find(|&owner| promise.switches(owner).contains(&name)) {
         return match (owner == backend, is_on(value)) {
             (true, false) => Some(format!(
@@ -27,6 +27,9 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
             _ => None,
         };
     }
+    if let Some(reason) = studio::define_fault(promise, name, value) {
+        return Some(reason.to_owned());
+    }
     let project = &promise.project;
     let is = |switch: &Option<String>| switch.as_deref() == Some(name);
     let reason = match (promise.product, is_on(value)) {
@@ -34,9 +37,6 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
             "a bundle is always a Release build"
         }
         (_, true) if name == "GGML_NATIVE" => "it bakes in the build machine's processor",
-        (Product::Programs, true) if is(&project.library_switch) && project.studio => {
-            studio::NEEDS_STATIC_LIBRARY
-        }
         (Product::Library, false) if is(&project.library_switch) => "a library product needs it",
         (Product::Programs, false) if is(&project.programs_switch) => "it builds the programs",
         _ => return raised_baseline(promise, name, value),
@@ -46,12 +46,15 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
 
 /// The leg's key from which a variable follows, so that it may not be set any other way.
 fn deriving_key(variable: &str) -> Option<&'static str> {
-    let mut targets = backend::ALL.iter().filter_map(|it| GpuCompiler::of(it.backend));
+    let mut compilers =
+        backend::ALL.iter().filter_map(|description| GpuCompiler::of(description.backend));
     match variable {
         "CMAKE_OSX_ARCHITECTURES" => Some("arch"),
         "CMAKE_OSX_DEPLOYMENT_TARGET" => Some("floor"),
-        _ => targets
-            .any(|it| it.variable == variable || it.other_variables.contains(&variable))
+        _ => compilers
+            .any(|compiler| {
+                compiler.variable == variable || compiler.other_variables.contains(&variable)
+            })
             .then_some("gfx"),
     }
 }

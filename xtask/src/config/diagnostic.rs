@@ -32,7 +32,8 @@ impl Diagnostic {
 
 impl From<toml::de::Error> for Diagnostic {
     fn from(error: toml::de::Error) -> Self {
-        let (span, message) = (error.span().unwrap_or(0..0), error.message());
+        let span = error.span().unwrap_or(0..0);
+        let message = error.message();
         // serde words these as "unknown field `a`, expected one of `b`, `c`".
         let mut quoted = message.split('`').skip(1).step_by(2);
         let noun = match message.split(" `").next() {
@@ -47,7 +48,6 @@ impl From<toml::de::Error> for Diagnostic {
 
 pub fn report(path: &Path, text: &str, diagnostics: &[Diagnostic]) -> anyhow::Error {
     let path = path.display().to_string();
-    let text = &without_passwords(text);
     let rendered = diagnostics.iter().map(|Diagnostic { span, problem, remedy }| {
         let annotation = AnnotationKind::Primary.span(span.clone()).label(remedy);
         let snippet = Snippet::source(text).path(&path).annotation(annotation);
@@ -55,17 +55,4 @@ pub fn report(path: &Path, text: &str, diagnostics: &[Diagnostic]) -> anyhow::Er
     });
     // The console puts "error:" before the first one.
     usage_error!("{}", rendered.collect::<Vec<_>>().join("\n\n").trim_start_matches("error: "))
-}
-
-/// Blanks the user and password of each address, and keeps every byte in its place.
-fn without_passwords(text: &str) -> String {
-    let mut masked = text.to_owned();
-    for (index, separator) in text.match_indices("://") {
-        let start = index + separator.len();
-        let location = text[start..].split(['"', '\'', '\n']).next().unwrap_or_default();
-        if let Some(length) = location.rfind('@') {
-            masked.replace_range(start..start + length, &"*".repeat(length));
-        }
-    }
-    masked
 }

@@ -65,11 +65,12 @@ fn resolve_leg(
     presets: &Presets,
     entry: &LegEntry,
 ) -> Result<Leg, Diagnostic> {
-    let (id, backend) = (plain(&entry.id, entry.id.get_ref().clone())?, *entry.backend.get_ref());
+    let id = plain(&entry.id, entry.id.get_ref().clone())?;
+    let backend = *entry.backend.get_ref();
     if !backend.description().systems.contains(&entry.os) {
         let problem = format!("the {backend} backend does not exist on {}", entry.os);
-        let others = backend::ALL.iter().filter(|it| it.systems.contains(&entry.os));
-        let others: Vec<String> = others.map(|it| it.backend.to_string()).collect();
+        let others = backend::ALL.iter().filter(|other| other.systems.contains(&entry.os));
+        let others: Vec<String> = others.map(|other| other.backend.to_string()).collect();
         return Err(Diagnostic::at(
             &entry.backend,
             problem,
@@ -153,7 +154,8 @@ fn downloads(file: &TargetsFile, entry: &LegEntry) -> Result<Vec<Download>, Diag
 fn signer(file: &TargetsFile, entry: &LegEntry) -> Result<Option<Signer>, Diagnostic> {
     let Some(name) = &entry.signer else { return Ok(None) };
     if entry.os != Os::Windows {
-        return Err(Diagnostic::at(name, "only Windows files can be signed", "remove `signer`"));
+        let remedy = format!("`{}` is not for Windows; remove `signer`", entry.id.get_ref());
+        return Err(Diagnostic::at(name, "only Windows files can be signed", remedy));
     }
     Ok(Some(named("signers", &file.signers, name)?.get_ref().clone()))
 }
@@ -187,24 +189,24 @@ fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnost
             remedy,
         ));
     };
-    let pin = named("toolchains", &file.toolchains, name)?;
-    if *pin.backend.get_ref() != backend {
-        let problem = format!("`{}` is a {} toolchain", name.get_ref(), pin.backend.get_ref());
+    let sdk = named("toolchains", &file.toolchains, name)?;
+    if *sdk.backend.get_ref() != backend {
+        let problem = format!("`{}` is a {} toolchain", name.get_ref(), sdk.backend.get_ref());
         return Err(Diagnostic::at(name, problem, format!("this is a {backend} leg")));
     }
-    let version = plain(&pin.version, pin.version.get_ref().clone())?;
+    let version = plain(&sdk.version, sdk.version.get_ref().clone())?;
     if Version::release_of(&version).is_none() {
         let remedy = "write it as the vendor does, such as \"7.14.0\"";
-        return Err(Diagnostic::at(&pin.version, format!("`{version}` is not a version"), remedy));
+        return Err(Diagnostic::at(&sdk.version, format!("`{version}` is not a version"), remedy));
     }
     let installer = installer.ok_or_else(|| {
-        Diagnostic::at(&pin.backend, format!("{backend} has no SDK to pin"), "remove it")
+        Diagnostic::at(&sdk.backend, format!("{backend} has no SDK to install"), "remove it")
     })?;
-    let index = pin.index.as_deref().unwrap_or((installer.index)(&version));
+    let index = sdk.index.as_deref().unwrap_or((installer.index)(&version));
     Ok((installer.toolchain)(SdkPin {
         version,
         index: index.trim_end_matches('/').to_owned(),
-        sha256: pin.sha256.get(&entry.os).cloned(),
+        sha256: sdk.sha256.get(&entry.os).cloned(),
     }))
 }
 

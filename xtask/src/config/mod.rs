@@ -5,6 +5,7 @@ pub(crate) mod defaults;
 mod defines;
 mod diagnostic;
 mod gpu_list;
+mod inheritance;
 mod legs;
 mod presets;
 mod processor_flags;
@@ -65,8 +66,8 @@ impl Config {
         let text = logins::take(&files::read_text(path).map_err(as_usage_error)?);
         let root = dunce::canonicalize(path)?.parent().map(Path::to_owned).unwrap_or_default();
         let report = |diagnostics: &[Diagnostic]| diagnostic::report(path, &text, diagnostics);
-        let file: schema::TargetsFile =
-            toml::from_str(&text).map_err(|error| report(&[Diagnostic::from(error)]))?;
+        let file = schema::TargetsFile::parse(&text)
+            .map_err(|error| report(&[Diagnostic::from(error)]))?;
         let presets = Presets::load(&root.join(presets::FOLDER)).map_err(as_usage_error)?;
         let project = project::resolve(&file, &text).map_err(|fault| report(&[fault]))?;
         let legs =

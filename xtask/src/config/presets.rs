@@ -121,7 +121,8 @@ fn read(
         read(&path.with_file_name(included), seen, all)?;
     }
     for preset in file.configure_presets {
-        let (name, place) = (preset.name.clone(), path.display());
+        let name = preset.name.clone();
+        let place = path.display();
         if let Some(other) = preset.generator.as_deref().filter(|&generator| generator != "Ninja") {
             bail!("{place}: `{name}` asks for the generator {other}, but builds use Ninja");
         }

@@ -43,7 +43,7 @@ pub fn raised_baseline(promise: &Promise, name: &str, value: &str) -> Option<Str
     let baseline = Processor::baseline(promise.os, promise.arch, level);
     let raises = |needed: Extensions| !needed.without(baseline.extensions).is_empty();
     let culprit = match (name.strip_prefix("GGML_"), promise.arch) {
-        _ if is_flags => value.split([' ', ';', '"', '\'']).find(|it| raises(of_flag(it)))?,
+        _ if is_flags => value.split([' ', ';', '"', '\'']).find(|flag| raises(of_flag(flag)))?,
         (Some("CPU_ARM_ARCH"), Arch::Arm64) if !value.is_empty() && raises(of_name(value)) => value,
         (Some(switch), Arch::X64) if is_on(value) && raises(of_feature(X86_FEATURES, switch)) => {
             name
@@ -67,12 +67,13 @@ fn of_flag(flag: &str) -> Extensions {
     // clang-cl and nvcc pass flags on with these prefixes.
     let flag = ["/clang:", "-clang:", "-xcompiler="]
         .iter()
-        .fold(&*flag, |it, by| it.trim_start_matches(by));
-    let named =
-        ["-march=", "-mcpu=", "/arch:", "-arch:"].iter().find_map(|it| flag.strip_prefix(it));
+        .fold(&*flag, |rest, prefix| rest.trim_start_matches(prefix));
+    let named = ["-march=", "-mcpu=", "/arch:", "-arch:"]
+        .iter()
+        .find_map(|prefix| flag.strip_prefix(prefix));
     match (named, flag.strip_prefix("-m")) {
         (Some(name), _) => of_name(name),
-        // This one only tunes code that is AVX already.
+        // `-mavx256-*` only tunes code that is AVX already.
         (None, Some(feature)) if !feature.starts_with("avx256-") => {
             of_feature(X86_FEATURES, feature)
         }
@@ -82,7 +83,8 @@ fn of_flag(flag: &str) -> Extensions {
 
 fn of_feature(table: &[(&[&str], Extension)], feature: &str) -> Extensions {
     let feature = feature.to_ascii_lowercase();
-    let found = table.iter().find(|(starts, _)| starts.iter().any(|it| feature.starts_with(it)));
+    let found =
+        table.iter().find(|(starts, _)| starts.iter().any(|start| feature.starts_with(start)));
     found.map_or(Extensions::NONE, |&(_, extension)| Extensions::NONE.with(&[extension]))
 }
 

@@ -49,8 +49,7 @@ fn obstacle(name: &str, whole: &Promise) -> Option<&'static str> {
     } else if !is_plain(name) {
         Some("its name is part of a file name, so use letters, digits, `.`, `-` and `_`")
     } else {
-        name.ends_with(studio::WHOLE_CLASS)
-            .then_some("Studio calls the whole bundle `portable`; choose another name")
+        studio::profile_fault(whole, name)
     }
 }
 

@@ -21,7 +21,8 @@ pub fn resolve(file: &TargetsFile, text: &str) -> Result<Project, Diagnostic> {
 pub fn for_leg(project: &Project, entry: &LegEntry) -> Result<Project, Diagnostic> {
     let mut project = project.clone();
     if let Some(template) = &entry.asset {
-        (project.asset, project.library_asset) = (template.clone(), template.clone());
+        project.asset.clone_from(template);
+        project.library_asset.clone_from(template);
     }
     project.archive.extend(entry.archive.map(|format| (entry.os, format)));
     let lacks_library = project.library.is_empty() || project.library_asset.is_empty();
@@ -69,7 +70,8 @@ fn fault(project: &Project) -> Option<String> {
     let example = |template: &str| {
         project.fill(&template.replace("{label}", "x"), &project.placeholder_tag())
     };
-    let unusable =
-        [asset, library_asset].into_iter().find(|it| !it.is_empty() && !is_plain(&example(it)))?;
+    let unusable = [asset, library_asset]
+        .into_iter()
+        .find(|template| !template.is_empty() && !is_plain(&example(template)))?;
     Some(format!("`{unusable}` must give a file name of letters, digits, `.`, `-` and `_`"))
 }

@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
+use toml::de::DeTable;
 
+use super::inheritance;
 use super::settings::{ReleaseSettings, SourceSettings, Submodule, ToolPin, yes};
 use crate::model::{
     Arch, ArchiveFormat, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Project, Runtime,
@@ -16,7 +18,24 @@ use crate::model::{
 };
 
 pub fn json_schema() -> schemars::Schema {
-    schemars::schema_for!(TargetsFile)
+    let mut schema = schemars::schema_for!(TargetsFile).to_value();
+    let types = &mut schema["$defs"];
+    // Every key of a leg but its id may stand in `[[defaults]]` instead.
+    let mut keys = types["LegEntry"]["properties"].as_object().cloned().unwrap_or_default();
+    keys.shift_remove("id");
+    keys.insert("select".to_owned(), types["DefaultsEntry"]["properties"]["select"].take());
+    types["DefaultsEntry"]["properties"] = keys.into();
+    types["DefaultsEntry"]["additionalProperties"] = false.into();
+    types["LegEntry"]["required"] = ["id"].into();
+    schema.try_into().expect("the schema is still an object")
+}
+
+impl TargetsFile {
+    pub fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        let mut document = DeTable::parse(text)?;
+        inheritance::apply(document.get_mut());
+        Self::deserialize(toml::de::Deserializer::from(document))
+    }
 }
 
 /// The project, sources, toolchains and legs of a release.
@@ -64,7 +83,20 @@ pub struct TargetsFile {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Signer>", skip_serializing)]
     pub signers: BTreeMap<String, Spanned<Signer>>,
+    /// Keys that several legs share. Lists add up. Otherwise a later entry wins, and the leg's own key last.
+    #[serde(default)]
+    pub defaults: Vec<DefaultsEntry>,
     pub leg: Vec<LegEntry>,
+}
+
+// Its other keys are checked as part of each leg that inherits them.
+#[derive(Deserialize, JsonSchema)]
+pub struct DefaultsEntry {
+    /// A glob of the ids of the legs that inherit these keys, such as `*-{cuda,rocm}*`.
+    #[schemars(with = "String")]
+    pub select: Spanned<String>,
+    #[schemars(skip)]
+    pub id: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

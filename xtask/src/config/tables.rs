@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
-use super::{SourceSettings, Submodule};
+use super::{SourceSettings, Submodule, inheritance};
 use crate::model::{Download, Fix, GPUS, Signer, SourceText, StringRule, is_plain};
 
 const NOT_INSIDE: &str =
@@ -23,6 +23,15 @@ pub fn faults(file: &TargetsFile) -> Vec<Diagnostic> {
         let problem = format!("the submodule `{}` cannot be fetched", path.display());
         let remedy = submodule_fault(path, rule.get_ref());
         faults.extend(remedy.map(|remedy| Diagnostic::at(rule, problem, remedy)));
+    }
+    for defaults in &file.defaults {
+        if let Err(error) = globset::Glob::new(defaults.select.get_ref()) {
+            let remedy = error.kind().to_string();
+            faults.push(Diagnostic::at(&defaults.select, "this is not a glob", remedy));
+        }
+        if let Some(id) = &defaults.id {
+            faults.push(Diagnostic::at(id, "an id belongs to one leg", "choose legs by `select`"));
+        }
     }
     if let Some(release) = &file.release
         && let name = &release.get_ref().provenance_file
@@ -53,6 +62,13 @@ pub fn unused_entries(file: &TargetsFile) -> Vec<String> {
                  `{key}`, or remove it"
             )
         }));
+    }
+    for pattern in file.defaults.iter().map(|defaults| defaults.select.get_ref()) {
+        if !file.leg.iter().any(|leg| inheritance::selects(pattern, leg.id.get_ref())) {
+            unused.push(format!(
+                "`{pattern}` selects no leg; correct that entry of [[defaults]], or remove it"
+            ));
+        }
     }
     unused
 }
@@ -150,7 +166,8 @@ fn download_fault(download: &Download) -> Option<String> {
 
 fn signer_fault(signer: &Signer) -> Option<String> {
     let is_variable = |name: &String| {
-        !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+        !name.is_empty()
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
     };
     let remedy = match (signer.command.first(), &signer.url, &signer.sha256) {
         (None, ..) => "`command` needs at least a program",

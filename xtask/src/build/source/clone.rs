@@ -50,14 +50,11 @@ impl CachedClone {
 
     pub fn fetch(&self, remote: &Remote, refspec: &str, options: &[&str]) -> Result<()> {
         // Proxies, certificates and credentials are in the user's settings.
-        let mut git = self.git().with_user_settings().without_ssh_prompts()?;
-        let address = git.introduce(remote);
+        let git = self.git().with_user_settings().without_ssh_prompts()?;
         let fixed = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-        let arguments = [&fixed, options, &["--", address, refspec]].concat();
-        let fetch =
-            || git.read(&arguments).map_err(|error| anyhow!(remote.redact(&format!("{error:#}"))));
+        let arguments = [&fixed, options, &["--", &remote.url, refspec]].concat();
         let waits = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_factor(4.0);
-        let outcome = fetch
+        let outcome = (|| git.read(&arguments))
             .retry(waits.with_max_times(FETCH_RETRIES))
             .when(|error| !process::was_interrupted() && !is_ssh_refusal(error))
             .notify(|error, _| console::detail(format!("retrying: {error}")))
@@ -87,7 +84,7 @@ impl CachedClone {
     pub fn check_out(&self, commit: &str, paths: &[String], folder: &Path) -> Result<Git> {
         self.require_within_limits(commit)?;
         files::create_folder(folder)?;
-        // It describes the folder of an earlier run.
+        // The index describes the folder of an earlier run.
         files::remove(&self.folder.join("index"))?;
         let git = self.git().with_work_tree(folder);
         let mut arguments = vec!["checkout", "--quiet", "--force"];

@@ -58,7 +58,7 @@ impl Draft {
         self.facts.stamp.patches.push(name.to_owned());
     }
 
-    /// Records what the tree lacks, and the remedy. Only the former is published.
+    /// `lack` is published with the release, and `remedy` only goes to the log.
     pub fn leave_out(&mut self, lack: String, remedy: &str) {
         self.facts.warnings.push(format!("{lack}; {remedy}"));
         self.facts.stamp.left_out.push(lack);

@@ -10,13 +10,13 @@ use crate::model::{Fix, Leg};
 const SHORTEST_HASH: usize = 7;
 
 impl Source {
-    /// Fails if a required leg could not be built from it. Returns warnings about the others.
+    /// Fails if a required leg could not be built from this source. Returns warnings about other legs.
     pub(crate) fn check_for_release(&self, config: &Config) -> Result<Vec<String>> {
         let mut warnings =
-            Vec::from_iter(self.local_only().iter().map(|it| format!("local only: {it}")));
+            Vec::from_iter(self.local_only().iter().map(|reason| format!("local only: {reason}")));
         for leg in config.release_legs() {
             match self.require_fixes(leg) {
-                // The leg's own build fails for it, and the release goes on without that leg.
+                // The leg's own build fails for the same reason, and the release goes on without that leg.
                 Err(error) if !leg.required => warnings.push(format!("{error:#}")),
                 verdict => verdict?,
             }
@@ -43,7 +43,7 @@ impl Source {
 
     fn needs(&self, fix: &Fix, leg: &Leg) -> Result<bool> {
         let is_for_leg =
-            fix.gfx.is_empty() || fix.gfx.iter().any(|it| leg.promise.gfx.contains(it));
+            fix.gfx.is_empty() || fix.gfx.iter().any(|gfx| leg.promise.gfx.contains(gfx));
         Ok(is_for_leg && fix.when.as_ref().map_or(Ok(true), |bug| self.has(bug))?)
     }
 

@@ -11,7 +11,6 @@ use rayon::prelude::*;
 use xshell::{Shell, cmd};
 
 use super::draft;
-use super::remote::Remote;
 use crate::formats::Stamp;
 use crate::host::process::{self, Outcome};
 use crate::model::Project;
@@ -50,18 +49,15 @@ const LOCATION_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-/// It fails where it would prompt, and gives up on a silent server as HTTP does.
+/// With these options ssh fails where it would prompt, and gives up on a silent server as HTTP does.
 const SSH: &str = "ssh -o BatchMode=yes -o ConnectTimeout=60 -o ServerAliveInterval=20";
 
-/// Holds an address with a password, which on the command line would reach the log.
-const ADDRESS_VARIABLE: &str = "SD_XTASK_GIT_ADDRESS";
 /// Keeps a command line within what Windows allows.
 const FILES_PER_CALL: usize = 128;
 
 pub struct Git {
     options: Vec<OsString>,
     reads_user_settings: bool,
-    secret_address: Option<String>,
 }
 
 /// A path of a commit.
@@ -80,30 +76,27 @@ pub enum EntryKind {
 }
 
 impl Git {
-    fn new(options: Vec<OsString>) -> Self {
-        Self { options, reads_user_settings: false, secret_address: None }
-    }
-
     /// For a user's checkout, which only their own settings describe correctly.
     pub fn in_checkout(folder: &Path) -> Self {
-        Self::new(vec!["-C".into(), folder.into()]).with_user_settings()
+        Self { options: vec!["-C".into(), folder.into()], reads_user_settings: true }
     }
 
     /// For plain files, even where `folder` lies inside some repository.
     pub fn without_repository(folder: &Path) -> Self {
-        Self::new(vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()])
+        let options = vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()];
+        Self { options, reads_user_settings: false }
     }
 
     /// For a repository of our own, where the user's settings are ignored.
     pub fn in_bare_repository(folder: &Path) -> Self {
-        Self::new(vec!["--git-dir".into(), folder.into()])
+        Self { options: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
     }
 
     pub fn with_user_settings(self) -> Self {
         Self { reads_user_settings: true, ..self }
     }
 
-    /// A user's own ssh command is kept. On Unix it has no terminal to prompt on.
+    /// A user's own ssh command is kept. On Unix that command has no terminal to prompt on.
     pub fn without_ssh_prompts(mut self) -> Result<Self> {
         // GIT_SSH_COMMAND overrides the setting by itself.
         if env::var_os("GIT_SSH").is_none()
@@ -112,16 +105,6 @@ impl Git {
             self.options.extend(["-c".into(), format!("core.sshCommand={SSH}").into()]);
         }
         Ok(self)
-    }
-
-    /// Returns the word by which a command can name `remote`.
-    pub fn introduce<'a>(&mut self, remote: &'a Remote) -> &'a str {
-        if remote.credentials().is_none() {
-            return &remote.url;
-        }
-        self.options.push(format!("--config-env=remote.source.url={ADDRESS_VARIABLE}").into());
-        self.secret_address = Some(remote.url.clone());
-        "source"
     }
 
     pub fn with_work_tree(mut self, folder: &Path) -> Self {
@@ -238,7 +221,6 @@ impl Git {
             command.env("GIT_CONFIG_GLOBAL", NOWHERE);
             command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")]);
         }
-        command.envs(self.secret_address.iter().map(|address| (ADDRESS_VARIABLE, address)));
         // Without optional locks, git leaves a checkout's index as it is.
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
         // `git replace` would let a commit's hash stand for other files.

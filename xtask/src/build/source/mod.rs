@@ -136,7 +136,7 @@ pub(super) fn prepare(
     Ok(source)
 }
 
-/// Why each of the configured patch files cannot be used, for those that cannot.
+/// One fault for each configured patch file that cannot be used.
 pub(crate) fn patch_faults(config: &Config) -> Vec<String> {
     let patches = config.sources.values().flat_map(|entry| &entry.patches);
     let faults = patches.filter_map(|patch| {

@@ -75,7 +75,7 @@ impl PatchFile {
         })
     }
 
-    /// Changes all of the patch's files or none. In the latter case it returns git's complaint.
+    /// Changes all of the patch's files, or changes none and returns git's complaint.
     pub fn apply(&self, root: &Path) -> Result<Option<String>> {
         let outcome = self.run(root, &[])?;
         Ok((!outcome.succeeded()).then(|| outcome.stderr.trim().to_owned()))

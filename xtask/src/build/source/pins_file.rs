@@ -46,6 +46,8 @@ fn split(url: &str) -> Option<(Repository, u64, &str)> {
     let parts: Vec<&str> = url.trim().trim_end_matches('/').split('/').collect();
     let [.., owner, name, "pull", number, "commits", commit] = parts[..] else { return None };
     let is_full_hash = commit.len() == 40 && commit.chars().all(|digit| digit.is_ascii_hexdigit());
+    if !is_full_hash {
+        return None;
+    }
     Some((format!("{owner}/{name}").parse().ok()?, number.parse().ok()?, commit))
-        .filter(|_| is_full_hash)
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::draft;
-use crate::host::files;
+use crate::host::{files, logins};
 use crate::model::Repository;
 
 const GITHUB: &str = "https://github.com";
@@ -39,7 +39,7 @@ impl Remote {
         }
         match text.parse::<Repository>() {
             Ok(repository) if !text.contains(':') => Self::on_github(repository),
-            parsed => Self { url: crate::host::logins::restore(text), repository: parsed.ok() },
+            parsed => Self { url: logins::restore(text), repository: parsed.ok() },
         }
     }
 
@@ -72,21 +72,6 @@ impl Remote {
             }
             _ => draft::LOCAL.to_owned(),
         }
-    }
-
-    /// The user and password in the address. Over HTTP, the user's name may be a token.
-    pub fn credentials(&self) -> Option<&str> {
-        let (scheme, location) = self.url.split_once("://")?;
-        let (credentials, _) = location.rsplit_once('@')?;
-        (scheme.starts_with("http") || credentials.contains(':')).then_some(credentials)
-    }
-
-    /// Takes the credentials out of a message of git's.
-    pub fn redact(&self, message: &str) -> String {
-        let Some(credentials) = self.credentials() else { return message.to_owned() };
-        let secret = credentials.split_once(':').map_or(credentials, |(_, password)| password);
-        let message = message.replace(&format!("{credentials}@"), "");
-        if secret.is_empty() { message } else { message.replace(secret, "***") }
     }
 }
 

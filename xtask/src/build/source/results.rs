@@ -19,7 +19,8 @@ pub fn leave_out(listed: &mut Vec<PathBuf>) {
     let assembled =
         Vec::from_iter(listed.iter().filter(|file| file.ends_with(assembled::FILE_NAME)).cloned());
     listed.retain(|file| {
-        let (path, name) = (files::slashed(file), files::name(file));
+        let path = files::slashed(file);
+        let name = files::name(file);
         let mut rests = assets.iter().filter_map(|asset| path.strip_prefix(asset));
         !(rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
             || (name.starts_with("sd-") && name.ends_with("-source.tar.gz"))

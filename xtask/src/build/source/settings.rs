@@ -31,7 +31,7 @@ pub fn changed_keys(then: &Settings, now: &Settings) -> Vec<String> {
     keys.into_iter().filter(|key| then.get(*key) != now.get(*key)).cloned().collect()
 }
 
-/// An entry of `[sources]` with its patch files. Those are read once, so that the cache's key, the
+/// An entry of `[sources]` with its patch files. The files are read once, so that the cache's key, the
 /// tag, the settings and the tree all come from the same bytes.
 pub struct Configured<'a> {
     pub config: &'a Config,
@@ -59,7 +59,7 @@ impl<'a> Configured<'a> {
         let mut settings = Settings::new();
         let Some(entry) = self.entry else { return settings };
         // Naming every key makes the compiler ask whether a new one decides the tree. The stamp
-        // records the result of those that are passed over here.
+        // records the result of the keys that are passed over here.
         let SourceSettings {
             pins,
             pins_file,

@@ -13,6 +13,7 @@ use crate::config::{Config, FILE_NAME, Submodule};
 use crate::host::{Workspace, console, files};
 use crate::usage_error;
 
+/// The rules of `[submodules]`.
 pub struct Submodules<'a>(pub &'a Config);
 
 /// A submodule as a commit records it.
@@ -54,7 +55,7 @@ impl Submodules<'_> {
         Ok(())
     }
 
-    /// Whether fetching would bring `file`, or part of that folder. It is relative to the top of the source.
+    /// Whether fetching would bring this file, or part of this folder. The path starts at the source's top.
     pub fn keeps(&self, file: &Path) -> bool {
         self.0.submodules.iter().flatten().all(|(path, rule)| {
             match (file.strip_prefix(path), rule) {

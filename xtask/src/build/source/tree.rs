@@ -16,7 +16,7 @@ use crate::usage_error;
 pub const GGML_FOLDER: &str = "ggml";
 
 const DEEPEST_TREE: usize = 8;
-/// The README's pictures and videos, the default folder of our own results, and our description.
+/// The README's pictures and videos, the default folder of our own results, and our archive's label.
 const LEFT_OUT_AT_TOP: [&str; 3] = ["assets", "dist", source_archive::FILE_NAME];
 const MODEL_EXTENSIONS: [&str; 3] = ["ckpt", "gguf", "safetensors"];
 /// CMake and Cargo leave these in their output folders.
@@ -57,8 +57,8 @@ pub fn find_root(folder: &Path) -> Result<PathBuf> {
             }
             [root] => return Ok(root.clone()),
             [first, second, ..] => {
-                let (first, second) = (first.strip_prefix(folder)?, second.strip_prefix(folder)?);
-                let (first, second) = (first.display(), second.display());
+                let first = first.strip_prefix(folder)?.display();
+                let second = second.strip_prefix(folder)?.display();
                 return Err(usage_error!(
                     "both {first} and {second} are source trees; give just one"
                 ));

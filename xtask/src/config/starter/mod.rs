@@ -44,7 +44,7 @@ pub fn files(
     for (path, text) in defaults::PRESETS {
         files.push((
             path,
-            other_project.map_or(Ok(text.to_owned()), |it| presets::adapt(text, it))?,
+            other_project.map_or(Ok(text.to_owned()), |project| presets::adapt(text, project))?,
         ));
     }
     Ok(files)

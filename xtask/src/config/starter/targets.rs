@@ -6,19 +6,22 @@ use toml_edit::{DocumentMut, Item, Table};
 use crate::config::defaults;
 use crate::model::Repository;
 
+/// Where the keys of a leg can stand.
+const LEG_TABLES: [&str; 2] = ["defaults", "leg"];
+
 /// `other_project` is the file of a built-in project that is not stable-diffusion.cpp.
 pub fn derive(other_project: Option<&DocumentMut>, fork: Option<&Repository>) -> Result<String> {
     let mut file: DocumentMut = defaults::TARGETS.parse()?;
     file.remove("release");
     file["sources"].as_table_mut().and_then(|sources| sources.remove("mirror"));
     file.remove("signers");
-    legs(&mut file).for_each(|leg| drop(leg.remove("signer")));
+    remove_from_legs(&mut file, "signer");
     // Only Studio lends the CUDA runtime, and a fork's users may not come through Studio.
-    legs(&mut file).for_each(|leg| drop(leg.remove("runtime")));
-    // Beside a bundled CUDA runtime they save little, and most forks want few assets.
-    legs(&mut file).for_each(|leg| drop(leg.remove("profiles")));
+    remove_from_legs(&mut file, "runtime");
+    // Beside a bundled CUDA runtime, profiles save little, and most forks want few assets.
+    remove_from_legs(&mut file, "profiles");
     // Upstream's ggml cannot build plugins for Windows on Arm. The Unsloth mirror's patches add that.
-    for leg in legs(&mut file) {
+    for leg in entries(&mut file, "leg") {
         if leg["os"].as_str() == Some("windows") && leg["arch"].as_str() == Some("arm64") {
             leg.insert("linked", toml_edit::value(true));
         }
@@ -40,14 +43,16 @@ pub fn derive(other_project: Option<&DocumentMut>, fork: Option<&Repository>) ->
     if let Some(project) = other_project {
         let mut sources = project.clone();
         sources.retain(|table, _| table == "sources");
-        sources["sources"]["upstream"]
-            .as_table_mut()
-            .into_iter()
-            .for_each(|it| it.decor_mut().clear());
+        if let Some(upstream) = sources["sources"]["upstream"].as_table_mut() {
+            upstream.decor_mut().clear();
+        }
         head += &format!(
             "\n{sources}\n# A submodule that is not listed here stops the run.\n[submodules]\n"
         );
         keep_what_is_about_ggml(&mut file);
+    }
+    if let Some(defaults) = file["defaults"].as_array_of_tables_mut() {
+        defaults.retain(|entry| entry.iter().any(|(key, _)| key != "select"));
     }
     Ok(format!("{head}{file}"))
 }
@@ -61,19 +66,29 @@ fn keep_what_is_about_ggml(file: &mut DocumentMut) {
     if let Some(legs) = file["leg"].as_array_of_tables_mut() {
         legs.retain(|leg| !leg.contains_key("product"));
     }
+    remove_from_legs(file, "downloads");
+    remove_from_legs(file, "fixes");
     let strings = file["strings"].clone();
-    for leg in legs(file) {
-        if let Some(names) = leg.get_mut("strings").and_then(Item::as_array_mut) {
-            names.retain(|name| name.as_str().and_then(|name| strings.get(name)).is_some());
-            names.fmt();
+    for table in LEG_TABLES {
+        for entry in entries(file, table) {
+            if let Some(names) = entry.get_mut("strings").and_then(Item::as_array_mut) {
+                names.retain(|name| name.as_str().and_then(|name| strings.get(name)).is_some());
+                names.fmt();
+            }
+            entry.retain(|_, value| value.as_array().is_none_or(|list| !list.is_empty()));
         }
-        leg.retain(|key, value| match key {
-            "downloads" | "fixes" => false,
-            _ => value.as_array().is_none_or(|list| !list.is_empty()),
-        });
     }
 }
 
-fn legs(file: &mut DocumentMut) -> impl Iterator<Item = &mut Table> {
-    file["leg"].as_array_of_tables_mut().into_iter().flat_map(|legs| legs.iter_mut())
+fn remove_from_legs(file: &mut DocumentMut, key: &str) {
+    for table in LEG_TABLES {
+        entries(file, table).for_each(|entry| drop(entry.remove(key)));
+    }
+}
+
+fn entries<'a>(
+    file: &'a mut DocumentMut,
+    table: &str,
+) -> impl Iterator<Item = &'a mut Table> + use<'a> {
+    file[table].as_array_of_tables_mut().into_iter().flat_map(|entries| entries.iter_mut())
 }

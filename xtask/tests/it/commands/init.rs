@@ -25,7 +25,10 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
     let unsigned = format!("{before}{after}").replace("signer = \"azure\"\n", "");
     let runner = "runner = \"windows-11-arm\"\n";
     let linked = unsigned.replace(runner, &format!("{runner}linked = true\n"));
-    assert_eq!(legs(project.read("targets.toml")), linked);
+    // That leaves some of the defaults with nothing to pass on.
+    let is_idle = |table: &str| table.starts_with("[[defaults]]") && table.lines().count() == 2;
+    let tables: Vec<&str> = linked.split("\n\n").filter(|table| !is_idle(table)).collect();
+    assert_eq!(legs(project.read("targets.toml")), tables.join("\n\n"));
 }
 
 #[test]

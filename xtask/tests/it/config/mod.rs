@@ -1,6 +1,7 @@
 //! `targets.toml` and the presets: what is refused, and what is forgiven.
 
 mod forms;
+mod inheritance;
 mod mistakes;
 mod presets;
 mod profiles;

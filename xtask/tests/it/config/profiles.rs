@@ -78,3 +78,12 @@ fn which_needs_no_checkout_and_sends_other_cards_to_vulkan_or_metal() {
         nowhere.run(&["which", card]).exits(0).says("through Metal").never_says("vulkan");
     }
 }
+
+#[test]
+fn studios_rules_hold_only_for_a_project_that_serves_studio() {
+    let project = with("linux-x64-cuda13", "cuda13-portable = ['sm_90']");
+    project.add_to_leg("linux-x64-cpu", "defines = { SD_BUILD_SHARED_LIBS = true }");
+    project.run(&["list"]).exits(2).says("choose another name").says("studio = false");
+    project.append("targets.toml", "[project]\nname = 'stable-diffusion.cpp'\nstudio = false\n");
+    project.run(&["list"]).exits(0);
+}

@@ -122,7 +122,12 @@ impl Project {
         let mut tables: Vec<&str> = text.split("\n[").collect();
         let is_kept = |leg: &str| ids.iter().any(|id| leg.contains(&format!("id = \"{id}\"")));
         tables.retain(|table| !table.starts_with("[leg]]") || is_kept(table));
-        let legs: String = tables.iter().filter(|it| it.starts_with("[leg]]")).copied().collect();
+        let selects_one = |defaults: &str| {
+            let glob = globset::Glob::new(defaults.split('"').nth(1).unwrap()).unwrap();
+            ids.iter().any(|id| glob.compile_matcher().is_match(id))
+        };
+        tables.retain(|table| !table.starts_with("[defaults]]") || selects_one(table));
+        let legs: String = tables.iter().filter(|table| table.starts_with('[')).copied().collect();
         tables.retain(|table| match table.split(']').next().unwrap().split_once('.') {
             Some(("strings" | "fixes" | "downloads", name)) => {
                 legs.contains(&format!("\"{name}\""))
