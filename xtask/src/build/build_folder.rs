@@ -53,12 +53,6 @@ mod tests {
     }
 
     #[test]
-    fn the_depth_is_the_one_that_was_measured() {
-        let long = on(Os::Linux, &checkout("stable-diffusion.cpp"), LEG, Backend::Vulkan).unwrap();
-        assert_eq!(long.as_os_str().len() + depth(Backend::Vulkan), 258);
-    }
-
-    #[test]
     fn a_longer_name_fits_and_one_that_does_not_is_refused() {
         let folder =
             |length, backend| on(Os::Windows, &checkout(&"n".repeat(length)), LEG, backend);

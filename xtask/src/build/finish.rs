@@ -13,6 +13,7 @@ use crate::build::stage::{self, Built, Staged};
 use crate::formats::{GateFailure, ProbeRecord, Receipt};
 use crate::host::{console, files};
 use crate::model::{AssetSpec, Severity};
+use crate::studio;
 
 pub struct Finished {
     pub path: PathBuf,
@@ -60,7 +61,7 @@ pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
     let top_folder = asset.promise.project.fill(&asset.template, &build.source.stamp.tag);
     let folder = staging.join(top_folder);
     let Staged { mut record, left_out } = stage::stage(built, &folder)?;
-    let folder = stage::shorten_if_needed(&asset.promise, folder)?;
+    let folder = studio::shorten_if_needed(&asset.promise, folder)?;
     let signer = sign::bundle(build, &folder, &staging.join("signed"), &mut record)?;
     if !build.request.for_release {
         record.local_only.extend(raised_floor(asset, &folder)?);

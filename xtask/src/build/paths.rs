@@ -14,40 +14,43 @@ const SPECIAL: &str = if cfg!(windows) { ";$[]" } else { ";$[]*?\"\\|<>:" };
 /// The source, `--out` and `--objects` may have any name: CMake never sees them, and ccache gets a URL.
 pub(super) fn check(request: &BuildRequest<'_>) -> Result<()> {
     let workspace = request.workspace;
-    let remedy = |flag| format!("pass {flag} with another folder");
-    let (cache, sdk) = (("--cache-dir", Some(&*workspace.cache)), ("--sdk", request.sdk));
-    for (flag, folder) in [("--work-dir", Some(&*workspace.work)), cache, sdk] {
-        folder.map_or(Ok(()), |folder| require_usable(folder, &remedy(flag)))?;
+    let work = ("--work-dir", Some(&*workspace.work));
+    let cache = ("--cache-dir", Some(&*workspace.cache));
+    let sdk = ("--sdk", request.sdk);
+    for (flag, folder) in [work, cache, sdk] {
+        if let Some(folder) = folder {
+            require_usable(folder, &format!("pass {flag} with another folder"))?;
+        }
     }
+    let out = ("--out", Some(&*request.out));
+    let objects = ("--objects", request.objects.as_deref());
+    let fan_out = ("--fan-out", request.fan_out.as_deref());
     let legs = workspace.legs();
-    let results = [
-        ("--out", Some(&*request.out)),
-        ("--objects", request.objects.as_deref()),
-        ("--fan-out", request.fan_out.as_deref()),
-    ];
-    for (flag, folder) in results.into_iter().chain([cache, sdk]) {
-        if folder.map(path::absolute).transpose()?.is_some_and(|it| it.starts_with(&legs)) {
-            let (legs, remedy) = (legs.display(), remedy(flag));
-            return Err(usage_error!("a build deletes what it finds in {legs}; {remedy}"));
+    for (flag, folder) in [out, objects, fan_out, cache, sdk] {
+        if let Some(folder) = folder
+            && path::absolute(folder)?.starts_with(&legs)
+        {
+            let legs = legs.display();
+            return Err(usage_error!(
+                "a build deletes what it finds in {legs}; pass {flag} with another folder"
+            ));
         }
     }
     Ok(())
 }
 
-/// The tools resolve links, so the path behind them counts too.
+/// The tools resolve links, so the path behind a link counts too.
 pub(super) fn require_usable(path: &Path, remedy: &str) -> Result<()> {
     let path = path::absolute(path)?;
     let real = path.ancestors().find_map(|folder| dunce::canonicalize(folder).ok());
+    let is_special = |&letter: &char| SPECIAL.contains(letter) || letter.is_control();
     for path in [Some(path), real].into_iter().flatten() {
-        let fault = match path.to_str() {
-            None => Some("its name is not UTF-8".to_owned()),
-            Some(text) => (text.chars().find(|&it| SPECIAL.contains(it) || it.is_control()))
-                .map(|found| format!("of the {found:?}")),
+        let fault = match path.to_str().map(|text| text.chars().find(is_special)) {
+            None => "its name is not UTF-8".to_owned(),
+            Some(Some(found)) => format!("of the {found:?}"),
+            Some(None) => continue,
         };
-        if let Some(fault) = fault {
-            let path = path.display();
-            return Err(usage_error!("CMake cannot use {path}, because {fault}; {remedy}"));
-        }
+        return Err(usage_error!("CMake cannot use {}, because {fault}; {remedy}", path.display()));
     }
     Ok(())
 }

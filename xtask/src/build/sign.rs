@@ -88,13 +88,14 @@ fn program(request: &BuildRequest<'_>, signer: &Signer) -> Result<(PathBuf, Opti
     Ok((path, Some(UsedDownload { file, vouched_by: Some(config::FILE_NAME.to_owned()) })))
 }
 
-/// A vendor's signature stays. If it is broken, the gate says so, and ours must not hide that.
+/// A vendor's signature stays. If that signature is broken, the gate must get to see it.
 fn unsigned(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut unsigned = Vec::new();
     for path in paths {
         let facts = Binary::read(path)?.and_then(|binary| binary.windows);
-        unsigned
-            .extend(facts.filter(|it| it.signature == Authenticode::Absent).map(|_| path.clone()));
+        if facts.is_some_and(|facts| facts.signature == Authenticode::Absent) {
+            unsigned.push(path.clone());
+        }
     }
     Ok(unsigned)
 }
@@ -110,7 +111,7 @@ fn sign(signer: &Signer, program: &Path, folder: &Path, batch: &[PathBuf]) -> Re
     command.args(paths).current_dir(folder);
     command.envs(signer.secrets.iter().filter_map(|name| Some((name, secrets::get(name)?))));
     let outcome = process::capture(command, Some(TIME_LIMIT))?;
-    let ending = outcome.status.map_or("it took too long".to_owned(), |it| it.to_string());
+    let ending = outcome.status.map_or("it took too long".to_owned(), |status| status.to_string());
     let output = secrets::redact(&format!("{}{}", outcome.stdout, outcome.stderr));
     ensure!(
         outcome.succeeded(),

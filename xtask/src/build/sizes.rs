@@ -19,7 +19,7 @@ pub fn tables(record: &BundleRecord, members: &[Member]) -> Vec<Table> {
         }
     }
     let component = |path: &str| {
-        Some(owners.get(path).map_or("licences and records".to_owned(), |it| it.join(" + ")))
+        Some(owners.get(path).map_or("licences and records".to_owned(), |names| names.join(" + ")))
     };
     let target = |path: &str| Gfx::named_in(path).map(|gfx| gfx.to_string());
     [table("component", members, component), table("kernel data", members, target)]

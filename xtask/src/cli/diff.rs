@@ -48,7 +48,7 @@ fn manifest(context: &Context, repository: Option<Repository>, release: &str) ->
         let file = if path.is_dir() { path.join(MANIFEST_FILE) } else { path.to_owned() };
         return files::read_json(&file).map_err(|error| usage_error!("{error:#}"));
     }
-    let Some(tag) = release.parse::<Tag>().ok().filter(|_| !release.ends_with(".json")) else {
+    let (Ok(tag), false) = (release.parse::<Tag>(), release.ends_with(".json")) else {
         return Err(usage_error!(
             "{release} does not exist; name a manifest, an assembled folder or a tag"
         ));

@@ -24,10 +24,10 @@ pub struct SourceChoice {
 impl SourceChoice {
     /// Lays `--ref` over the configured source. An empty one, as a workflow passes, changes nothing.
     pub fn configure(&self, mut config: Config) -> Result<Config> {
-        let Some(reference) = self.reference.as_deref().map(str::trim).filter(|it| !it.is_empty())
-        else {
+        let reference = self.reference.as_deref().unwrap_or_default().trim();
+        if reference.is_empty() {
             return Ok(config);
-        };
+        }
         let name = self.source.as_ref().unwrap_or(&config.release.source);
         match config.sources.get_mut(name).filter(|source| source.git.is_some()) {
             Some(source) => source.reference = Some(reference.to_owned()),

@@ -53,7 +53,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let answers = which::answers(&offers, &card, arch);
     let machine = arch.map(|arch| format!(" with an {arch} processor")).unwrap_or_default();
     ensure!(!answers.is_empty(), "no asset runs on {subject}{machine}; the CPU one still works");
-    let caveats = answers.iter().filter_map(|it| studio::caveat(&it.offer.promise));
+    let caveats = answers.iter().filter_map(|answer| studio::caveat(&answer.offer.promise));
     let mut paragraphs = vec![verdict, table(&answers).to_string()];
     paragraphs.extend(BTreeSet::from_iter(caveats.map(str::to_owned)));
     console::result(paragraphs.join("\n\n"))
@@ -83,7 +83,7 @@ fn offers(context: &Context, args: &Args) -> Result<Vec<Offer>> {
 }
 
 fn table(answers: &[Answer<'_>]) -> Table {
-    let is_published = answers.iter().any(|it| it.offer.size.is_some());
+    let is_published = answers.iter().any(|answer| answer.offer.size.is_some());
     let columns = ["asset", "runs", "the host needs", "size", "link"];
     let columns = &columns[..if is_published { 5 } else { 3 }];
     let mut table = Table::new(columns);

@@ -50,7 +50,8 @@ impl Lock {
         let lock =
             files::read_text(&path).and_then(|text| Ok(toml::from_str(&logins::take(&text))?));
         lock.map(Some).map_err(|error| {
-            let (path, reason) = (path.display(), error.root_cause().to_string());
+            let path = path.display();
+            let reason = error.root_cause().to_string();
             usage_error!(
                 "{path} is damaged; restore it, or delete it and run `lock`\n{}",
                 reason.trim_end()

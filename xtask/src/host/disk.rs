@@ -42,6 +42,7 @@ pub fn explain(error: Error, folders: &[(&Path, &str)]) -> Error {
     } else {
         return error;
     };
-    let (folder, free) = (folder.display(), HumanBytes(free));
+    let folder = folder.display();
+    let free = HumanBytes(free);
     anyhow!("{verdict}: {folder} has {free} free; make room, or move it with {flag}\n{text}")
 }

@@ -56,6 +56,7 @@ pub trait Package {
 }
 
 /// One file of a package, as the configuration asks for it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Part {
     /// Says all that decides which file it is: what, which version, for which system and from
     /// where. Locks store this text, so a change of wording puts them out of date.
@@ -70,7 +71,7 @@ impl Part {
     }
 
     pub fn allows(&self, sha256: &str) -> bool {
-        self.pinned.is_empty() || self.pinned.iter().any(|it| it.eq_ignore_ascii_case(sha256))
+        self.pinned.is_empty() || self.pinned.iter().any(|hash| hash.eq_ignore_ascii_case(sha256))
     }
 }
 

@@ -63,6 +63,9 @@ impl Diff {
         self.note_members(new, "GPU targets", &before.gfx, &after.gfx);
         self.note_members(new, "features", &old.features, &new.features);
         self.note(new, "floor", before.floor.to_string(), after.floor.to_string());
+        if let Some((was, is)) = old.cpu_baseline.as_ref().zip(new.cpu_baseline.as_ref()) {
+            self.note(new, "processor baseline", was, is);
+        }
         self.note(new, "toolchain", &old.toolchain, &new.toolchain);
         // A manifest of the first release lists no files.
         if !old.files.is_empty() && !new.files.is_empty() {
@@ -81,7 +84,7 @@ impl Diff {
         new: &[T],
     ) {
         let only_in = |these: &[T], others: &[T]| {
-            let names = these.iter().filter(|it| !others.contains(it)).map(T::to_string);
+            let names = these.iter().filter(|member| !others.contains(member)).map(T::to_string);
             Some(Vec::from_iter(names)).filter(|names| !names.is_empty())
         };
         self.note(asset, what, only_in(old, new), only_in(new, old));
@@ -89,8 +92,12 @@ impl Diff {
 
     fn note<T: PartialEq + Serialize>(&mut self, asset: &Asset, what: &str, old: T, new: T) {
         if old != new {
-            let (asset, what) = (title(asset), what.to_owned());
-            self.changes.push(Change { asset, what, old: json!(old), new: json!(new) });
+            self.changes.push(Change {
+                asset: title(asset),
+                what: what.to_owned(),
+                old: json!(old),
+                new: json!(new),
+            });
         }
     }
 

@@ -71,6 +71,7 @@ pub fn published(manifest: &Manifest) -> Vec<Offer> {
 
 /// Where users download an asset, if the manifest names its repository.
 pub(super) fn link(manifest: &Manifest, name: &str) -> Option<String> {
-    let (repository, tag) = (manifest.publish_repo.as_ref()?, &manifest.tag);
+    let repository = manifest.publish_repo.as_ref()?;
+    let tag = &manifest.tag;
     Some(format!("{}/{repository}/releases/download/{tag}/{name}", github_server()))
 }

@@ -7,6 +7,7 @@ mod cuda_keys;
 mod names;
 mod picker;
 mod release;
+mod top_folder;
 
 use std::fmt;
 
@@ -17,6 +18,7 @@ pub(crate) use self::cuda_keys::CudaKeys;
 pub(crate) use self::names::{extension, template};
 pub use self::picker::{Host, Picker};
 pub(crate) use self::release::*;
+pub(crate) use self::top_folder::shorten_if_needed;
 use crate::model::AssetSpec;
 
 /// A host that would be handed another leg's asset, or could never reach its own.

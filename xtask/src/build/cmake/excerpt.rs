@@ -6,7 +6,7 @@ use crate::host::disk;
 const LINES: usize = 8;
 /// A command line can fill a screen.
 const WIDTH: usize = 400;
-/// Of a long message from CMake, these say what it was trying. The rest is some program's output.
+/// The first lines of a long message say what CMake was trying. The rest is some program's output.
 const OPENING_LINES: usize = 4;
 
 /// How GCC, clang, nvcc, MSVC and the linkers announce a cause. "ld returned 1" only follows one.
@@ -25,10 +25,11 @@ const CAUSES: &[&str] = &[
 const KILLED: [&str; 3] = ["Killed", "out of memory", "out of heap space"];
 
 pub fn of(output: &[String]) -> String {
-    let lines = Vec::from_iter(output.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()));
+    let mut lines = Vec::from_iter(output.iter().map(|line| line.trim_end()));
+    lines.retain(|line| !line.is_empty());
     let mut chosen =
         failed_step(&lines).or_else(|| cmake_error(&lines)).unwrap_or_else(|| cause(&lines));
-    // Whatever failed first, it may have been for this reason.
+    // A full disk may be the real cause, whichever step failed first.
     if !chosen.iter().any(|line| disk::is_symptom(line)) {
         chosen.extend(lines.iter().find(|line| disk::is_symptom(line)));
     }
@@ -50,7 +51,8 @@ fn failed_step<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
     let output = lines.get(start + 2..).unwrap_or_default();
     let is_build = output.first().is_some_and(|line| ninja_status(line).is_some())
         && lines.iter().filter(|line| line.starts_with("ninja: build stopped")).count() > 1;
-    let output = Vec::from_iter(output.iter().copied().take_while(|it| is_build || !is_ninjas(it)));
+    let belongs_to_step = |line: &&str| is_build || !is_ninjas(line);
+    let output = Vec::from_iter(output.iter().copied().take_while(belongs_to_step));
     Some(match output[..] {
         [] => lines[start..].iter().copied().take(2).collect(),
         _ => {

@@ -40,8 +40,8 @@ impl Log {
         if !status.success() {
             // A program that was killed has had no time to say so.
             let how = if status.code().is_none() { format!(" ({status})") } else { String::new() };
-            let (excerpt, path) = (excerpt::of(&lines), self.path.display());
-            bail!("{activity} failed{how}:\n{excerpt}\nfull log: {path}");
+            let excerpt = excerpt::of(&lines);
+            bail!("{activity} failed{how}:\n{excerpt}\nfull log: {}", self.path.display());
         }
         Ok(())
     }

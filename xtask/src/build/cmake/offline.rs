@@ -20,7 +20,7 @@ pub struct Offline {
 }
 
 impl Offline {
-    /// Sets the proxy in `environment`. It serves until the tool exits.
+    /// Sets the proxy in `environment`. The proxy serves until the tool exits.
     pub fn enforce(environment: &mut Environment) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
             .context("cannot open a local port, which is how the build is kept from downloading")?;
@@ -32,7 +32,9 @@ impl Offline {
         let (sender, requests) = mpsc::channel();
         // A client that hangs up has been refused all the same.
         thread::spawn(move || {
-            listener.incoming().flatten().for_each(|it| drop(refuse(it, &sender)))
+            for client in listener.incoming().flatten() {
+                let _ = refuse(client, &sender);
+            }
         });
         Ok(Self { requests })
     }
@@ -42,7 +44,7 @@ impl Offline {
         let addresses = Vec::from_iter(BTreeSet::from_iter(self.requests.try_iter()));
         ensure!(
             addresses.is_empty(),
-            "the source tried to download from {}, and a build may not; pin the file under \
+            "the source tried to download from {}, and a build may not; list the file under \
              [downloads] in {FILE_NAME} and name it in the leg, or turn that feature off",
             addresses.join(", ")
         );

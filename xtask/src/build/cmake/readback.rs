@@ -7,7 +7,7 @@ use super::Reply;
 use crate::backend::{Sdk, SdkKind};
 use crate::model::{Backend, Invocation, Leg, Product, Severity, StringRule, is_on};
 
-/// Switches that we turn off and that older sources lack, along with the feature itself.
+/// Switches that we turn off. An older source lacks both the switch and the feature behind it.
 const ABSENT_FROM_OLDER_SOURCES: &[&str] = &["GGML_CUDA_NCCL"];
 
 /// `output` is what the configure run printed.
@@ -89,8 +89,9 @@ fn backend_faults(leg: &Leg, invocation: &Invocation, reply: &Reply) -> Vec<Stri
     {
         faults.push(format!("ggml is compiled without {define}, so it would never use {name}"));
     }
-    for other in
-        crate::backend::gpu_backends().map(|it| it.backend).filter(|&other| other != backend)
+    for other in crate::backend::gpu_backends()
+        .map(|description| description.backend)
+        .filter(|&other| other != backend)
     {
         if targets_of(other).next().is_some() {
             faults.push(format!("the source turned on {other} in a {backend} leg"));

@@ -21,14 +21,15 @@ pub(super) fn add(
     let libraries = &built.asset.promise.backend.description().libraries;
     let layout = (libraries.layout)(os);
     let folder = if staged.vendor_libraries.is_empty() { layout.programs } else { layout.runtime };
-    let (path, from) = (format!("{folder}{name}"), staged.from.clone());
-    if contents.files.insert(path, staged).is_some() {
+    let from = staged.from.clone();
+    if contents.files.insert(format!("{folder}{name}"), staged).is_some() {
         return Ok(());
     }
     let binary =
         Binary::read(&from)?.with_context(|| format!("{} is not a binary", from.display()))?;
     let linked = binary.needs.iter().map(|need| need.name.clone());
-    let opened = loader::opened_at_run_time(os, name).into_iter().map(|it| name_in_sdk(built, it));
+    let opened =
+        loader::opened_at_run_time(os, name).into_iter().map(|usual| name_in_sdk(built, usual));
     for need in linked.chain(opened.collect::<Result<Vec<_>>>()?) {
         // Mach-O names carry a prefix such as @rpath/.
         let file_name = file_name(&need);

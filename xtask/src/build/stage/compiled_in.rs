@@ -14,6 +14,7 @@ use super::licence_texts::{self, covered_folder, is_licence_file};
 use super::origin::{LICENCES, Origin};
 use crate::backend::Sdk;
 use crate::binary::Mapped;
+use crate::build::source::Source;
 use crate::build::toolchain::Headers;
 use crate::host::files;
 
@@ -34,7 +35,7 @@ pub(super) fn origins(built: &Built<'_>) -> Result<(Origin, Vec<Origin>)> {
 }
 
 fn in_source(built: &Built<'_>, compiled: &BTreeSet<String>) -> Result<(Origin, Vec<Origin>)> {
-    let (tree, stamp) = (&built.build.source.tree, &built.build.source.stamp);
+    let Source { tree, stamp, .. } = &built.build.source;
     let compiled = below(built, &built.cmake.source, compiled);
     let vendored = |name: &str, place: &Path| {
         let origin = format!("{} of {}", files::slashed(place), stamp.source_repo);
@@ -94,7 +95,7 @@ fn project_named_in(file: &Path) -> Option<String> {
 }
 
 fn of_headers(built: &Built<'_>, headers: &Headers) -> Result<Origin> {
-    let (download, root) = (&headers.download, &headers.root);
+    let Headers { download, root, .. } = headers;
     let mut origin = Origin::new(&download.name, &download.version, &download.url);
     for file in files::matching(root, "**")?.iter().filter(|file| is_licence_file(file)) {
         let path = format!("{LICENCES}/{}/{}", download.name, files::slashed(file));

@@ -14,10 +14,10 @@ pub(super) fn add(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
         let sdk = sdk.with_context(|| format!("the extra `{pattern}` has no SDK to come from"))?;
         let mut matches = files::matching(&sdk.root, pattern)?;
         // Legs share a pinned SDK, to which each adds the kernels of its own targets.
-        matches.retain(|file| {
-            let gfx = Gfx::named_in(&files::slashed(file)).filter(|_| sdk.is_pinned);
-            gfx.is_none_or(|gfx| built.asset.promise.gfx.contains(&gfx))
-        });
+        if sdk.is_pinned {
+            let is_served = |gfx| built.asset.promise.gfx.contains(&gfx);
+            matches.retain(|file| Gfx::named_in(&files::slashed(file)).is_none_or(is_served));
+        }
         ensure!(
             !matches.is_empty(),
             "the extra `{pattern}` matches nothing in {}",

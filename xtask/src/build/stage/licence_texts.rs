@@ -37,7 +37,7 @@ const PHRASES: &[(&str, &str)] = &[
 
 pub fn is_licence_file(path: &Path) -> bool {
     let name = files::name(path).to_lowercase();
-    let is_code = CODE_EXTENSIONS.iter().any(|it| name.ends_with(&format!(".{it}")));
+    let is_code = CODE_EXTENSIONS.iter().any(|ending| name.ends_with(&format!(".{ending}")));
     let mut words = name.split(['.', '-', '_']);
     !is_code && (words.any(|word| FILE_NAMES.contains(&word)) || is_in_licence_folder(path))
 }
@@ -64,7 +64,8 @@ pub fn notices(code: &[u8]) -> BTreeSet<String> {
 
 /// The run of `//` lines around the position `at`.
 fn line_comment(code: &[u8], at: usize) -> Option<&[u8]> {
-    let line_start = |end: usize| memchr::memrchr(b'\n', &code[..end]).map_or(0, |it| it + 1);
+    let line_start =
+        |end: usize| memchr::memrchr(b'\n', &code[..end]).map_or(0, |newline| newline + 1);
     let is_comment = |start: usize| {
         let line = &code[start..];
         let indent = line.iter().take_while(|byte| b" \t".contains(byte)).count();
@@ -102,7 +103,7 @@ pub fn identify<'a>(texts: impl IntoIterator<Item = &'a [u8]>) -> Option<String>
             names.insert(if has_third_clause { "BSD-3-Clause" } else { name }.to_owned());
         }
     }
-    names.pop_first().filter(|_| names.is_empty())
+    if names.len() == 1 { names.pop_first() } else { None }
 }
 
 #[cfg(test)]

@@ -8,7 +8,6 @@ mod licence_texts;
 mod origin;
 mod provenance;
 mod runtime;
-mod top_folder;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -19,7 +18,6 @@ use rayon::prelude::*;
 
 use self::origin::Origin;
 pub use self::provenance::write_record;
-pub use self::top_folder::shorten_if_needed;
 use crate::build::Build;
 use crate::build::cmake::BuildTree;
 use crate::build::pack::ChunkCache;

@@ -36,7 +36,7 @@ impl Origin {
 
     pub fn of_vendor_library(built: &Built<'_>, library: &Path) -> Result<Self> {
         let stem = library_stem(&files::name(library));
-        let mut licences = backend::ALL.iter().flat_map(|it| it.libraries.licences);
+        let mut licences = backend::ALL.iter().flat_map(|backend| backend.libraries.licences);
         let known = licences.find(|(start, ..)| stem.starts_with(start));
         let name = known.map_or(stem.as_str(), |(_, name, _)| name);
         let sdk = built

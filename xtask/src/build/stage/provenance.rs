@@ -13,7 +13,7 @@ pub fn write_record(
     record: &BundleRecord,
     folder: &Path,
 ) -> Result<()> {
-    let (stamp, promise) = (&record.stamp, &record.promise);
+    let BundleRecord { stamp, promise, .. } = record;
     let binaries = promise.products().join(" ");
     let mut lines: Vec<String> = settings.fingerprint.iter().cloned().collect();
     lines.extend([

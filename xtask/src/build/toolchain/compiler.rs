@@ -8,13 +8,13 @@ use xshell::{Shell, cmd};
 
 use super::{Environment, msvc};
 use crate::host::process;
-use crate::model::{Arch, Leg, Os};
+use crate::model::{Arch, Leg, Os, Promise};
 use crate::usage_error;
 
 pub struct Compiler {
     pub kind: CompilerKind,
     pub description: String,
-    /// Set where a release would have used another compiler.
+    /// Why a release would have used another compiler, if it would.
     pub local_only: Option<String>,
 }
 
@@ -32,7 +32,7 @@ pub enum CompilerKind {
 
 impl Compiler {
     pub fn find(leg: &Leg, environment: &mut Environment) -> Result<Self> {
-        let (os, arch) = (leg.promise.os, leg.promise.arch);
+        let Promise { os, arch, .. } = leg.promise;
         match (Os::HOST, os) {
             (Os::Linux, Os::Windows) if arch == Arch::X64 => mingw(),
             (Os::Windows, Os::Windows) if arch == Arch::HOST => {
@@ -75,7 +75,7 @@ impl Compiler {
             CompilerKind::Msvc(studio) => return Ok(studio.redistributable(name)),
             CompilerKind::Native { cxx } | CompilerKind::Mingw { cxx, .. } => cxx,
         };
-        // It prints the bare name back when it has no such file.
+        // A compiler that has no such file prints the bare name back.
         let shell = Shell::new()?;
         let path = PathBuf::from(process::read(cmd!(shell, "{cxx} -print-file-name={name}"))?);
         Ok((path.is_absolute() && path.is_file()).then_some(path))
@@ -111,7 +111,8 @@ fn mingw() -> Result<Compiler> {
             format!("a Windows leg needs {name} on Linux; `doctor` says how to get it")
         })
     };
-    let (cc, cxx) = (find("gcc")?, find("g++")?);
+    let cc = find("gcc")?;
+    let cxx = find("g++")?;
     Ok(Compiler {
         description: banner(&cxx)?,
         kind: CompilerKind::Mingw { cc, cxx },
@@ -135,8 +136,9 @@ mod tests {
     #[test]
     fn windows_rocm_is_recorded_as_compiled_by_its_own_clang() {
         let folder = tempfile::tempdir().unwrap();
-        let (root, real) = (folder.path(), which::which("c++").unwrap());
-        for program in ["bin/hipconfig", "lib/llvm/bin/clang++.exe"].map(|it| root.join(it)) {
+        let root = folder.path();
+        let real = which::which("c++").unwrap();
+        for program in ["bin/hipconfig", "lib/llvm/bin/clang++.exe"].map(|name| root.join(name)) {
             files::create_parent(&program).unwrap();
             std::os::unix::fs::symlink(&real, program).unwrap();
         }

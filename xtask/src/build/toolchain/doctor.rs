@@ -18,11 +18,11 @@ pub struct Need {
 
 pub enum State {
     Present(String),
-    /// `build-leg` installs it.
+    /// `build-leg` installs this version.
     Fetched(String),
-    /// A build works without it. Holds the command that installs it.
+    /// Not needed for a build. Holds the command to install.
     Advised(String),
-    /// Holds the command that installs it.
+    /// Needed for a build. Holds the command to install.
     Missing(String),
 }
 
@@ -108,20 +108,18 @@ fn compiler(leg: &Leg) -> Need {
 }
 
 fn compiler_command(leg: &Leg) -> String {
-    let named = leg.compiler.as_deref();
+    let named = leg.compiler.as_deref().unwrap_or("g++");
     match (Os::HOST, leg.promise.os) {
         (Os::Linux, Os::Windows) => "sudo apt-get install g++-mingw-w64-x86-64-posix".to_owned(),
-        (Os::Linux, _) => format!("sudo apt-get install {}", named.unwrap_or("g++")),
+        (Os::Linux, _) => format!("sudo apt-get install {named}"),
         (Os::Macos, _) => "xcode-select --install".to_owned(),
-        (Os::Windows, _) => format!(
-            "winget install Microsoft.VisualStudio.2022.BuildTools --override \"--passive --add \
-             Microsoft.VisualStudio.Workload.VCTools --includeRecommended\"{}",
-            if named.is_some_and(|it| it.contains("clang")) {
-                "; winget install LLVM.LLVM"
-            } else {
-                ""
-            }
-        ),
+        (Os::Windows, _) => {
+            let llvm = if named.contains("clang") { "; winget install LLVM.LLVM" } else { "" };
+            format!(
+                "winget install Microsoft.VisualStudio.2022.BuildTools --override \"--passive --add \
+                 Microsoft.VisualStudio.Workload.VCTools --includeRecommended\"{llvm}"
+            )
+        }
     }
 }
 

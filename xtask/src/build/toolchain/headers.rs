@@ -1,4 +1,4 @@
-//! The pinned headers that a source needs besides the SDK, so that CMake has nothing to download.
+//! The headers that a source needs besides the SDK, so that CMake has nothing to download.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ pub struct Headers {
 }
 
 impl Headers {
-    /// Fetches them, and copies them into the leg's folder, whose path the compiler cache ignores.
+    /// Fetches the downloads, and copies their files into the leg's folder, whose path the compiler cache ignores.
     pub fn provide(
         config: &Config,
         workspace: &Workspace,
@@ -49,25 +49,27 @@ impl Headers {
         leg.downloads.iter().map(|download| Box::new(package(download)) as _).collect()
     }
 
-    fn fetch(mut store: Store, pin: &Download) -> Result<Self> {
-        let Download { name, url, folder, .. } = pin;
-        let unpacked = store.install(&package(pin))?;
+    fn fetch(mut store: Store, download: &Download) -> Result<Self> {
+        let Download { name, url, folder, .. } = download;
+        let unpacked = store.install(&package(download))?;
         let root = match &files::list(&unpacked)?[..] {
             [only] if only.is_dir() => only.clone(),
             _ => unpacked.clone(),
         };
-        let found = [root.join(folder), unpacked.join(folder)].into_iter().find(|it| it.is_dir());
+        let found =
+            [root.join(folder), unpacked.join(folder)].into_iter().find(|path| path.is_dir());
         let folder = found.with_context(|| {
             format!("{url} has no folder {}; correct [downloads.{name}]", folder.display())
         })?;
-        Ok(Self { download: pin.clone(), root, archives: store.used, folder })
+        Ok(Self { download: download.clone(), root, archives: store.used, folder })
     }
 
     /// Each file's path as the build sees it, and its path in the cache.
     fn files(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
         let mut listed = Vec::new();
         for file in files::matching(&self.folder, "**")? {
-            let (name, original) = (files::name(&file), self.folder.join(&file));
+            let name = files::name(&file);
+            let original = self.folder.join(&file);
             let aliases = self.download.rename.iter().filter_map(|(ending, replacement)| {
                 Some(file.with_file_name(format!("{}{replacement}", name.strip_suffix(ending)?)))
             });

@@ -15,9 +15,10 @@ use crate::host::{Workspace, console, digest, download, files, process};
 
 /// Writes the lock for every leg, whatever this machine is. A failure leaves the old one.
 pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
-    let (earlier, packages) = (Lock::read(&config.root)?.unwrap_or_default(), all(config)?);
+    let earlier = Lock::read(&config.root)?.unwrap_or_default();
+    let packages = all(config)?;
     // Every link comes first, so that a mistyped version fails before anything is downloaded.
-    let links: Vec<_> = packages.iter().map(|it| locate(&**it)).collect::<Result<_>>()?;
+    let links: Vec<_> = packages.iter().map(|package| locate(&**package)).collect::<Result<_>>()?;
     let mut lock = Lock { schema: SCHEMA, downloads: Vec::new() };
     let mut left_out = BTreeSet::new();
     for (package, links) in packages.iter().zip(links) {
@@ -59,13 +60,14 @@ pub fn faults(config: &Config) -> Result<Vec<String>> {
         Err(error) => return Ok(vec![format!("{error:#}")]),
     };
     let Some(lock) = Lock::read(&config.root)? else { return Ok(Vec::new()) };
-    let (mut absent, mut repinned) = (Vec::new(), Vec::new());
+    let mut absent = Vec::new();
+    let mut changed = Vec::new();
     let mut unused = BTreeSet::from_iter(lock.downloads.iter().map(|file| file.name.clone()));
     for package in &packages {
         for part in package.parts() {
             unused.remove(&part.name);
             match lock.get(&part.name) {
-                Some(file) if !part.allows(&file.sha256) => repinned.push(part.name),
+                Some(file) if !part.allows(&file.sha256) => changed.push(part.name),
                 None if !package.is_optional() => absent.push(part.name),
                 _ => {}
             }
@@ -73,7 +75,7 @@ pub fn faults(config: &Config) -> Result<Vec<String>> {
     }
     let lists = [
         ("it lacks".to_owned(), absent),
-        (format!("{} pins another hash for", config::FILE_NAME), repinned),
+        (format!("{} pins another hash for", config::FILE_NAME), changed),
         ("no leg needs".to_owned(), Vec::from_iter(unused)),
     ];
     let faults = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(fact, names)| {
@@ -84,13 +86,12 @@ pub fn faults(config: &Config) -> Result<Vec<String>> {
 
 /// The packages of all legs, each once.
 fn all(config: &Config) -> Result<Vec<Box<dyn Package>>> {
-    let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut all = Vec::new();
     for leg in &config.legs {
         all.extend(packages(config, leg).with_context(|| format!("`{}`", leg.id))?);
     }
-    all.retain(|it| {
-        seen.insert(Vec::from_iter(it.parts().into_iter().map(|it| (it.name, it.pinned))))
-    });
+    let mut seen = BTreeSet::new();
+    all.retain(|package| seen.insert(package.parts()));
     Ok(all)
 }
 
@@ -173,6 +174,10 @@ fn require_archive(path: &Path, url: &str) -> Result<()> {
 }
 
 fn remote_file(part: &Part, link: &Link, size: u64, sha256: &str) -> RemoteFile {
-    let (name, url) = (part.name.clone(), link.url.clone());
-    RemoteFile { name, url, size, sha256: sha256.to_lowercase() }
+    RemoteFile {
+        name: part.name.clone(),
+        url: link.url.clone(),
+        size,
+        sha256: sha256.to_lowercase(),
+    }
 }

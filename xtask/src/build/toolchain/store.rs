@@ -18,7 +18,7 @@ use crate::usage_error;
 pub(crate) struct Store {
     cache: PathBuf,
     lock: Option<Lock>,
-    /// Of every package that was asked for, whether it was installed now or earlier.
+    /// The downloads of every package that was asked for, whether installed now or earlier.
     pub used: Vec<UsedDownload>,
     /// Whether a file without a known hash is refused before it is downloaded.
     pub needs_hashes: bool,
@@ -121,7 +121,8 @@ impl Store {
 
     fn fill(&self, package: &dyn Package, links: &[Link], to: &Path) -> Result<Vec<UsedDownload>> {
         self.require_room(links.iter().filter_map(|link| link.size))?;
-        let (mut paths, mut downloads) = (Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut downloads = Vec::new();
         for (part, link) in package.parts().iter().zip(links) {
             console::note(format!("installing {}", part.name));
             let vouched_by = match (&self.lock, &part.pinned[..], &link.sha256) {
@@ -192,12 +193,14 @@ fn discard_if_damaged(folder: &Path) -> Result<()> {
         return Ok(());
     }
     let record = contents_path(folder);
-    let damaged = files::read_json(&record).map_or(Some(record), |Contents { sizes, .. }| {
-        let mut listed = sizes.into_iter().map(|(file, size)| (folder.join(file), size));
-        listed
-            .find(|(path, size)| !path.metadata().is_ok_and(|it| it.len() == *size))
-            .map(|it| it.0)
-    });
+    let damaged = match files::read_json::<Contents>(&record) {
+        Err(_) => Some(record),
+        Ok(contents) => contents.sizes.into_iter().find_map(|(file, size)| {
+            let path = folder.join(file);
+            let is_intact = path.metadata().is_ok_and(|metadata| metadata.len() == size);
+            (!is_intact).then_some(path)
+        }),
+    };
     let Some(path) = damaged else { return Ok(()) };
     console::note(format!("{} is missing or changed, so it is installed again", path.display()));
     files::discard(folder)

@@ -32,7 +32,8 @@ pub fn by_system(manifest: &Manifest) -> String {
 /// For each GPU target and system, the smallest asset of every leg that was built for it.
 pub fn by_card(manifest: &Manifest) -> Option<String> {
     let offers = which::published(manifest);
-    let with_targets = || offers.iter().map(|it| &it.promise).filter(|it| !it.gfx.is_empty());
+    let with_targets =
+        || offers.iter().map(|offer| &offer.promise).filter(|promise| !promise.gfx.is_empty());
     let targets = BTreeSet::from_iter(with_targets().flat_map(|promise| &promise.gfx));
     let systems = BTreeSet::from_iter(with_targets().map(system));
     let header = ["target", "cards"].map(str::to_owned).into_iter().chain(systems.clone());
@@ -47,13 +48,18 @@ pub fn by_card(manifest: &Manifest) -> Option<String> {
 }
 
 fn smallest_on(wanted: &str, answers: &[Answer<'_>]) -> String {
-    let native = answers.iter().filter(|it| it.fit == Some(Fit::Native)).map(|it| it.offer);
+    let native =
+        answers.iter().filter(|answer| answer.fit == Some(Fit::Native)).map(|answer| answer.offer);
     let mut legs = BTreeSet::new();
-    let smallest = native.filter(|it| system(&it.promise) == wanted && legs.insert(&it.leg));
+    let smallest =
+        native.filter(|offer| system(&offer.promise) == wanted && legs.insert(&offer.leg));
     let describe = |Offer { name, promise, size, link, .. }: &Offer| {
         // Without a link, only the whole name finds the file.
-        let profile = promise.profile.as_ref().filter(|_| link.is_some());
-        let title = linked(profile.map_or(name, |profile| &profile.name), link.as_deref());
+        let text = match (&promise.profile, link) {
+            (Some(profile), Some(_)) => &profile.name,
+            _ => name,
+        };
+        let title = linked(text, link.as_deref());
         format!("{title}, {}", HumanBytes(size.unwrap_or_default()))
     };
     Vec::from_iter(smallest.map(describe)).join(", or ")

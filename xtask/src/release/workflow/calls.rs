@@ -50,7 +50,8 @@ impl<'a> Interface<'a> {
 
     /// Values are mostly variables, so only names, and legs that are spelt out, can be judged.
     pub(super) fn fault(&self, config: &Config, call: &[String]) -> Option<String> {
-        let (mut command, mut position) = (&self.cli, 0);
+        let mut command = &self.cli;
+        let mut position = 0;
         let mut words = call.iter().peekable();
         while let Some(word) = words.next() {
             let (argument, value) = if word.starts_with('-') {

@@ -96,7 +96,7 @@ fn caller_faults(config: &Config, job: &Value) -> Vec<String> {
     let mut faults = Vec::from_iter(
         input("legs")
             .and_then(|globs| matrix::select(config, globs).err())
-            .map(|it| it.to_string()),
+            .map(|error| error.to_string()),
     );
     // The workflow of one commit would run the tool of another, whose flags may differ.
     if let (Some((file, called)), Some(built)) = (uses.split_once('@'), input("tool-ref")) {
