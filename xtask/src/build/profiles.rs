@@ -70,8 +70,8 @@ fn prune(built: &Built<'_>, log: &mut Log) -> Result<()> {
         return Ok(());
     };
     let _step = console::step(format!("Pruning and linking {}", asset.title()));
-    cmake.objects.par_iter().try_for_each(|(name, _)| {
-        let object = cmake.folder.join(name);
+    let objects = Vec::from_iter(cmake.objects.keys().map(|name| cmake.folder.join(name)));
+    objects.into_par_iter().try_for_each(|object| {
         // Every profile is pruned from the whole object. That keeps its extension, for the pruner.
         let whole = object
             .with_extension("whole")

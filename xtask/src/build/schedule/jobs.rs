@@ -1,6 +1,6 @@
 //! How many compilers to run at once.
 
-use sysinfo::System;
+use std::fs;
 
 use crate::host::parallel;
 
@@ -8,12 +8,31 @@ use crate::host::parallel;
 const BYTES_PER_JOB: u64 = 2 << 30;
 
 pub fn for_this_machine() -> usize {
-    let cores = parallel::cores().get();
-    let Ok(mut system) = System::new() else { return cores };
-    system.refresh_memory();
     // A container may be allowed less than the machine has.
-    let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    fitting(cores, memory)
+    let limit = fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
+    let allowed = limit.trim().parse().unwrap_or(u64::MAX);
+    fitting(parallel::cores().get(), installed_memory().min(allowed))
+}
+
+#[cfg(unix)]
+fn installed_memory() -> u64 {
+    // SAFETY: `sysconf` takes no pointers.
+    let value_of = |name| u64::try_from(unsafe { libc::sysconf(name) }).unwrap_or(u64::MAX);
+    value_of(libc::_SC_PHYS_PAGES).saturating_mul(value_of(libc::_SC_PAGESIZE))
+}
+
+#[cfg(windows)]
+fn installed_memory() -> u64 {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+
+    let length = size_of::<MEMORYSTATUSEX>() as u32;
+    let mut status = MEMORYSTATUSEX { dwLength: length, ..Default::default() };
+    // SAFETY: the structure states its own length, as the call requires.
+    if unsafe { GlobalMemoryStatusEx(&raw mut status) } == 0 {
+        u64::MAX
+    } else {
+        status.ullTotalPhys
+    }
 }
 
 fn fitting(cores: usize, memory: u64) -> usize {

@@ -5,6 +5,7 @@ mod diff;
 mod losses;
 mod plan;
 mod recovery;
+mod released;
 
 use std::fs;
 use std::path::PathBuf;
