@@ -14,7 +14,7 @@ pub use ggml_audit::backend::{ALL, Description, Fit, FoundGpu, GpuCode, gpu_back
 
 pub use self::compiler::{GpuCompiler, Pruner};
 pub use self::sdk::{DataFile, Installer, Packages, Sdk, SdkKind, SdkPaths};
-use crate::model::{Backend, Leg};
+use crate::model::{Backend, Leg, Os};
 
 impl SdkKind {
     pub fn of(backend: Backend) -> Option<&'static Self> {
@@ -26,6 +26,12 @@ impl SdkKind {
             Backend::Sycl => Some(&sycl::SDK),
         }
     }
+}
+
+/// The system and backend whose GPU runtime a release's asset of this name holds, if it is one.
+pub fn of_runtime_download(name: &str) -> Option<(Os, Backend)> {
+    // Upstream ships the runtime of its Windows CUDA bundle as a second download.
+    name.to_lowercase().starts_with("cudart").then_some((Os::Windows, Backend::Cuda))
 }
 
 impl Leg {

@@ -29,12 +29,12 @@ pub use self::ccache::HitRate;
 use self::cmake::Log;
 use self::compile::Compiled;
 pub use self::finish::Finished;
-use self::pack::ChunkCache;
 pub use self::schedule::shard::Shard;
 use self::source::Source;
 use self::stage::Built;
 use self::toolchain::{Headers, Store, Tools};
 use crate::config::{self, Config};
+use crate::host::partial::Scratch;
 use crate::host::{Workspace, console, disk, files};
 use crate::model::{AssetSpec, Download, Leg, Tag};
 use crate::plan::{PlannedLeg, PlannedSource, ReleasePlan, Variant};
@@ -147,14 +147,14 @@ fn run_steps(build: &Build<'_>) -> Result<Outcome> {
     if request.shard.is_some() {
         return Ok(outcome);
     }
-    let chunks = (!build.profiles.is_empty()).then(|| ChunkCache::new_in(folder)).transpose()?;
+    let deflated = if build.profiles.is_empty() { None } else { Some(Scratch::new()?) };
     let built = Built {
         build,
         asset: build.planned.whole_bundle(),
         headers: &headers,
         cmake: &cmake,
         vendor_hashes: &Mutex::default(),
-        chunks: chunks.as_ref(),
+        deflated: deflated.as_ref(),
     };
     outcome.assets.push(finish::finish(&built)?);
     profiles::finish_all(&built, &mut log, &mut outcome);

@@ -50,7 +50,9 @@ fn is_ours(name: &str) -> bool {
     };
     match name.split('+').collect::<Vec<_>>()[..] {
         ["source", "sd-xtask"] => true,
-        ["timings", leg] | ["asset", leg, "bundle" | "probe"] => is_plain(leg),
+        ["timings", leg] | ["objects", leg, "missing"] | ["asset", leg, "bundle" | "probe"] => {
+            is_plain(leg)
+        }
         ["objects" | "log" | "timings", leg, job] => is_plain(leg) && is_job(job),
         _ => false,
     }

@@ -10,7 +10,7 @@ use indicatif::HumanBytes;
 use super::Context;
 use crate::build::pack;
 use crate::host::table::Table;
-use crate::host::{console, files};
+use crate::host::{console, files, parallel};
 
 /// Write a folder as a reproducible zip, tar.gz or tar.xz
 #[derive(clap::Args)]
@@ -31,10 +31,7 @@ pub struct Args {
 
 pub fn run(_context: &Context, Args { folder, out, threads }: Args) -> Result<()> {
     let start = Instant::now();
-    let packed = match threads {
-        Some(threads) => pack::folder_on(threads, &folder, &out)?,
-        None => pack::folder(&folder, &out)?,
-    };
+    let packed = pack::folder_on(threads.unwrap_or_else(parallel::cores), &folder, &out)?;
     let mut table = Table::new(&["zip", "files", "size", "sha256", "time"]);
     table.row([
         files::name(&out),

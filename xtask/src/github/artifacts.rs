@@ -23,7 +23,8 @@ impl GitHub {
     }
 
     pub fn delete_artifact(&self, repository: &Repository, artifact: &Artifact) -> Result<()> {
-        let (Repository { owner, name }, actions) = (repository, self.octocrab.actions());
+        let Repository { owner, name } = repository;
+        let actions = self.octocrab.actions();
         let delete =
             || self.send_metadata(actions.delete_artifact(owner, name, artifact.id.into()));
         let outcome = self.retry(format!("delete the artifact {}", artifact.name), delete);

@@ -49,13 +49,13 @@ impl GitHub {
     /// Passes a successful response through.
     pub(super) async fn checked(
         &self,
-        response: reqwest::Result<reqwest::Response>,
+        response: reqwest::Response,
     ) -> anyhow::Result<reqwest::Response> {
-        let response = response.map_err(|error| self.unclear(error))?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
+        let headers = response.headers().clone();
         let text = response.text().await.unwrap_or_default();
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
         let details = json["errors"].as_array().map(Vec::as_slice).unwrap_or_default();

@@ -50,8 +50,8 @@ impl GitHub {
                 let storing = if sent == size { size / STORED_PER_SECOND } else { 0 };
                 watchdog.feed(Duration::from_secs(storing));
             });
-            let response =
-                self.checked(request.body(Body::wrap_stream(chunks)).send().await).await?;
+            let response = request.body(Body::wrap_stream(chunks)).send().await;
+            let response = self.checked(response.map_err(|error| self.unclear(error))?).await?;
             let reply = response.bytes().await.map_err(|error| self.unclear(error))?;
             serde_json::from_slice(&reply).map_err(|error| self.unclear(error))
         })
@@ -109,7 +109,7 @@ impl GitHub {
                 let request = self.anonymous.get(response.url().join(location.to_str()?)?);
                 response = request.send().await.map_err(|error| self.unclear(error))?;
             }
-            let mut response = self.checked(Ok(response)).await?;
+            let mut response = self.checked(response).await?;
             let progress = Progress::new(&asset.name, asset.size, Unit::Bytes);
             let mut received = 0;
             while let Some(chunk) = response.chunk().await.map_err(|error| self.unclear(error))? {

@@ -16,7 +16,8 @@ pub fn python() -> Result<PathBuf> {
 
 /// The version of [`python`], which must be this one or later.
 pub(crate) fn python_from([major, minor]: [u32; 2]) -> Result<String> {
-    let (shell, python) = (Shell::new()?, python()?);
+    let shell = Shell::new()?;
+    let python = python()?;
     let banner = process::read(cmd!(shell, "{python} --version"))?;
     let numbers = banner.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
     ensure!(
@@ -39,7 +40,8 @@ pub fn download(
     let requirements = scratch.path().join("requirements.txt");
     let hashes: String = sha256.iter().map(|hash| format!(" --hash=sha256:{hash}")).collect();
     files::write(&requirements, format!("{requirement}{hashes}\n"))?;
-    let (shell, python) = (Shell::new()?, python()?);
+    let shell = Shell::new()?;
+    let python = python()?;
     process::read(cmd!(
         shell,
         "{python} -m pip download --quiet --disable-pip-version-check --no-deps --require-hashes

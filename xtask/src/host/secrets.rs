@@ -13,7 +13,7 @@ pub fn withhold<'a>(names: impl IntoIterator<Item = &'a String>) {
         // SAFETY: the only other thread waits for Ctrl-C, and never reads the environment.
         unsafe { env::remove_var(name) };
         // Actions passes a missing secret as an empty variable.
-        (!value.trim().is_empty()).then(|| (name.clone(), value))
+        if value.trim().is_empty() { None } else { Some((name.clone(), value)) }
     };
     WITHHELD.get_or_init(|| names.into_iter().filter_map(take).collect());
 }

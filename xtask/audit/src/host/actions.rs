@@ -53,7 +53,7 @@ pub fn command(name: &str, message: &str) -> String {
 }
 
 /// Keeps the runner from reading any line of `text` as a workflow command.
-pub fn inert(text: &str) -> String {
+pub(super) fn inert(text: &str) -> String {
     if !is_running() {
         return text.to_owned();
     }

@@ -180,7 +180,8 @@ impl Progress {
             return;
         }
         *last_line = Instant::now();
-        let (title, done) = (self.bar.message(), self.bar.position());
+        let title = self.bar.message();
+        let done = self.bar.position();
         let total = self.bar.length().unwrap_or(done);
         match self.unit {
             Unit::Bytes => note(format!("{title} {}/{}", HumanBytes(done), HumanBytes(total))),

@@ -1,22 +1,27 @@
-//! What goes into the zip: the folder's files, under the names and in the order they will have.
+//! What goes into an archive: the folder's files, under the names and in the order they will have.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{self, Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use crate::host::files;
+use crate::host::console::Progress;
+use crate::host::{files, process};
 use crate::usage_error;
+
+const PIECE_SIZE: u64 = 1 << 20;
 
 pub struct Input {
     pub location: PathBuf,
-    /// In the zip, so with the top folder. An empty folder's ends in a slash.
+    /// In the archive, so with the top folder. An empty folder's ends in a slash.
     pub name: String,
     pub size: u64,
     pub kind: InputKind,
+    /// Where other archives find this content deflated. The names of their files start with this.
+    pub shared: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,21 +60,36 @@ impl Input {
             bail!("{location:?} would not unpack under the same name everywhere; rename it");
         }
         let name = files::slashed(name);
-        if metadata.is_file() {
-            let kind =
-                if is_executable(&metadata) { InputKind::Executable } else { InputKind::File };
-            Ok(Some(Self { location, name, size: metadata.len(), kind }))
-        } else if metadata.is_dir() {
-            let is_empty = files::list(&location)?.is_empty();
-            Ok(is_empty.then(|| Self {
-                location,
-                name: name + "/",
-                size: 0,
-                kind: InputKind::EmptyFolder,
-            }))
-        } else {
-            bail!("{} is a device, pipe or socket; remove it", location.display())
+        let (name, size, kind) = match metadata.file_type() {
+            kind if kind.is_file() && is_executable(&metadata) => {
+                (name, metadata.len(), InputKind::Executable)
+            }
+            kind if kind.is_file() => (name, metadata.len(), InputKind::File),
+            kind if !kind.is_dir() => {
+                bail!("{} is a device, pipe or socket; remove it", location.display())
+            }
+            _ if files::list(&location)?.is_empty() => (name + "/", 0, InputKind::EmptyFolder),
+            _ => return Ok(None),
+        };
+        Ok(Some(Self { location, name, size, kind, shared: None }))
+    }
+
+    pub fn mode(&self) -> u32 {
+        if self.kind == InputKind::File { 0o644 } else { 0o755 }
+    }
+
+    /// The file, cut at fixed offsets. An empty file has one empty piece.
+    pub fn pieces(&self) -> impl Iterator<Item = Range<u64>> {
+        let starts = (0..self.size.max(1)).step_by(PIECE_SIZE as usize);
+        starts.map(|start| start..self.size.min(start + PIECE_SIZE))
+    }
+
+    pub fn copy_to(&self, out: &mut impl Write, progress: &Progress) -> Result<()> {
+        for range in self.pieces() {
+            progress.advance(range.end - range.start);
+            out.write_all(&self.read(range)?)?;
         }
+        Ok(())
     }
 
     pub fn file_below_top(&self) -> Option<&str> {
@@ -78,6 +98,7 @@ impl Input {
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        ensure!(!process::was_interrupted(), "interrupted");
         let mut bytes = vec![0; usize::try_from(range.end - range.start)?];
         let mut fill = || -> io::Result<()> {
             let mut file = File::open(&self.location)?;
@@ -97,11 +118,12 @@ fn check_out(folder: &Path, out: &Path) -> Result<()> {
         return Err(usage_error!("{} is a folder; name the zip file to write", out.display()));
     }
     let absolute = path::absolute(out)?;
-    let existing_parent = absolute.ancestors().skip(1).find_map(|it| it.canonicalize().ok());
+    let existing_parent =
+        absolute.ancestors().skip(1).find_map(|parent| parent.canonicalize().ok());
     let real_folder = folder.canonicalize()?;
     if existing_parent.is_some_and(|parent| parent.starts_with(real_folder)) {
-        let (out, folder) = (out.display(), folder.display());
-        return Err(usage_error!("{out} is inside {folder}; write the zip somewhere else"));
+        let out = out.display();
+        return Err(usage_error!("{out} is inside {}; write it somewhere else", folder.display()));
     }
     Ok(())
 }

@@ -1,25 +1,99 @@
-//! The parts of a reproducible tar, and the `.tar.xz`, which is written on one core.
+//! Writes a tar.gz on every core, or a tar.xz on one.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use flate2::{Compress, Compression, Crc, FlushCompress};
 use lzma_rust2::{XzOptions, XzWriter};
 use tar::{Builder, EntryType, Header};
+use tempfile::NamedTempFile;
 
+use super::compression;
 use super::input::{Input, InputKind};
-use super::{Member, Packed};
-use crate::host::digest::HashingWriter;
-use crate::host::process;
+use crate::host::console::Progress;
+use crate::host::parallel;
 
 const BLOCK: usize = 512;
-pub const END: [u8; 2 * BLOCK] = [0; 2 * BLOCK];
+const END_OF_TAR: [u8; 2 * BLOCK] = [0; 2 * BLOCK];
+/// Deflate, with no name and no time, from an unknown system.
+const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+/// How far back deflate can refer.
+const WINDOW_SIZE: u64 = 32 << 10;
+/// Bounds the memory that compressed pieces take.
+const PIECES_AT_ONCE: usize = 64;
 
-/// What precedes the file's bytes. A long name takes several blocks.
-pub fn header(input: &Input) -> Result<Vec<u8>> {
+/// Threads deflate the pieces of the tar, which are joined into one stream. Several gzip streams
+/// would be simpler, but Python's streaming reader stops after the first.
+///
+/// Returns the packed size of each input.
+pub fn write_gz(
+    threads: NonZeroUsize,
+    inputs: &[Input],
+    out: File,
+    progress: &Progress,
+) -> Result<Vec<u64>> {
+    let levels = parallel::map(threads, inputs, compression::choose)?;
+    let mut pieces = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        pieces.extend(input.pieces().map(|range| (index, range)));
+    }
+    let mut out = BufWriter::new(out);
+    out.write_all(&GZIP_HEADER)?;
+    let mut crc = Crc::new();
+    let mut packed_sizes = vec![0; inputs.len()];
+    for batch in pieces.chunks(PIECES_AT_ONCE) {
+        let deflated = parallel::map(threads, batch, |(index, range)| {
+            progress.advance(range.end - range.start);
+            let piece = tar_piece(&inputs[*index], range)?;
+            let mut crc = Crc::new();
+            crc.update(&piece);
+            Ok((deflate_piece(&inputs[*index], levels[*index], range.start, &piece)?, crc))
+        })?;
+        for ((index, _), (bytes, piece_crc)) in batch.iter().zip(deflated) {
+            out.write_all(&bytes)?;
+            crc.combine(&piece_crc);
+            packed_sizes[*index] += bytes.len() as u64;
+        }
+    }
+    let end = deflate(Compression::default(), &[], &END_OF_TAR, FlushCompress::Finish)?;
+    crc.update(&END_OF_TAR);
+    out.write_all(&[&end[..], &crc.sum().to_le_bytes(), &crc.amount().to_le_bytes()].concat())?;
+    out.flush()?;
+    Ok(packed_sizes)
+}
+
+/// The files are compressed together, so the packed sizes that this returns are shares by size.
+pub fn write_xz(inputs: &[Input], out: File, progress: &Progress) -> Result<Vec<u64>> {
+    let mut xz = XzWriter::new(BufWriter::new(&out), XzOptions::with_preset(6))?;
+    for input in inputs {
+        for range in input.pieces() {
+            xz.write_all(&tar_piece(input, &range)?)?;
+            progress.advance(range.end - range.start);
+        }
+    }
+    xz.write_all(&END_OF_TAR)?;
+    xz.finish()?.flush()?;
+    let total = inputs.iter().map(|input| input.size).sum::<u64>().max(1);
+    let ratio = out.metadata()?.len() as f64 / total as f64;
+    Ok(inputs.iter().map(|input| (input.size as f64 * ratio) as u64).collect())
+}
+
+/// A file's first piece starts with its header, and its last is padded to a whole block.
+fn tar_piece(input: &Input, range: &Range<u64>) -> Result<Vec<u8>> {
+    let mut piece = if range.start == 0 { header(input)? } else { Vec::new() };
+    piece.extend(input.read(range.clone())?);
+    piece.resize(piece.len().next_multiple_of(BLOCK), 0);
+    Ok(piece)
+}
+
+/// A long name takes several blocks.
+fn header(input: &Input) -> Result<Vec<u8>> {
     let mut header = Header::new_gnu();
     header.set_size(input.size);
-    header.set_mode(if input.kind == InputKind::File { 0o644 } else { 0o755 });
+    header.set_mode(input.mode());
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(tar::DETERMINISTIC_TIMESTAMP);
@@ -31,30 +105,43 @@ pub fn header(input: &Input) -> Result<Vec<u8>> {
     Ok(tar.get_ref().clone())
 }
 
-/// What fills the last block of so many bytes.
-pub fn padding(size: u64) -> &'static [u8] {
-    &END[..(size.next_multiple_of(BLOCK as u64) - size) as usize]
+fn deflate_piece(input: &Input, level: Compression, start: u64, piece: &[u8]) -> Result<Vec<u8>> {
+    // With the bytes before the piece, the result is nearly as small as from one thread.
+    let window = input.read(start.saturating_sub(WINDOW_SIZE)..start)?;
+    let compress = || deflate(level, &window, piece, FlushCompress::Sync);
+    match &input.shared {
+        // The first piece holds the file's name, which differs between archives.
+        Some(shared) if start > 0 && level != Compression::none() => {
+            let path = shared.with_extension(format!("{}-{start}", level.level()));
+            fs::read(&path).or_else(|_| {
+                let bytes = compress()?;
+                // Two files of a bundle may have the same content, and so the same pieces.
+                let mut file = NamedTempFile::new_in(shared.with_file_name(""))?;
+                file.write_all(&bytes)?;
+                file.persist(&path)?;
+                Ok(bytes)
+            })
+        }
+        _ => compress(),
+    }
 }
 
-pub fn write_xz(inputs: &[Input], out: impl Write) -> Result<Packed> {
-    let mut out = HashingWriter::new(BufWriter::new(out));
-    let mut xz = XzWriter::new(&mut out, XzOptions::with_preset(6))?;
-    for input in inputs {
-        ensure!(!process::was_interrupted(), "interrupted");
-        xz.write_all(&header(input)?)?;
-        if input.kind != InputKind::EmptyFolder {
-            let size = io::copy(&mut File::open(&input.location)?, &mut xz)?;
-            ensure!(size == input.size, "{} changed meanwhile", input.location.display());
-            xz.write_all(padding(size))?;
-        }
+/// A sync flush ends on a byte boundary, and leaves the stream open for the next piece.
+fn deflate(
+    level: Compression,
+    window: &[u8],
+    data: &[u8],
+    flush: FlushCompress,
+) -> Result<Vec<u8>> {
+    // Always a new compressor: what a reused one remembers would depend on the thread count.
+    let mut compressor = Compress::new(level, false);
+    if !window.is_empty() {
+        compressor.set_dictionary(window)?;
     }
-    xz.write_all(&END)?;
-    xz.finish()?.flush()?;
-    // The files are compressed as one stream, so each is booked with a share by its size.
-    let (size, total) = (out.written(), inputs.iter().map(|input| input.size).sum::<u64>().max(1));
-    let members = inputs.iter().filter_map(|input| {
-        let packed_size = (input.size as f64 * size as f64 / total as f64) as u64;
-        Some(Member { path: input.file_below_top()?.to_owned(), size: input.size, packed_size })
-    });
-    Ok(Packed { size, members: members.collect(), sha256: out.finish() })
+    // zlib's bound for any settings, so that one call always suffices.
+    let mut output = Vec::with_capacity(data.len() + data.len() / 8 + data.len() / 64 + 64);
+    compressor.compress_vec(data, &mut output, flush)?;
+    let is_whole = compressor.total_in() >= data.len() as u64 && output.len() < output.capacity();
+    ensure!(is_whole, "deflate outgrew its bound");
+    Ok(output)
 }

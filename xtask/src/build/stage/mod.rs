@@ -20,9 +20,9 @@ use self::origin::Origin;
 pub use self::provenance::write_record;
 use crate::build::Build;
 use crate::build::cmake::BuildTree;
-use crate::build::pack::ChunkCache;
 use crate::build::toolchain::Headers;
 use crate::formats::{self, BundleRecord, BundledFile, Component, SourceSearch, UsedDownload};
+use crate::host::partial::Scratch;
 use crate::host::{digest, files};
 use crate::model::{AssetSpec, Product};
 
@@ -36,7 +36,7 @@ pub(super) struct Built<'a> {
     /// The hashes of the SDK's files, which every profile would otherwise compute again.
     pub vendor_hashes: &'a Mutex<BTreeMap<PathBuf, String>>,
     /// Present if the leg has profiles, which share most of their files with it.
-    pub chunks: Option<&'a ChunkCache>,
+    pub deflated: Option<&'a Scratch>,
 }
 
 impl Built<'_> {

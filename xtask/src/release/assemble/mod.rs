@@ -128,8 +128,7 @@ fn admit_all(
     let step = console::step(format!("Checking {} assets", planned.len()));
     let judge = |&(leg, asset)| admission::admit(&Candidate { leg, asset, dist, public, previous });
     let threads = parallel::cores().min(MOST_CHECKS_AT_ONCE);
-    let verdicts =
-        parallel::map(threads, planned.iter(), judge, |all| all.collect::<Result<Vec<_>>>())?;
+    let verdicts = parallel::map(threads, &planned, judge)?;
     drop(step);
 
     let mut admitted = Vec::new();

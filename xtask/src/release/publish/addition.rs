@@ -9,12 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::StatusCode;
 
 use super::assets::Difference;
-use super::{LocalFile, MOST_ROUNDS, Publisher, indented, is_installable, notes};
+use super::{MOST_ROUNDS, Publisher, indented, is_installable, notes};
 use crate::formats::{MANIFEST_FILE, METADATA_FILES, pending};
 use crate::github::{Refusal, Release};
 use crate::host::console;
 use crate::release::assemble;
-use crate::release::published::{self, Published};
+use crate::release::published::{self, Descriptions, Published};
 
 impl Publisher<'_> {
     /// Returns whether there was anything to do.
@@ -27,11 +27,11 @@ impl Publisher<'_> {
         let _step = console::step(format!("Adding to {}", release.tag));
         // The round after the last change confirms the result.
         for _ in 0..=MOST_ROUNDS {
-            let published = self.require_addition(release)?;
-            let differences = self.differences(&self.dist.files, &published.release)?;
+            let now = self.require_addition(release)?;
+            let differences = self.differences(&self.dist.files, &now)?;
             if differences.is_empty() {
-                self.update_public_notes(&published)?;
-                self.delete_pending(&published.release, |_| true)?;
+                self.update_public_notes(&now)?;
+                self.delete_pending(&now, |_| true)?;
                 return Ok(true);
             }
             let files = Vec::from_iter(differences.iter().map(|found| found.file.as_pending()));
@@ -43,17 +43,17 @@ impl Publisher<'_> {
                 let is_own = files.iter().any(|file| file.name == name);
                 !is_metadata && !is_own && !pending::is_announcement(name)
             })?;
-            let published = self.require_addition(release)?;
-            if self.differences(&files, &published.release)?.is_empty() {
-                self.update_public_notes(&published)?;
-                self.github.policy.uninterrupted(|| self.give_real_names(&published.release))?;
+            let now = self.require_addition(release)?;
+            if self.differences(&files, &now)?.is_empty() {
+                self.update_public_notes(&now)?;
+                self.github.policy.uninterrupted(|| self.give_real_names(&now))?;
             }
         }
         bail!("another run keeps changing {}; run again when it has ended", release.tag)
     }
 
     /// Reads the release afresh, and fails unless the folder only adds to it.
-    fn require_addition(&self, release: &Release) -> Result<Published> {
+    fn require_addition(&self, release: &Release) -> Result<Release> {
         let published = Published::read(self.github, self.reread(release)?)?;
         let release = &published.release;
         let ours = &self.dist.manifest;
@@ -98,14 +98,14 @@ impl Publisher<'_> {
         if release.immutable {
             bail!(published::immutable_advice(tag, ours.upstream_tag.as_deref()));
         }
-        Ok(published)
+        Ok(published.release)
     }
 
-    fn update_public_notes(&self, published: &Published) -> Result<()> {
-        let earlier = published.manifest.as_ref().map(assemble::notes::render).unwrap_or_default();
-        let unmarked = [earlier.as_str(), &self.dist.notes];
-        let update = |body: &str| notes::update(body, &self.dist.notes, &unmarked);
-        self.edit_body(&published.release, None, update)
+    fn update_public_notes(&self, release: &Release) -> Result<()> {
+        let manifests = Descriptions::read(self.github, release)?.manifests;
+        let earlier = Vec::from_iter(manifests.iter().map(assemble::notes::render));
+        let unmarked = Vec::from_iter(earlier.iter().chain([&self.dist.notes]).map(String::as_str));
+        self.edit_body(release, None, |body| notes::update(body, &self.dist.notes, &unmarked))
     }
 
     /// The bundles come first and the manifest last, so that no list names a missing file.
@@ -128,7 +128,7 @@ impl Publisher<'_> {
     /// GitHub cannot replace a file in one step, so the name is free for the time of one request.
     fn give_real_name(&self, release: &Release, difference: &Difference) -> Result<()> {
         let Self { github, repository, .. } = self;
-        let file: &LocalFile = difference.file;
+        let file = difference.file;
         let Some(new) = release.asset(&file.as_pending().name) else { return Ok(()) };
         match difference.asset {
             Some(old) if old.is_uploaded() => {

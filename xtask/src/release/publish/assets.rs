@@ -2,18 +2,19 @@
 
 use std::cmp::Reverse;
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail, ensure};
-use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::{LocalFile, MOST_ROUNDS, Publisher};
 use crate::formats::pending;
 use crate::github::{Asset, Refusal, Release};
 use crate::host::console::{self, Progress, Unit};
+use crate::host::parallel;
 use crate::host::retry::Kind;
 
-const UPLOADS_AT_ONCE: usize = 4;
+const UPLOADS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 /// A file of which the release has no true copy.
 pub struct Difference<'a> {
@@ -107,16 +108,17 @@ impl Publisher<'_> {
         let total = files.iter().map(|file| file.size).sum();
         let progress = Arc::new(Progress::new("uploading", total, Unit::Bytes));
         let first_error = OnceLock::new();
-        let upload = |file: &LocalFile| match self.upload(release, file, &progress) {
-            Ok(()) => console::note(format!("uploaded {}", file.name)),
-            Err(error) => {
-                // The other uploads stop at once, and their errors would only hide this one.
-                first_error.get_or_init(|| error);
-                self.github.policy.abandon();
+        parallel::map(UPLOADS_AT_ONCE, &files, |file| {
+            match self.upload(release, file, &progress) {
+                Ok(()) => console::note(format!("uploaded {}", file.name)),
+                Err(error) => {
+                    // The other uploads stop at once, and their errors would only hide this one.
+                    first_error.get_or_init(|| error);
+                    self.github.policy.abandon();
+                }
             }
-        };
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(UPLOADS_AT_ONCE).build()?;
-        threads.install(|| files.into_iter().par_bridge().for_each(upload));
+            Ok(())
+        })?;
         first_error.into_inner().map_or(Ok(()), Err)
     }
 

@@ -7,10 +7,11 @@ use anyhow::Result;
 use super::AssetReport;
 use super::claims::Claims;
 use crate::audit::gate::{self, Expected};
+use crate::backend;
 use crate::github::{Asset, GitHub, Release};
 use crate::host::partial::Scratch;
 use crate::host::{console, files, process};
-use crate::model::{Backend, Os, Promise, Runtime};
+use crate::model::{Promise, Runtime};
 
 pub fn verify(
     github: &GitHub,
@@ -29,8 +30,8 @@ pub fn verify(
         Err(error) if process::was_interrupted() => return Err(error),
         Err(error) => report.problems.push(format!("{error:#}")),
     }
-    if is_cuda_runtime(&asset.name) {
-        report.not_checked.push("its contents: it is NVIDIA's runtime, not a bundle".to_owned());
+    if backend::of_runtime_download(&asset.name).is_some() {
+        report.not_checked.push("its contents: it is a GPU runtime, not a bundle".to_owned());
     } else if is_bundle(&asset.name) && report.sha256.is_some() {
         report.gate = Some(audit(release, &path, claims.promise_of(&asset.name))?);
     }
@@ -52,24 +53,20 @@ fn compare_hashes(claims: &Claims, asset: &Asset, sha256: String, report: &mut A
 fn audit(release: &Release, path: &Path, promise: Option<Promise>) -> Result<gate::Report> {
     let is_stated = promise.is_some();
     let report = gate::audit(path, &Expected { promise, ..Expected::default() })?;
-    // Upstream ships the runtime of its Windows CUDA bundle as a second download.
-    let runtime = release.assets.iter().find(|asset| is_cuda_runtime(&asset.name));
-    let inferred = report.promise.as_ref().filter(|_| !is_stated && report.record.is_none());
-    match (runtime, inferred) {
-        (
-            Some(runtime),
-            Some(promise @ Promise { os: Os::Windows, backend: Backend::Cuda, .. }),
-        ) => {
-            let promise = Some(Promise { runtime: Runtime::Host, ..promise.clone() });
-            let mut report = gate::audit(path, &Expected { promise, ..Expected::default() })?;
-            report.not_checked.push(format!(
-                "the CUDA runtime: {} must supply it, unpacked beside the programs",
-                runtime.name
-            ));
-            Ok(report)
-        }
-        _ => Ok(report),
-    }
+    let inferred = match &report.promise {
+        Some(promise) if !is_stated && report.record.is_none() => promise,
+        _ => return Ok(report),
+    };
+    let platform = Some((inferred.os, inferred.backend));
+    let mut names = release.assets.iter().map(|asset| &asset.name);
+    let Some(runtime) = names.find(|name| backend::of_runtime_download(name) == platform) else {
+        return Ok(report);
+    };
+    let promise = Some(Promise { runtime: Runtime::Host, ..inferred.clone() });
+    let mut report = gate::audit(path, &Expected { promise, ..Expected::default() })?;
+    let gap = format!("the GPU runtime: {runtime} must supply it, unpacked beside the programs");
+    report.not_checked.push(gap);
+    Ok(report)
 }
 
 pub fn is_bundle(name: &str) -> bool {
@@ -78,8 +75,4 @@ pub fn is_bundle(name: &str) -> bool {
         .iter()
         .any(|extension| name.ends_with(extension))
         && !name.contains("source")
-}
-
-fn is_cuda_runtime(name: &str) -> bool {
-    name.to_lowercase().starts_with("cudart")
 }

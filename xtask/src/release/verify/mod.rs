@@ -42,7 +42,7 @@ pub fn release(
     let claims = Claims::read(github, &release, &mut problems);
     let assets = chosen.iter().map(|asset| asset::verify(github, &release, &claims, asset));
     let assets = assets.collect::<Result<Vec<_>>>()?;
-    let promises = assets.iter().filter_map(|asset| asset.gate.as_ref()?.promise.as_ref());
+    let promises = assets.iter().filter_map(AssetReport::promise);
     let mut projects = Vec::from_iter(promises.map(|promise| &promise.project));
     projects.extend(claims.project());
     let mut picks = Vec::new();

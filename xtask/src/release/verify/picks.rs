@@ -10,7 +10,7 @@ pub fn replay(release: &Release, reports: &[AssetReport]) -> Vec<Pick> {
     let pick = |host: Host, picker: Picker| {
         let asset = picker.pick(&host, &names)?;
         let report = reports.iter().find(|report| report.name == asset);
-        let promise = report.and_then(|report| report.gate.as_ref()?.promise.as_ref());
+        let promise = report.and_then(AssetReport::promise);
         Some(Pick {
             studio: picker.version(),
             host: host.to_string(),
@@ -23,8 +23,8 @@ pub fn replay(release: &Release, reports: &[AssetReport]) -> Vec<Pick> {
 }
 
 pub fn split_targets(reports: &[AssetReport]) -> Vec<String> {
-    let promises = (reports.iter())
-        .filter_map(|report| Some((report.name.clone(), report.gate.as_ref()?.promise.as_ref()?)));
+    let promises =
+        reports.iter().filter_map(|report| Some((report.name.clone(), report.promise()?)));
     studio::split_targets(&Vec::from_iter(promises))
 }
 

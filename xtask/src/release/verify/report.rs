@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::audit::gate;
 use crate::host::table::Table;
-use crate::model::Repository;
+use crate::model::{Promise, Repository};
 
 #[derive(Serialize)]
 pub struct ReleaseReport {
@@ -76,6 +76,10 @@ impl ReleaseReport {
 impl AssetReport {
     pub fn passed(&self) -> bool {
         self.problems.is_empty() && self.gate.as_ref().is_none_or(gate::Report::passed)
+    }
+
+    pub(super) fn promise(&self) -> Option<&Promise> {
+        self.gate.as_ref()?.promise.as_ref()
     }
 
     fn remarks(&self) -> Vec<String> {

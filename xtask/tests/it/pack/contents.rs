@@ -9,7 +9,7 @@ use super::{MIB, noise, pack_and_read, read_with_every_reader, text};
 use crate::harness::Project;
 
 #[test]
-fn files_of_every_size_around_a_chunk_come_back_whole() {
+fn files_of_every_size_around_a_piece_come_back_whole() {
     let project = Project::empty();
     let sizes = [0, 1, MIB - 1, MIB, MIB + 1, 3 * MIB];
     let contents = sizes.map(text);

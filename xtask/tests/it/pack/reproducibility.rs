@@ -50,10 +50,10 @@ fn the_current_folder_is_packed_under_its_own_name() {
     Run::of(command.current_dir(project.path("bundle"))).says(&hash(&project, "bundle", "1"));
 }
 
-/// Holds every host to one result. A new zlib-rs, or a change of settings, may move it.
+/// Holds every host to one result. A new zip or zlib-rs, or a change of settings, may move it.
 #[test]
 fn every_host_writes_these_bytes() {
-    let expected = "6c34ed3a6f631ce9952644afc1a3fd9a8f8e4669be92f653d9bdb2681a56ef94";
+    let expected = "88a44ddb40e39bc35a728dc21b77ec85dbf9e92d6600b6f6572c09fea732f3ac";
     assert_eq!(hash(&project(), "bundle", "2"), expected);
 }
 
