@@ -1,10 +1,8 @@
 //! A bare repository in the cache, so that a later run fetches only what is new.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow};
-use backon::{BlockingRetryable, ExponentialBuilder};
+use anyhow::{Result, bail};
 
 use super::git::Git;
 use super::limits::Limits;
@@ -12,10 +10,9 @@ use super::remote::Remote;
 use super::seal;
 use super::tree::Hashes;
 use crate::host::files::{self, Lock};
-use crate::host::{Workspace, console, digest, process};
+use crate::host::retry::{Kind, Policy};
+use crate::host::{Workspace, digest};
 
-const FETCH_RETRIES: usize = 2;
-const FIRST_WAIT: Duration = Duration::from_millis(250);
 const SSH_REMEDY: &str = "ssh may not ask anything here; connect once by hand to accept the host's \
                           key, load your own with `ssh-add`, or use an https address";
 
@@ -53,16 +50,14 @@ impl CachedClone {
         let git = self.git().with_user_settings().without_ssh_prompts()?;
         let fixed = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         let arguments = [&fixed, options, &["--", &remote.url, refspec]].concat();
-        let waits = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_factor(4.0);
-        let outcome = (|| git.read(&arguments))
-            .retry(waits.with_max_times(FETCH_RETRIES))
-            .when(|error| !process::was_interrupted() && !is_ssh_refusal(error))
-            .notify(|error, _| console::detail(format!("retrying: {error}")))
-            .call();
-        let outcome = outcome.map_err(|error| {
-            if is_ssh_refusal(&error) { anyhow!("{error}\n{SSH_REMEDY}") } else { error }
-        });
-        outcome.map(drop).with_context(|| format!("cannot fetch from {}", remote.public_name()))
+        Policy::from_env()?.run(format!("fetch from {}", remote.public_name()), || {
+            let Err(error) = git.read(&arguments) else { return Ok(()) };
+            let cause = format!("{error:#}");
+            if is_ssh_refusal(&cause) {
+                bail!("{cause}\n{SSH_REMEDY}");
+            }
+            Err(Kind::Unexplained.because(cause))
+        })
     }
 
     /// Refuses a commit whose files pass the limits, and then removes all that was fetched.
@@ -117,7 +112,6 @@ impl Drop for CachedClone {
     }
 }
 
-fn is_ssh_refusal(error: &Error) -> bool {
-    let text = error.to_string();
+fn is_ssh_refusal(text: &str) -> bool {
     ["Host key verification failed", "Permission denied ("].iter().any(|words| text.contains(words))
 }

@@ -8,6 +8,7 @@ use crate::fake_github::{Fault, Operation, Release, State};
 use crate::harness::Run;
 
 type Change = fn(&mut State, u64);
+type TextEdit = fn(&str) -> String;
 
 fn public(scene: &Scene) -> Release {
     scene.releases().into_iter().find(|release| release.published_at.is_some()).unwrap()
@@ -105,7 +106,7 @@ fn a_draft_of_an_earlier_version_is_resumed() {
 
 #[test]
 fn an_addition_updates_our_notes_and_keeps_a_persons() {
-    let edits: [(fn(&str) -> String, String); 4] = [
+    let edits: [(TextEdit, String); 4] = [
         (|body| format!("Before.\n{body}\nAfter."), format!("Before.\n{NOTES}\nAfter.")),
         (|body| body.replace('\n', "\r\n"), NOTES.to_owned()),
         (|body| body.replace("Windows", "Windows!"), format!("{EARLIER_NOTES}!\n{NOTES}")),
