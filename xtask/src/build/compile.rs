@@ -32,7 +32,7 @@ pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Resu
     let invocation = machine.complete(&planned.invocation, presets, leg)?;
     let layout = if invocation.has_plugins() { "plugins" } else { "linked in" };
     console::note(format!("backends are {layout}"));
-    let originals = source.files()?.into_iter().map(|file| (file.clone(), source.tree.join(file)));
+    let originals = source.files.iter().map(|file| (file.clone(), source.tree.join(file)));
     copies::make(&originals.collect(), &build.folder.join("src"))?;
     let started = Instant::now();
     let cmake = BuildTree::configure(build, &invocation, log)?;

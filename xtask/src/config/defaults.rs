@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Config, FILE_NAME, ToolPin};
+use super::{Config, FILE_NAME, LockedTool};
 use crate::host::files;
 use crate::model::Floor;
 
@@ -31,7 +31,7 @@ pub const PRESETS: [(&str, &str); 4] = [
 #[derive(Deserialize)]
 struct Tables {
     floors: BTreeMap<String, Floor>,
-    tools: BTreeMap<String, ToolPin>,
+    tools: BTreeMap<String, LockedTool>,
 }
 
 /// The whole configuration. Its `root` does not exist.
@@ -47,7 +47,7 @@ pub fn floors() -> BTreeMap<String, Floor> {
     tables().floors
 }
 
-pub fn tools() -> BTreeMap<String, ToolPin> {
+pub fn tools() -> BTreeMap<String, LockedTool> {
     tables().tools
 }
 

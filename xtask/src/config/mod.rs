@@ -27,11 +27,10 @@ pub use self::gpu_list::check_gfx;
 pub use self::presets::Presets;
 pub use self::schema::json_schema;
 pub use self::settings::{
-    Patch, PatchSeries, Pin, ReleaseSettings, SourceSettings, Submodule, ToolPin,
+    LockedTool, Patch, PatchSeries, Pin, ReleaseSettings, SourceSettings, Submodule,
 };
 use crate::host::usage::suggest;
 use crate::host::{actions, files, logins};
-pub use crate::model::is_on;
 use crate::model::{Arch, AssetSpec, Leg, Os, Product, Project, Tag};
 use crate::usage_error;
 
@@ -46,7 +45,7 @@ pub struct Config {
     pub sources: BTreeMap<String, SourceSettings>,
     /// `None` where `targets.toml` has no such table.
     pub submodules: Option<BTreeMap<PathBuf, Submodule>>,
-    pub tools: BTreeMap<String, ToolPin>,
+    pub tools: BTreeMap<String, LockedTool>,
     pub legs: Vec<Leg>,
     pub presets: Presets,
     /// Entries such as `[fixes.NAME]` that no leg names, and which therefore do nothing.

@@ -11,7 +11,7 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use super::inheritance;
-use super::settings::{ReleaseSettings, SourceSettings, Submodule, ToolPin, yes};
+use super::settings::{LockedTool, ReleaseSettings, SourceSettings, Submodule, yes};
 use crate::model::{
     Arch, ArchiveFormat, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Project, Runtime,
     Signer, StringRule,
@@ -59,7 +59,7 @@ pub struct TargetsFile {
     pub toolchains: BTreeMap<String, ToolchainEntry>,
     /// The `cmake` and `ninja` wheels to install where the machine has no usable copy.
     #[serde(default)]
-    pub tools: BTreeMap<String, ToolPin>,
+    pub tools: BTreeMap<String, LockedTool>,
     /// Lists of GPU targets by name.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, TargetListSchema>")]

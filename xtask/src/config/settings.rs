@@ -125,11 +125,11 @@ pub enum Submodule {
     Keep(Vec<PathBuf>),
 }
 
-/// A Python wheel that carries a build tool.
+/// A build tool to install.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ToolPin {
+pub struct LockedTool {
     pub version: String,
-    /// One hash per platform's wheel.
+    /// One hash per platform's download.
     pub sha256: Vec<String>,
 }

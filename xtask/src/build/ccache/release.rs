@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 
 use crate::build::source::github_server;
 use crate::build::toolchain::Store;
-use crate::config::{Config, ToolPin, defaults};
+use crate::config::{Config, LockedTool, defaults};
 use crate::host::package::{Link, Package, Part};
 use crate::host::{files, unpack};
 use crate::model::{Arch, Os};
 
 pub(crate) struct Release {
-    pin: ToolPin,
+    pin: LockedTool,
     os: Os,
     arch: Arch,
 }

@@ -113,9 +113,9 @@ impl Source {
             tar.append_data(&mut header, format!("{stem}/{name}"), content)
         };
         append(FILE_NAME, &serde_json::to_vec_pretty(&label)?)?;
-        for (file, _) in &self.hashes {
+        for file in &self.files {
             ensure!(!process::was_interrupted(), "interrupted");
-            append(file, &fs::read(self.tree.join(file))?)?;
+            append(&files::slashed(file), &fs::read(self.tree.join(file))?)?;
         }
         Ok(tar.into_inner()?.finish()?.flush()?)
     }

@@ -44,12 +44,14 @@ use crate::usage_error;
 pub const OUTPUTS: &[&str] = &["tag", "archive", "exists", "wanted", "published"];
 
 pub struct Source {
-    /// A verified folder of the cache, which holds only the listed files and no links. It is not
+    /// A verified folder of the cache, which holds only `files` and no links. It is not
     /// evicted while this value lives.
     pub tree: PathBuf,
+    /// The files that a build can need, relative to the tree.
+    pub files: Vec<PathBuf>,
+    /// Of the files' names and contents.
+    pub sha256: String,
     pub stamp: Stamp,
-    /// The backends are linked in, although the preset asks for plugins.
-    pub linked: bool,
     /// The pins, patches and submodule rules under which the tree was made.
     pub settings: Settings,
     /// For the log. `stamp.left_out` has what the users of a release should know.
@@ -59,22 +61,10 @@ pub struct Source {
     ancestors: Vec<String>,
     /// Known for a named git source only.
     base_release: Option<age::BaseRelease>,
-    /// Each file's path, with forward slashes, and its hash.
-    hashes: Vec<(String, String)>,
-    sha256: String,
     _lease: store::Lease,
 }
 
 impl Source {
-    /// The files that a build can need, relative to the tree.
-    pub fn files(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.hashes.iter().map(|(path, _)| path.into()).collect())
-    }
-
-    pub(crate) fn sha256(&self) -> Result<String> {
-        Ok(self.sha256.clone())
-    }
-
     /// Why a build of this source cannot be released.
     pub(crate) fn local_only(&self) -> Vec<String> {
         let reason = |difference| format!("the source is not the configured one: {difference}");

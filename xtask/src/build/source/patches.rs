@@ -35,6 +35,7 @@ pub fn apply(
     origin: Origin,
     mut draft: Draft,
 ) -> Result<TreeFacts> {
+    configured.require_unbroken_links(root)?;
     let mut lacks = Vec::new();
     for series in configured.series() {
         let patches = read_series(configured, root, series)?;
@@ -194,6 +195,17 @@ impl Configured<'_> {
              a commit from before it applied",
             self.name
         )
+    }
+
+    /// A broken link is no file of the tree, so a series would go on without that patch.
+    pub fn require_unbroken_links(&self, root: &Path) -> Result<()> {
+        for series in self.series() {
+            for path in files::list(&root.join(&series.folder))? {
+                let name = files::name(&path);
+                ensure!(path.exists(), "the series' {name} is a broken link; correct or remove it");
+            }
+        }
+        Ok(())
     }
 
     /// Whether a file of the tree belongs to a series, or is one of `patches`.

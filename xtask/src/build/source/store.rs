@@ -5,12 +5,11 @@
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::settings::LINKED_KEY;
 use super::tree::{self, Hashes};
 use super::{Source, seal};
 use crate::formats::source_archive::TreeFacts;
@@ -57,18 +56,16 @@ pub fn find_or_prepare(
         .collect();
     let TreeFacts { stamp, ancestors, warnings, differences, settings } =
         files::read_json(&facts_file)?;
-    let settings = settings.unwrap_or_default();
     Ok(Source {
         tree,
         stamp,
-        linked: settings.contains_key(LINKED_KEY),
-        settings,
+        settings: settings.unwrap_or_default(),
         warnings,
         differences,
         ancestors,
         base_release: None,
         sha256: tree::combine(&hashes),
-        hashes: hashes.into_iter().collect(),
+        files: hashes.into_keys().map(PathBuf::from).collect(),
         _lease: lease,
     })
 }

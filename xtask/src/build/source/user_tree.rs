@@ -12,6 +12,7 @@ use super::submodules::Submodules;
 use crate::host::files;
 
 pub fn compare(configured: &Configured, root: &Path, draft: &mut Draft) -> Result<()> {
+    configured.require_unbroken_links(root)?;
     Submodules(configured.config).compare(root, draft)?;
     let Some(entry) = configured.entry else { return Ok(()) };
     let facts = &mut draft.facts;

@@ -46,7 +46,7 @@ fn in_source(built: &Built<'_>, compiled: &BTreeSet<String>) -> Result<(Origin, 
     source.component.licence.clone_from(&project.licence);
     // By the folder, or the single file, that each stands for.
     let mut others: BTreeMap<PathBuf, Origin> = BTreeMap::new();
-    for file in built.build.source.files()?.iter().filter(|file| is_licence_file(file)) {
+    for file in built.build.source.files.iter().filter(|file| is_licence_file(file)) {
         let folder = covered_folder(file);
         let origin = match project_named_in(file) {
             _ if !compiled.iter().any(|compiled| compiled.starts_with(folder)) => &mut source,

@@ -141,7 +141,7 @@ pub(super) fn stage(built: &Built<'_>, folder: &Path) -> Result<Staged> {
         provenance_file: Some(build.request.config.release.provenance_file.clone()),
         host_supplies: contents.host_supplies.into_iter().collect(),
         source_texts: search_source(built)?,
-        source_sha256: Some(build.source.sha256()?),
+        source_sha256: Some(build.source.sha256.clone()),
         recipe: Some(build.planned.recipe_for(asset)),
     };
     Ok(Staged { record, left_out: contents.left_out })

@@ -135,3 +135,15 @@ fn a_patch_applies_once_and_in_its_own_place_however_the_source_is_given() {
     write("moved", &format!("more\n{}", functions(true)));
     run_source(&project, &["--source", "moved"]).exits(1).says("more context");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_broken_link_in_a_series_stops_the_run() {
+    let today = Today::new();
+    std::os::unix::fs::symlink("../gone", today.sd.folder.join(SERIES).join("4.patch")).unwrap();
+    today.sd.commit_all();
+    today.check_out();
+    for source in ["mirror", "fork"] {
+        today.source(&["--source", source]).exits(1).says("4.patch is a broken link");
+    }
+}
