@@ -15,8 +15,6 @@ mod macho;
 mod mapped;
 mod pe;
 mod pe_imports;
-#[cfg(test)]
-mod properties;
 mod signature;
 mod symbols;
 mod zstd;

@@ -27,27 +27,6 @@ use self::image::Image;
 pub use self::processor::Processor;
 use self::walk::Walker;
 
-#[derive(Debug, Default)]
-pub struct Survey {
-    /// The addresses of the functions that use each extension, with or without a test.
-    pub functions: BTreeMap<Extension, BTreeSet<u64>>,
-    pub function_count: usize,
-    pub has_cpuid: bool,
-}
-
-/// `image` is one thin 64-bit program or library.
-pub fn survey(image: &[u8]) -> Result<Survey> {
-    let functions = Walker::new(&Image::read(image)?).functions()?;
-    let mut survey = Survey { function_count: functions.len(), ..Survey::default() };
-    for (&start, function) in &functions {
-        survey.has_cpuid |= function.asks;
-        for extension in function.extensions.iter() {
-            survey.functions.entry(extension).or_default().insert(start);
-        }
-    }
-    Ok(survey)
-}
-
 /// What a file may use without testing the processor.
 #[derive(Clone, Copy)]
 pub struct Allowed {
@@ -65,6 +44,7 @@ pub struct Excess {
     pub level_needed: Option<u32>,
 }
 
+/// `image` is one thin 64-bit program or library.
 pub fn excess(image: &[u8], allowed: Allowed) -> Result<Excess> {
     let image = Image::read(image)?;
     let mut walker = Walker::new(&image);
