@@ -4,10 +4,12 @@
 
 pub mod backend;
 pub mod binary;
+pub mod bundle;
 pub mod formats;
 pub mod gate;
 pub mod host;
 pub mod loader;
 pub mod model;
 pub mod probe;
+pub mod report;
 pub mod studio;

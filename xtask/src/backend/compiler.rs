@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::{GpuCode, SdkKind};
+use super::{GPUS, Gpu, GpuCode, SdkKind};
 use crate::host::usage::suggest;
-use crate::model::{Backend, GPUS, Gfx, Gpu, Os};
+use crate::model::{Backend, Gfx, Os};
 
 pub struct GpuCompiler {
     /// One target, for messages.
@@ -37,6 +37,6 @@ pub struct Pruner {
 }
 
 pub(super) fn known_gpu(gfx: &Gfx) -> Result<&'static Gpu, String> {
-    let remedy = || suggest(&gfx.to_string(), GPUS.iter().map(|gpu| gpu.target));
+    let remedy = || suggest(&gfx.to_string(), GPUS.iter().map(|gpu| &gpu.target));
     gfx.gpu().ok_or_else(|| format!("there is no {gfx}; {}", remedy()))
 }

@@ -10,7 +10,9 @@ mod sycl;
 mod vulkan;
 
 pub use ggml_audit::backend::rocm::gpus_in_topology;
-pub use ggml_audit::backend::{ALL, Description, Fit, FoundGpu, GpuCode, gpu_backends};
+pub use ggml_audit::backend::{
+    ALL, Card, Description, Fit, FoundGpu, GPUS, Gpu, GpuCode, gpu_backends, processor_of,
+};
 
 pub use self::compiler::{GpuCompiler, Pruner};
 pub use self::sdk::{DataFile, Installer, Packages, Sdk, SdkKind, SdkPaths};

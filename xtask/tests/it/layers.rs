@@ -15,8 +15,10 @@ fn the_tool_s_imports_point_one_way() {
 
 #[test]
 fn the_auditor_s_imports_point_one_way() {
-    let layers =
-        ["host", "model", "binary", "backend", "formats", "loader", "studio", "gate", "probe"];
+    let layers = [
+        "host", "model", "formats", "report", "binary", "backend", "loader", "bundle", "studio",
+        "gate", "probe",
+    ];
     assert_one_way("xtask/audit/src", &layers);
 }
 

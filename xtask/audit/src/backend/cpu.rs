@@ -17,6 +17,7 @@ pub const DESCRIPTION: Description = Description {
         check: |_, _| None,
     },
     libraries: Libraries::NONE,
+    data_files: None,
     devices: Devices { names: &["CPU"], ..Devices::NONE },
     targets: None,
 };

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Fault, FoundGpu, Shipped, ShippedFile, Targets};
+use super::{FoundGpu, Shipped, ShippedFile, Targets};
 use crate::model::tree::library_stem;
 use crate::model::{Backend, Os};
+use crate::report::Remark;
 
 pub struct Description {
     pub backend: Backend,
@@ -14,6 +15,7 @@ pub struct Description {
     pub ggml: Ggml,
     pub evidence: Evidence,
     pub libraries: Libraries,
+    pub data_files: Option<DataFiles>,
     pub devices: Devices,
     /// Set if the backend compiles separate code for each kind of GPU.
     pub targets: Option<Targets>,
@@ -37,7 +39,7 @@ pub struct Evidence {
     pub name: &'static str,
     pub is_in: fn(&ShippedFile<'_>) -> bool,
     /// Examines a file that holds the backend for anything else that it needs.
-    pub check: fn(&Shipped<'_>, &ShippedFile<'_>) -> Option<Fault>,
+    pub check: fn(&Shipped<'_>, &ShippedFile<'_>) -> Option<Remark>,
 }
 
 /// The shared libraries that the backend needs at run time. Each is given by its stem.
@@ -58,8 +60,6 @@ pub struct Libraries {
     /// its folder in the SDK's `share/doc`. The first match counts.
     pub licences: &'static [(&'static str, &'static str, &'static str)],
     pub layout: fn(Os) -> Layout,
-    /// Examines the files in which the runtime's libraries keep their kernels.
-    pub check_kernel_data: Option<fn(&Shipped<'_>) -> Vec<Fault>>,
 }
 
 impl Libraries {
@@ -73,7 +73,6 @@ impl Libraries {
         static_runtime: None,
         licences: &[],
         layout: |_| Layout { programs: "", runtime: "" },
-        check_kernel_data: None,
     };
 
     /// Whether a library of the runtime ships whatever the leg's `runtime` says.
@@ -107,6 +106,13 @@ pub struct Dlopened {
 pub struct Layout {
     pub programs: &'static str,
     pub runtime: &'static str,
+}
+
+/// Files beside the binaries, in which the backend or its runtime keeps kernels.
+pub struct DataFiles {
+    /// Tells them by their path and their first bytes. The gate keeps the contents of these.
+    pub is_one: fn(&str, &[u8]) -> bool,
+    pub check: fn(&Shipped<'_>) -> Vec<Remark>,
 }
 
 /// The GPUs on which the backend runs.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Description, Devices, Evidence, Fault, Ggml, Libraries, Shipped, ShippedFile};
+use super::{DataFiles, Description, Devices, Evidence, Ggml, Libraries, Shipped, ShippedFile};
 use crate::host::text::some_of;
-use crate::model::tree::{folder_of, join};
+use crate::model::tree::{file_name, folder_of, join};
 use crate::model::{Backend, Os};
+use crate::report::{Remark, Rule};
 
 pub const DESCRIPTION: Description = Description {
     backend: Backend::Metal,
@@ -19,6 +20,8 @@ pub const DESCRIPTION: Description = Description {
     },
     evidence: Evidence { name: "Metal calls or shaders", is_in, check: check_shaders },
     libraries: Libraries::NONE,
+    // `check_shaders` follows them from the file that holds the backend.
+    data_files: Some(DataFiles { is_one: is_shader_file, check: |_| Vec::new() }),
     devices: Devices {
         kind: "Apple",
         names: &["MTL", "Metal"],
@@ -33,32 +36,38 @@ fn is_in(ShippedFile { binary, .. }: &ShippedFile<'_>) -> bool {
         || binary.needs.iter().any(|need| need.name.contains("/Metal.framework/"))
 }
 
-/// A compiled library starts so.
+fn is_shader_file(path: &str, _start: &[u8]) -> bool {
+    let is_from_ggml = file_name(path).starts_with("ggml") || path.contains("kernels/");
+    path.ends_with(".metal") || path.ends_with(".metallib") || is_from_ggml && path.ends_with(".h")
+}
+
+/// The first bytes of a compiled library.
 const LIBRARY_MAGIC: &[u8] = b"MTLB";
 /// ggml's build puts `ggml-common.h` in the place of this word when it embeds the source.
 const PLACEHOLDER: &str = "__embed_ggml-common.h__";
 const EMBED: &str = "build with GGML_METAL_EMBED_LIBRARY=ON";
 
 /// ggml uses an embedded library, else a compiled one beside the program, else the source there.
-fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Fault> {
+fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Remark> {
     if let Some(range) = &file.binary.sections.metal {
-        return embedded_fault(&file.image[range.clone()]).map(|it| Fault::error(file.path, it));
+        return embedded_fault(&file.image[range.clone()])
+            .map(|it| Rule::Backend.error(file.path, it));
     }
     if file.binary.exports("_ggml_metallib_start") {
-        return embedded_fault(&[]).map(|it| Fault::error(file.path, it));
+        return embedded_fault(&[]).map(|it| Rule::Backend.error(file.path, it));
     }
     let folders = BTreeSet::from_iter(bundle.products.iter().map(|it| folder_of(it)));
     if let Some(path) = folders.iter().find_map(|it| bundle.find_file(it, "default.metallib")) {
         let message = format!("is no compiled Metal library; ship the built one, or {EMBED}");
         return (!bundle.read(path).starts_with(LIBRARY_MAGIC))
-            .then(|| Fault::error(path, message));
+            .then(|| Rule::Backend.error(path, message));
     }
     let sources: Vec<&str> = folders.iter().flat_map(|it| sources_in(bundle, it)).collect();
     if sources.is_empty() {
         let message = format!(
             "has no Metal library, embedded or as default.metallib beside the program; {EMBED}"
         );
-        return Some(Fault::error(file.path, message));
+        return Some(Rule::Backend.error(file.path, message));
     }
     source_fault(bundle, sources)
 }
@@ -93,14 +102,14 @@ fn sources_in<'a>(bundle: &Shipped<'a>, folder: &str) -> Vec<&'a str> {
 }
 
 /// Follows each include, which may lie beside the file or one folder up.
-fn source_fault<'a>(bundle: &Shipped<'a>, mut pending: Vec<&'a str>) -> Option<Fault> {
+fn source_fault<'a>(bundle: &Shipped<'a>, mut pending: Vec<&'a str>) -> Option<Remark> {
     let mut seen = BTreeSet::from_iter(pending.clone());
     while let Some(path) = pending.pop() {
         if bundle.tree.size(path) == Some(0) {
-            return Some(Fault::error(
-                path,
-                format!("is empty Metal source; ship ggml's, or {EMBED}"),
-            ));
+            return Some(
+                Rule::Backend
+                    .error(path, format!("is empty Metal source; ship ggml's, or {EMBED}")),
+            );
         }
         let (source, folder) = (String::from_utf8_lossy(bundle.read(path)), folder_of(path));
         let above = folder.ends_with("kernels").then(|| folder_of(folder));
@@ -115,7 +124,7 @@ fn source_fault<'a>(bundle: &Shipped<'a>, mut pending: Vec<&'a str>) -> Option<F
             let missing = some_of(&missing);
             let message =
                 format!("includes {missing}, which is not beside it; ship that, or {EMBED}");
-            return Some(Fault::error(path, message));
+            return Some(Rule::Backend.error(path, message));
         }
     }
     None

@@ -2,6 +2,7 @@
 //!
 //! Each backend fills in one [`Description`], which the gate and the probe read.
 
+mod cards;
 mod cpu;
 pub mod cuda;
 mod description;
@@ -12,10 +13,11 @@ mod sycl;
 mod targets;
 mod vulkan;
 
+pub use self::cards::{Card, GPUS, Gpu, processor_of};
 pub use self::description::{
-    Description, Devices, Dlopened, Evidence, Ggml, Layout, Libraries, StaticRuntime,
+    DataFiles, Description, Devices, Dlopened, Evidence, Ggml, Layout, Libraries, StaticRuntime,
 };
-pub use self::shipped::{Fault, Shipped, ShippedFile};
+pub use self::shipped::{Shipped, ShippedFile};
 pub use self::targets::{Fit, FoundGpu, GpuCode, Targets};
 use crate::model::{Backend, Promise, Runtime};
 

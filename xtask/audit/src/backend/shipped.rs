@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use memchr::memmem;
 
 use crate::binary::{Binary, Mapped};
+use crate::model::Promise;
 use crate::model::tree::{Tree, library_stem};
-use crate::model::{Promise, Severity};
 
 pub struct Shipped<'a> {
     /// Of the archive or folder.
@@ -18,7 +18,7 @@ pub struct Shipped<'a> {
     /// The project's own programs, or its library.
     pub products: &'a [&'a str],
     /// The binaries that those load.
-    pub loaded: BTreeMap<&'a str, &'a Binary>,
+    pub loaded: &'a BTreeMap<&'a str, &'a Binary>,
     /// The contents of binaries, kernel files and shader sources.
     pub bytes: &'a BTreeMap<String, Mapped>,
 }
@@ -50,22 +50,5 @@ impl ShippedFile<'_> {
     /// Whether it links a library whose stem starts with `prefix`.
     pub fn links(&self, prefix: &str) -> bool {
         self.binary.needs.iter().any(|need| library_stem(&need.name).starts_with(prefix))
-    }
-}
-
-/// What a backend's check found. The gate makes a finding of it.
-pub struct Fault {
-    pub severity: Severity,
-    pub file: String,
-    pub message: String,
-}
-
-impl Fault {
-    pub fn error(file: &str, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, file: file.to_owned(), message: message.into() }
-    }
-
-    pub fn warning(file: &str, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(file, message) }
     }
 }

@@ -27,6 +27,7 @@ pub const DESCRIPTION: Description = Description {
         runtime_symbol_prefixes: &[""],
         ..Libraries::NONE
     },
+    data_files: None,
     devices: Devices {
         kind: "Intel",
         driver: |_| Some("Intel's GPU driver"),

@@ -1,8 +1,9 @@
 //! Any GPU that has a Vulkan driver. The shaders are compiled once, and serve them all.
 
-use super::{Description, Devices, Evidence, Fault, Ggml, Libraries, Shipped, ShippedFile};
+use super::{Description, Devices, Evidence, Ggml, Libraries, Shipped, ShippedFile};
 use crate::model::tree::library_stem;
-use crate::model::{Backend, Os};
+use crate::model::{Backend, Os, Severity};
+use crate::report::{Remark, Rule};
 
 const TARGET: &str = "ggml-vulkan";
 /// SPIR-V's magic number, and the low byte of its version.
@@ -24,6 +25,7 @@ pub const DESCRIPTION: Description = Description {
         driver_parts: &["libvulkan_"],
         ..Libraries::NONE
     },
+    data_files: None,
     devices: Devices {
         kind: "any with Vulkan",
         driver: |_| Some("a Vulkan driver and loader"),
@@ -53,13 +55,13 @@ fn is_in(file: &ShippedFile<'_>) -> bool {
     file.links("vulkan") || (library_stem(file.path) == TARGET && file.contains(SPIRV_START))
 }
 
-fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Fault> {
+fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Remark> {
     if file.contains(SPIRV_START) {
         return None;
     }
     let message =
         "calls Vulkan, but no SPIR-V shader shows in it; check that glslc ran in the build";
     // Another pipeline may keep its shaders compressed.
-    let fault = if bundle.is_ours { Fault::error } else { Fault::warning };
-    Some(fault(file.path, message))
+    let severity = if bundle.is_ours { Severity::Error } else { Severity::Warning };
+    Some(Rule::Backend.at(severity, file.path, message))
 }

@@ -7,9 +7,8 @@ use der::asn1::{AnyRef, ObjectIdentifier};
 use der::{Decode, Reader, SliceReader};
 use object::read::pe::PeFile64;
 use object::{LittleEndian, pe};
-use ring::digest::{self, Algorithm};
 
-use super::fields;
+use super::{fields, hash};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Authenticode {
@@ -45,28 +44,26 @@ fn matches(file: &PeFile64<'_>, offset: u64, size: u64) -> Result<bool> {
     let signature = fields::slice(bytes, offset + ENTRY_HEADER, size.saturating_sub(ENTRY_HEADER))?;
     let (algorithm, signed) = signed_digest(signature)?;
     let header = file.dos_header().e_lfanew.get(LittleEndian) as usize;
-    let mut hasher = digest::Context::new(algorithm);
-    for part in [
+    let covered = [
         0..header + CHECKSUM.start,
         header + CHECKSUM.end..header + TABLE_ENTRY.start,
         header + TABLE_ENTRY.end..table.start,
         table.end..bytes.len(),
-    ] {
-        hasher.update(bytes.get(part).context("it overlaps the headers")?);
-    }
-    Ok(hasher.finish().as_ref() == signed)
+    ];
+    let parts: Option<Vec<&[u8]>> = covered.into_iter().map(|part| bytes.get(part)).collect();
+    Ok(algorithm(&parts.context("it overlaps the headers")?) == signed)
 }
 
-fn signed_digest(signature: &[u8]) -> Result<(&'static Algorithm, &[u8])> {
+fn signed_digest(signature: &[u8]) -> Result<(hash::Algorithm, &[u8])> {
     let content_info = AnyRef::decode(&mut SliceReader::new(signature)?)?;
     let signed_data = descend(content_info, &[1, 0])?;
     let digest_info = descend(signed_data, &[2, 1, 0, 1])?;
     let identifier: ObjectIdentifier = descend(digest_info, &[0, 0])?.try_into()?;
     let algorithm = match identifier.to_string().as_str() {
-        "1.3.14.3.2.26" => &digest::SHA1_FOR_LEGACY_USE_ONLY,
-        "2.16.840.1.101.3.4.2.1" => &digest::SHA256,
-        "2.16.840.1.101.3.4.2.2" => &digest::SHA384,
-        "2.16.840.1.101.3.4.2.3" => &digest::SHA512,
+        "1.3.14.3.2.26" => hash::SHA1,
+        "2.16.840.1.101.3.4.2.1" => hash::SHA256,
+        "2.16.840.1.101.3.4.2.2" => hash::SHA384,
+        "2.16.840.1.101.3.4.2.3" => hash::SHA512,
         other => bail!("it uses the unknown digest {other}"),
     };
     Ok((algorithm, descend(digest_info, &[1])?.value()))

@@ -8,13 +8,11 @@ use object::{
 };
 
 use super::fields::{self, Names};
-use super::{Binary, Defect, Import, Kind, Linkage, Machine, Need, Symbols, VersionNeed};
+use super::{Binary, Defect, ENDIAN, Import, Kind, Linkage, Machine, Need, Symbols, VersionNeed};
 use crate::model::Arch;
 
 type Segment = elf::ProgramHeader64<Endianness>;
 
-/// Only little-endian machines are described.
-const ENDIAN: Endianness = Endianness::Little;
 const PAGE_SIZE: u64 = 4096;
 
 pub fn is_loadable(start: &[u8]) -> bool {
@@ -47,14 +45,17 @@ pub fn describe(file: &ElfFile64<'_>, binary: &mut Binary) -> Result<()> {
         let interpreter = segment.interpreter(ENDIAN, file.data())?;
         binary.interpreter = interpreter.map(|path| names.copy(path)).transpose()?;
     }
-    read_dynamic_table(file, names, binary)?;
+    let table = DynamicTable::of(file)?;
+    if of_type(segments, elf::PT_DYNAMIC).next().is_some() {
+        read_dynamic_table(file, &table, names, binary)?;
+    }
     // A few libraries, such as libcap, can also be run.
     let is_runnable = binary.interpreter.is_some() && binary.install_name.is_none();
     if file.elf_header().e_type(ENDIAN) == elf::ET_EXEC || is_runnable {
         binary.kind = Kind::Program;
     }
     binary.has_entry_point = has_entry_point(file);
-    if has_sections_for_symbols(file)? {
+    if has_sections_for_symbols(file, &table) {
         let mut symbols = Symbols::read(file, names)?;
         read_versions(file, names, &mut symbols)?;
         if binary.kind == Kind::Program {
@@ -76,19 +77,31 @@ fn has_entry_point(file: &ElfFile64<'_>) -> bool {
 }
 
 /// Symbols are read by section, so each table that the loader uses must have one.
-fn has_sections_for_symbols(file: &ElfFile64<'_>) -> Result<bool> {
+fn has_sections_for_symbols(file: &ElfFile64<'_>, table: &DynamicTable<'_>) -> bool {
     let sections = file.elf_section_table();
     let has_section = |kind| sections.iter().any(|section| section.sh_type(ENDIAN) == kind);
-    let has_its_section = |entry: &elf::Dyn64<Endianness>| match entry.d_tag(ENDIAN) {
-        elf::DT_SYMTAB => has_section(elf::SHT_DYNSYM),
-        elf::DT_VERNEED => has_section(elf::SHT_GNU_VERNEED),
-        _ => true,
-    };
-    let segment = of_type(file.elf_program_headers(), elf::PT_DYNAMIC).next();
-    let table = segment.map(|it| it.dynamic(ENDIAN, file.data())).transpose()?.flatten();
-    let mut entries = table.into_iter().flatten().take_while(|it| it.d_tag(ENDIAN) != elf::DT_NULL);
     // The first section of a table is a blank.
-    Ok(sections.len() > 1 && entries.all(has_its_section))
+    sections.len() > 1
+        && (table.value(elf::DT_SYMTAB).is_none() || has_section(elf::SHT_DYNSYM))
+        && (table.value(elf::DT_VERNEED).is_none() || has_section(elf::SHT_GNU_VERNEED))
+}
+
+/// The entries of the dynamic segment, up to the one that ends them.
+pub struct DynamicTable<'a>(&'a [elf::Dyn64<Endianness>]);
+
+impl<'a> DynamicTable<'a> {
+    pub fn of(file: &ElfFile64<'a>) -> Result<Self> {
+        let segment = of_type(file.elf_program_headers(), elf::PT_DYNAMIC).next();
+        let Some(segment) = segment else { return Ok(Self(&[])) };
+        let entries = segment.dynamic(ENDIAN, file.data())?.unwrap_or_default();
+        let count = entries.iter().take_while(|entry| entry.d_tag(ENDIAN) != elf::DT_NULL).count();
+        Ok(Self(&entries[..count]))
+    }
+
+    /// If a tag is repeated, the loader takes the last.
+    pub fn value(&self, tag: elf::DynamicTag) -> Option<u64> {
+        self.0.iter().rfind(|entry| entry.d_tag(ENDIAN) == tag).map(|entry| entry.val(ENDIAN))
+    }
 }
 
 fn of_type(segments: &[Segment], kind: elf::ProgramType) -> impl Iterator<Item = &Segment> {
@@ -103,22 +116,23 @@ fn offset_of(segments: &[Segment], address: u64) -> Option<u64> {
     })
 }
 
-fn read_dynamic_table(file: &ElfFile64<'_>, names: &mut Names, binary: &mut Binary) -> Result<()> {
-    let segments = file.elf_program_headers();
-    let Some(segment) = of_type(segments, elf::PT_DYNAMIC).next() else { return Ok(()) };
-    let table = segment.dynamic(ENDIAN, file.data())?.unwrap_or_default();
-    let entries = || table.iter().take_while(|entry| entry.d_tag(ENDIAN) != elf::DT_NULL);
-    let value = |tag| entries().find(|entry| entry.d_tag(ENDIAN) == tag).map(|it| it.val(ENDIAN));
-    let offset = (value(elf::DT_STRTAB).and_then(|address| offset_of(segments, address)))
-        .context("its dynamic string table lies in no segment")?;
-    let strings = fields::slice(file.data(), offset, value(elf::DT_STRSZ).unwrap_or(0))?;
+fn read_dynamic_table(
+    file: &ElfFile64<'_>,
+    table: &DynamicTable<'_>,
+    names: &mut Names,
+    binary: &mut Binary,
+) -> Result<()> {
+    let address = table.value(elf::DT_STRTAB);
+    let offset = address.and_then(|address| offset_of(file.elf_program_headers(), address));
+    let offset = offset.context("its dynamic string table lies in no segment")?;
+    let strings = fields::slice(file.data(), offset, table.value(elf::DT_STRSZ).unwrap_or(0))?;
     let strings: StringTable<'_> = StringTable::new(strings);
     // The loader ignores an empty list, but takes an empty entry for the working directory.
     let split = |list: String| match list.as_str() {
         "" => Vec::new(),
         list => list.split(':').map(str::to_owned).collect(),
     };
-    for entry in entries() {
+    for entry in table.0 {
         let mut text = || names.copy(entry.string(ENDIAN, strings)?);
         match entry.d_tag(ENDIAN) {
             elf::DT_NEEDED => binary.needs.push(Need { name: text()?, linkage: Linkage::Ordinary }),

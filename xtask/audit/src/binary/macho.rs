@@ -4,14 +4,12 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 use object::read::macho::{FatArch, LoadCommandVariant, MachOFatFile, MachOFile64};
-use object::{Endianness, Object, ObjectKind, ObjectSegment, macho};
+use object::{Object, ObjectKind, ObjectSegment, macho};
 
 use super::fields::{self, Names};
-use super::{Binary, Defect, Kind, Linkage, Machine, Need, Symbols, signature};
+use super::{Binary, Defect, ENDIAN, Kind, Linkage, Machine, Need, Symbols, signature};
 use crate::model::{Arch, Version};
 
-/// Only little-endian machines are described.
-const ENDIAN: Endianness = Endianness::Little;
 /// A Java class has the universal magic too, followed by a number of 45 or more.
 const MOST_SLICES: u32 = 16;
 

@@ -8,6 +8,7 @@ pub mod code_object;
 pub mod cuda;
 mod elf;
 mod fields;
+mod hash;
 pub mod hip;
 pub mod instructions;
 pub mod kpack;
@@ -24,7 +25,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use object::{Architecture, Object, ObjectSection};
+use object::{Architecture, Endianness, Object, ObjectSection};
 
 pub use self::authenticode::Authenticode;
 pub use self::kpack::KpackMarker;
@@ -32,6 +33,9 @@ pub use self::mapped::Mapped;
 pub use self::pe::WindowsFacts;
 pub use self::symbols::{Import, Symbols, VersionNeed};
 use crate::model::{Arch, Os, Version};
+
+/// Only files for little-endian machines are described.
+const ENDIAN: Endianness = Endianness::Little;
 
 /// A program or shared library, as its loader sees it.
 #[derive(Clone, Debug)]

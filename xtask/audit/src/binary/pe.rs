@@ -62,6 +62,7 @@ pub fn describe(file: &PeFile64<'_>, binary: &mut Binary) -> Result<()> {
             }
         }
     }
+    let imports = imports.into_iter().map(|(_, import)| import).collect();
     binary.symbols = Some(Symbols::with_imports(imports, file, names)?);
     Ok(())
 }

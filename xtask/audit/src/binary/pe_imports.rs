@@ -17,12 +17,18 @@ const BY_ORDINAL: u64 = 1 << 63;
 struct Descriptor {
     name: u32,
     entries: u32,
+    /// The list that the loader fills with the functions' addresses.
+    slots: u32,
     linkage: Linkage,
 }
 
-pub fn read(file: &PeFile64<'_>, names: &mut Names) -> Result<(Vec<Need>, Vec<Import>)> {
-    let (mut needs, mut imports) = (Vec::new(), Vec::new());
-    for Descriptor { name, entries, linkage } in descriptors(file)? {
+/// Each import, with the place that receives its address.
+type Slots = Vec<(u64, Import)>;
+
+pub fn read(file: &PeFile64<'_>, names: &mut Names) -> Result<(Vec<Need>, Slots)> {
+    let mut needs = Vec::new();
+    let mut imports = Vec::new();
+    for Descriptor { name, entries, slots, linkage } in descriptors(file)? {
         let library = text_at(file, name)?;
         needs.push(Need { name: names.copy(library)?, linkage });
         let entries = bytes_at(file, entries)?;
@@ -32,12 +38,9 @@ pub fn read(file: &PeFile64<'_>, names: &mut Names) -> Result<(Vec<Need>, Vec<Im
                 entry if entry & BY_ORDINAL != 0 => format!("#{}", entry as u16),
                 entry => names.copy(text_at(file, (entry as u32).saturating_add(2))?)?,
             };
-            imports.push(Import {
-                name,
-                library: Some(names.copy(library)?),
-                version: None,
-                weak: false,
-            });
+            let library = Some(names.copy(library)?);
+            let import = Import { name, library, version: None, weak: false };
+            imports.push((u64::from(slots) + offset, import));
         }
     }
     Ok((needs, imports))
@@ -48,13 +51,14 @@ fn descriptors(file: &PeFile64<'_>) -> Result<Vec<Descriptor>> {
     if let Some(table) = file.import_table()? {
         for descriptor in table.descriptors()? {
             let descriptor = descriptor?;
+            let slots = descriptor.first_thunk.get(LittleEndian);
             let entries = match descriptor.original_first_thunk.get(LittleEndian) {
                 // Some linkers write only the list that the loader overwrites.
-                0 => descriptor.first_thunk.get(LittleEndian),
+                0 => slots,
                 entries => entries,
             };
             let name = descriptor.name.get(LittleEndian);
-            found.push(Descriptor { name, entries, linkage: Linkage::Ordinary });
+            found.push(Descriptor { name, entries, slots, linkage: Linkage::Ordinary });
         }
     }
     if let Some(table) = file.delay_load_import_table()? {
@@ -63,6 +67,7 @@ fn descriptors(file: &PeFile64<'_>) -> Result<Vec<Descriptor>> {
             found.push(Descriptor {
                 name: descriptor.dll_name_rva.get(LittleEndian),
                 entries: descriptor.import_name_table_rva.get(LittleEndian),
+                slots: descriptor.import_address_table_rva.get(LittleEndian),
                 linkage: Linkage::Delayed,
             });
         }

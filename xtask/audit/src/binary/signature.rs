@@ -4,9 +4,8 @@
 use anyhow::{Result, bail, ensure};
 use object::read::macho::CodeDirectory;
 use object::{BigEndian, Endianness, macho};
-use ring::digest;
 
-use super::fields;
+use super::{fields, hash};
 
 pub fn verify(image: &[u8], command: &macho::LinkeditDataCommand<Endianness>) -> Result<()> {
     let signed_size = command.dataoff.get(Endianness::Little).into();
@@ -26,9 +25,9 @@ pub fn verify(image: &[u8], command: &macho::LinkeditDataCommand<Endianness>) ->
 fn verify_pages(signed: &[u8], directory: &CodeDirectory<'_>) -> Result<()> {
     let header = directory.header();
     let algorithm = match header.hash_type {
-        macho::CS_HASHTYPE_SHA1 => &digest::SHA1_FOR_LEGACY_USE_ONLY,
-        macho::CS_HASHTYPE_SHA256 | macho::CS_HASHTYPE_SHA256_TRUNCATED => &digest::SHA256,
-        macho::CS_HASHTYPE_SHA384 => &digest::SHA384,
+        macho::CS_HASHTYPE_SHA1 => hash::SHA1,
+        macho::CS_HASHTYPE_SHA256 | macho::CS_HASHTYPE_SHA256_TRUNCATED => hash::SHA256,
+        macho::CS_HASHTYPE_SHA384 => hash::SHA384,
         other => bail!("its code signature uses the unknown hash type {}", other.0),
     };
     ensure!(
@@ -43,7 +42,7 @@ fn verify_pages(signed: &[u8], directory: &CodeDirectory<'_>) -> Result<()> {
     );
     for (index, page) in (0..).zip(pages) {
         ensure!(
-            digest::digest(algorithm, page).as_ref().starts_with(directory.code_hash(index)?),
+            algorithm(&[page]).starts_with(directory.code_hash(index)?),
             "page {index} was changed after the code signature was made"
         );
     }

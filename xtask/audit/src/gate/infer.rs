@@ -4,10 +4,9 @@
 use regex_lite::Regex;
 
 use super::Known;
-use super::bundle::{is_product_file, plugin_name};
-use super::contents::Contents;
 use crate::backend::{self, Description, ShippedFile};
 use crate::binary::{Binary, Kind, Machine};
+use crate::bundle::{Contents, is_product_file, plugin_name};
 use crate::loader::{self, Provider};
 use crate::model::tree::file_name;
 use crate::model::{

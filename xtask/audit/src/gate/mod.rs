@@ -1,24 +1,20 @@
 //! Checks a bundle by reading it: for any system, from any host, and without running it.
 //!
-//! [`contents`] reads an archive or folder, [`bundle`] works out what a loader would load from it,
-//! and [`rules`] judge the result.
+//! This module chooses the promise. [`Bundle`] works out what a loader would load, and [`rules`]
+//! judge the result.
 
-mod bundle;
-mod contents;
 mod infer;
-mod report;
-mod rules;
+pub mod rules;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 
-use self::bundle::Bundle;
-use self::contents::Contents;
-use self::report::Remark;
-pub use self::report::{Finding, Report, Rule};
+use crate::bundle::{Bundle, Contents};
 use crate::model::{Arch, Floor, Gfx, Project, Promise, Version};
+use crate::report::Remark;
+pub use crate::report::{Finding, Report, Rule};
 use crate::usage_error;
 
 /// What the caller expects the bundle to be.
@@ -67,7 +63,7 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
     let binaries = contents.binaries_for(promise.arch);
     let mut bundle = Bundle::load(&contents, &binaries, promise, is_ours);
     if !is_ours && expected.gfx.is_none() {
-        bundle.promise.gfx = rules::targets_built(&bundle);
+        bundle.promise.gfx = rules::gpu_target::targets_built(&bundle);
     }
     let mut remarks = rules::check(&bundle);
     if !is_ours {
@@ -79,7 +75,7 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
         report.not_checked.push(format!("what a newer version promised as {}", unknown.join(", ")));
     }
     report.is_ours = is_ours;
-    report.cpu_baseline = rules::oldest_processor(&bundle, &report);
+    report.cpu_baseline = rules::cpu_baseline::oldest_processor(&bundle, &report);
     report.promise = Some(bundle.promise);
     Ok(report)
 }

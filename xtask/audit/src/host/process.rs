@@ -3,14 +3,17 @@
 //! Commands are written with `xshell::cmd!` and run here, which adds what xshell lacks: time
 //! limits, streamed output and Ctrl-C.
 
+use std::any::Any;
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use process_wrap::std::{ChildWrapper, CommandWrap};
 use wait_timeout::ChildExt;
 
 use super::console;
@@ -19,15 +22,21 @@ pub const INTERRUPTED_EXIT_CODE: u8 = 130;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 static CHILD_WAS_KILLED: AtomicBool = AtomicBool::new(false);
-static CHILDREN: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+
+/// Ends a child together with its own children.
+type EndTree = Box<dyn Fn() + Send>;
+
+/// The running children, by their process ids.
+fn children() -> MutexGuard<'static, BTreeMap<u32, EndTree>> {
+    static CHILDREN: Mutex<BTreeMap<u32, EndTree>> = Mutex::new(BTreeMap::new());
+    CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Passes Ctrl-C and termination on to the children, and gives the tool a moment to unwind.
 pub fn handle_interrupts() -> Result<()> {
-    #[cfg(windows)]
-    end_children_with_the_tool().context("cannot create a job object for child processes")?;
     ctrlc::set_handler(|| {
         INTERRUPTED.store(true, Ordering::SeqCst);
-        CHILDREN.lock().iter().flat_map(|children| children.iter()).for_each(|&id| end_tree(id));
+        children().values().for_each(|end_tree| end_tree());
         thread::sleep(Duration::from_secs(2));
         console::error("interrupted");
         std::process::exit(INTERRUPTED_EXIT_CODE.into());
@@ -119,70 +128,54 @@ impl Running {
     fn start(mut command: Command) -> Result<Self> {
         ensure!(!was_interrupted(), "interrupted");
         console::detail(format!("$ {}", show(&command)));
-        // A session of its own lets one signal reach the child's children too. It has no terminal, so
-        // a prompt fails at once, where a mere process group would be stopped at it for ever.
-        #[cfg(unix)]
-        // SAFETY: `setsid` may be called between fork and exec, and nothing is allocated.
-        unsafe {
-            std::os::unix::process::CommandExt::pre_exec(&mut command, || match libc::setsid() {
-                -1 => Err(io::Error::last_os_error()),
-                _ => Ok(()),
-            })
-        };
-        let child = (command.stdin(Stdio::null()).spawn())
-            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        CHILDREN.lock().iter_mut().for_each(|children| children.push(child.id()));
+        let failure = format!("cannot start {}", command.get_program().display());
+        command.stdin(Stdio::null());
+        let (child, end_tree) = spawn(command.into()).context(failure)?;
+        children().insert(child.id(), end_tree);
         Ok(Self(child))
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let id = self.0.id();
+        let end_tree = children().remove(&self.0.id());
         let status = self.0.try_wait();
         if !matches!(status, Ok(Some(status)) if status.code().is_some()) {
             CHILD_WAS_KILLED.store(true, Ordering::SeqCst);
         }
-        if matches!(status, Ok(None)) {
-            end_tree(id);
+        if let (Ok(None), Some(end_tree)) = (status, end_tree) {
+            end_tree();
             let _ = self.0.wait_timeout(Duration::from_secs(1));
             let _ = self.0.kill().and_then(|()| self.0.wait());
         }
-        CHILDREN.lock().iter_mut().for_each(|children| children.retain(|&other| other != id));
     }
 }
 
+/// A session of its own lets one signal reach the child's children too. A session has no terminal,
+/// so a prompt fails at once, where a mere process group would be stopped at the prompt for ever.
 #[cfg(unix)]
-fn end_tree(id: u32) {
-    // SAFETY: `killpg` takes no pointers, and the group is one that `Running::start` made.
-    unsafe { libc::killpg(id.cast_signed(), libc::SIGTERM) };
+fn spawn(mut command: CommandWrap) -> io::Result<(Child, EndTree)> {
+    let child = unwrapped(command.wrap(process_wrap::std::ProcessSession).spawn()?);
+    let group = child.id().cast_signed();
+    // SAFETY: `killpg` takes no pointers, and the group is the child's own.
+    Ok((child, Box::new(move || _ = unsafe { libc::killpg(group, libc::SIGTERM) })))
 }
 
+/// Windows ends a job's processes when its last handle closes, which happens however the tool ends.
 #[cfg(windows)]
-fn end_tree(id: u32) {
-    let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &id.to_string()]).output();
+fn spawn(mut command: CommandWrap) -> io::Result<(Child, EndTree)> {
+    use process_wrap::std::{JobObject, JobObjectChild, KillOnDrop};
+
+    let child = command.wrap(KillOnDrop).wrap(JobObject).spawn()?;
+    let in_job = (&*child as &dyn Any).downcast_ref::<JobObjectChild>();
+    let job = in_job.expect("the last wrapper is the outermost").job_handle().clone();
+    Ok((unwrapped(child), Box::new(move || _ = job.terminate(1))))
 }
 
-/// Joins a job object, as all later children then do. Windows ends a job's processes when its last
-/// handle closes, which happens however the tool ends.
-#[cfg(windows)]
-fn end_children_with_the_tool() -> io::Result<()> {
-    use windows_sys::Win32::System::JobObjects::{
-        AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-        JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
-        SetInformationJobObject,
-    };
-    use windows_sys::Win32::System::Threading::GetCurrentProcess;
-
-    let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-    limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE as _;
-    let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
-    // SAFETY: `limits` is the structure of that class, and the job's handle is never closed.
-    let is_joined = unsafe {
-        let job = CreateJobObjectW(std::ptr::null(), std::ptr::null());
-        !job.is_null()
-            && SetInformationJobObject(job, class, (&raw const limits).cast(), size) != 0
-            && AssignProcessToJobObject(job, GetCurrentProcess()) != 0
-    };
-    if is_joined { Ok(()) } else { Err(io::Error::last_os_error()) }
+/// The wrappers would wait for every descendant, and some are daemons, such as MSVC's `mspdbsrv`.
+fn unwrapped(mut child: Box<dyn ChildWrapper>) -> Child {
+    while !(&*child as &dyn Any).is::<Child>() {
+        child = child.into_inner();
+    }
+    *(child as Box<dyn Any>).downcast().expect("the loop ends at a `Child`")
 }

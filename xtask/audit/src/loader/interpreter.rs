@@ -2,13 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use super::hosts::HOSTS;
 use crate::binary::Binary;
+use crate::host::text::starts_with_any;
 use crate::model::tree::{Node, Tree, library_stem};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Interpreter {
     Python,
     Node,
+}
+
+/// Its table in `hosts.toml`.
+#[derive(serde::Deserialize)]
+pub(super) struct Supplies {
+    libraries: Vec<String>,
+    library_prefixes: Vec<String>,
+    symbol_prefixes: Vec<String>,
 }
 
 impl Interpreter {
@@ -25,22 +35,16 @@ impl Interpreter {
 
     pub fn has_library(self, name: &str) -> bool {
         let stem = library_stem(name);
-        match self {
-            // Python for Windows comes with the Visual C runtime, and manylinux promises zlib.
-            Self::Python => {
-                stem.starts_with("python3")
-                    || ["vcruntime140", "vcruntime140_1", "z"].contains(&&*stem)
-            }
-            Self::Node => stem == "node",
-        }
+        let Supplies { libraries, library_prefixes, .. } = self.supplies();
+        libraries.contains(&stem) || starts_with_any(&stem, library_prefixes)
     }
 
     pub fn has_symbol(self, name: &str) -> bool {
-        let prefixes: &[&str] = match self {
-            Self::Python => &["Py", "_Py"],
-            Self::Node => &["napi_", "node_", "uv_"],
-        };
-        prefixes.iter().any(|prefix| name.starts_with(prefix))
+        starts_with_any(name, &self.supplies().symbol_prefixes)
+    }
+
+    fn supplies(self) -> &'static Supplies {
+        if self == Self::Python { &HOSTS.python } else { &HOSTS.node }
     }
 
     /// The folders that a repaired wheel adds to Windows' search when it is imported.

@@ -1,12 +1,11 @@
 //! GPU targets: what a GPU compiler is asked to build for.
 
 use std::fmt;
-use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, GPUS};
+use super::Backend;
 
 /// A GPU target, such as "gfx1100" or "sm_89".
 #[derive(
@@ -35,40 +34,6 @@ impl Gfx {
 
     pub fn join(targets: &[Self], separator: &str) -> String {
         targets.iter().map(Self::to_string).collect::<Vec<_>>().join(separator)
-    }
-
-    /// The AMD target that a kernel file or folder is named after, if any.
-    pub fn named_in(path: &str) -> Option<Self> {
-        let mut words = path.rsplit(|character: char| !character.is_ascii_alphanumeric());
-        words.find_map(|word| word.starts_with("gfx").then(|| word.parse().ok())?)
-    }
-}
-
-impl FromStr for Gfx {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let name = text.trim().to_lowercase();
-        if let Some(id) = name.strip_prefix("gfx")
-            && (3..=4).contains(&id.len())
-            && id.chars().all(|digit| digit.is_ascii_hexdigit())
-        {
-            return Ok(Self::Amd(name));
-        }
-        // CMake writes 89, 89-real and 120a; NVIDIA's tables write 8.9.
-        let capability = name.trim_start_matches("sm").trim_start_matches(['_', '-']);
-        let capability = capability.trim_end_matches("-real").trim_end_matches('a');
-        match capability.replacen('.', "", 1).parse() {
-            Ok(capability @ 30..200) => Ok(Self::Nvidia(capability)),
-            _ if name == "native" => Err(String::from(
-                "`native` builds for whatever GPU the build machine has; \
-                 name the targets, such as gfx1100 or sm_89",
-            )),
-            _ => Err(format!(
-                "`{text}` is not a GPU target; {}",
-                crate::host::usage::suggest(&name, GPUS.iter().map(|gpu| gpu.target))
-            )),
-        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a bundle promises, and the names in which it says so. Plain data.
 
-mod cards;
 mod gfx;
 mod names;
 mod platform;
@@ -10,7 +9,6 @@ mod strings;
 pub mod tree;
 mod version;
 
-pub use self::cards::{Card, GPUS, Gpu, processor_of};
 pub use self::gfx::Gfx;
 pub use self::names::{Repository, Tag, is_plain};
 pub use self::platform::{Arch, Backend, Os};

@@ -29,8 +29,7 @@ pub struct Promise {
     /// Set if the bundle is a profile of its leg, and `gfx` only a part of what was compiled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
-    /// Stored only if it is not the default, which is what older records mean.
-    #[serde(default = "default_project", skip_serializing_if = "is_default_project")]
+    #[serde(default = "Project::unstated")]
     pub project: Project,
     /// The keys and values that a newer version wrote, and that this one had to leave out.
     #[serde(skip)]
@@ -42,16 +41,7 @@ impl Promise {
     pub fn products(&self) -> &[String] {
         self.project.targets(self.product)
     }
-}
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Profile {
-    pub name: String,
-    /// The targets of the whole leg, for all of which the code was compiled.
-    pub compiled_for: Vec<Gfx>,
-}
-
-impl Promise {
     /// The targets that the whole leg serves and this profile does not.
     pub fn dropped_targets(&self) -> impl Iterator<Item = &Gfx> {
         let compiled_for = self.profile.iter().flat_map(|profile| &profile.compiled_for);
@@ -59,12 +49,11 @@ impl Promise {
     }
 }
 
-fn default_project() -> Project {
-    Project::stable_diffusion().clone()
-}
-
-fn is_default_project(project: &Project) -> bool {
-    project == Project::stable_diffusion()
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Profile {
+    pub name: String,
+    /// The targets of the whole leg, for all of which the code was compiled.
+    pub compiled_for: Vec<Gfx>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

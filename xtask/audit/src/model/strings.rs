@@ -61,7 +61,7 @@ pub struct SourceText {
 }
 
 /// A feature that a bundle's bytes prove. Both lists are empty unless it is built per GPU target.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Feature {
     pub name: String,
     pub works_on: Vec<Gfx>,

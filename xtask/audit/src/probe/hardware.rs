@@ -14,11 +14,11 @@ use super::session::Session;
 use super::upscale::Upscaler;
 use crate::binary::Kind;
 use crate::formats::ProbeRecord;
-use crate::gate::{Finding, Report, Rule};
 use crate::host::console;
 use crate::host::table::Table;
 use crate::host::usage::suggest;
 use crate::model::{Backend, Product};
+use crate::report::{Finding, Report, Rule};
 
 /// On a scale of 0 to 255. Rounding alone gives about 0.1, though single samples can be far off.
 const LARGEST_MEAN_DIFFERENCE: f64 = 2.0;

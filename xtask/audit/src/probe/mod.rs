@@ -24,9 +24,9 @@ use anyhow::Result;
 
 pub use self::hardware::Probe;
 use self::session::Session;
-use crate::gate::{Finding, Report, Rule};
 use crate::host::files;
 use crate::model::{Arch, Os, Promise};
+use crate::report::{Finding, Report, Rule};
 use crate::usage_error;
 
 /// Adds to an audit's `report` whether the programs start and the plugins load. The libraries in

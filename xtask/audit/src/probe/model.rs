@@ -1,6 +1,5 @@
 //! A 1.7 MB ESRGAN upscaler with seeded random weights: a real computation with no download.
 
-use half::f16;
 use serde_json::{Map, Value, json};
 
 pub const SCALE: u32 = 4;
@@ -24,7 +23,7 @@ pub fn upscaler() -> Vec<u8> {
     let (mut header, mut data) = (Map::new(), Vec::new());
     let mut add = |name: String, shape: &[usize], values: Vec<f32>| {
         let start = data.len();
-        data.extend(values.into_iter().flat_map(|value| f16::from_f32(value).to_le_bytes()));
+        data.extend(values.into_iter().flat_map(|value| half_precision(value).to_le_bytes()));
         header.insert(
             name,
             json!({ "dtype": "F16", "shape": shape, "data_offsets": [start, data.len()] }),
@@ -44,6 +43,14 @@ pub fn upscaler() -> Vec<u8> {
     }
     let header = Value::Object(header).to_string();
     [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat()
+}
+
+/// The bits of the nearest 16-bit float, for a value within that type's range.
+fn half_precision(value: f32) -> u16 {
+    let sign = u16::from(value.is_sign_negative()) << 15;
+    // The exponents of the two types are biased by 127 and 15, and their fractions differ by 13 bits.
+    let rebiased = (value.abs() * 2_f32.powi(15 - 127)).to_bits();
+    sign | ((rebiased + (1 << 12)) >> 13) as u16
 }
 
 fn convolutions() -> Vec<Convolution> {

@@ -11,9 +11,9 @@ use super::emulator::{self, Emulator, Model};
 use super::installed::Member;
 use super::session::{LOAD_LIMIT, Session, Verdict};
 use crate::binary::instructions::Processor;
-use crate::gate::{Finding, Report, Rule};
 use crate::host::files;
 use crate::model::{CpuBaseline, Product};
+use crate::report::{Finding, Report, Rule};
 
 /// `entry` is the first program, or the library. It has started on this machine.
 pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<()> {

@@ -192,7 +192,7 @@ impl Session {
         search_path: &SearchPath,
     ) -> Result<PathBuf> {
         let path = self.folder().join(format!("{}.shim", files::name(file)));
-        files::write(&path, shim::library(needs, search_path))?;
+        files::write(&path, shim::library(needs, search_path)?)?;
         Ok(path)
     }
 }

@@ -10,10 +10,10 @@ use super::environment::is_from_gpu_stack;
 use super::installed::{Member, is_same_file_name};
 use super::session::{LOAD_LIMIT, Session, Verdict};
 use crate::formats::Stamp;
-use crate::gate::{Finding, Report, Rule};
 use crate::host::files;
 use crate::loader::{self, Provider};
 use crate::model::{Backend, Os, Product};
+use crate::report::{Finding, Report, Rule};
 use crate::studio;
 
 /// How glibc starts to name a symbol version of the system's that it cannot find.

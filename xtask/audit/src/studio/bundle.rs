@@ -9,8 +9,6 @@ use crate::model::{Backend, Os, Product, Promise, Runtime};
 pub const HELP_LIMIT: Duration = Duration::from_secs(10);
 /// The newest Studio ignores a larger manifest.
 pub const LARGEST_MANIFEST: usize = 4 << 20;
-/// Studio can do without this program.
-pub const OPTIONAL_PROGRAM: &str = "sd-server";
 
 pub const NEEDS_STATIC_LIBRARY: &str = "Studio up to 2026.10.9 searches only the programs \
     for the names of the models that they support; set studio = false under [project] to do without it";

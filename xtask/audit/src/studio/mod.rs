@@ -1,5 +1,7 @@
 //! Unsloth Studio's rules for one bundle. They apply only while the project has `studio = true`.
 
 mod bundle;
+mod rules;
 
 pub use self::bundle::*;
+pub use self::rules::{check, severity_of_missing_mode};

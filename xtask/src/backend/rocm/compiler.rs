@@ -29,7 +29,7 @@ fn check(gfx: &Gfx, os: Os, version: &str) -> Result<(), String> {
     } else if let Some(gpu) = gfx.gpu()
         && release == Some(Version::new(&NEWEST_KNOWN_RELEASE))
     {
-        gpu.systems.contains(&os) || ADDED.contains(&(gpu.target, os))
+        gpu.systems.contains(&os) || ADDED.contains(&(&gpu.target, os))
     } else {
         // The release or the target is unknown here, so the index decides.
         true

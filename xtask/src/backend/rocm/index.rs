@@ -1,6 +1,7 @@
 //! Finds TheRock's files on a Python package index.
 
 use anyhow::{Context, Result, bail};
+use regex_lite::Regex;
 use reqwest::Url;
 
 use crate::host::download;
@@ -25,10 +26,9 @@ pub fn find(pin: &SdkPin, package: &str, platform: &str) -> Result<Link> {
     let (base, page) = download::page(&format!("{index}/{package}/"))
         .with_context(|| format!("{absence}; {advice}"))?;
     let page = String::from_utf8_lossy(&page);
-    let page = tl::parse(&page, tl::ParserOptions::default())?;
-    let targets = page.nodes().iter().filter_map(|node| node.as_tag()?.attributes().get("href")?);
+    let href = Regex::new(r#"(?i)\shref\s*=\s*["']?([^"'\s>]+)"#).expect("the pattern is valid");
     let mut others = Vec::new();
-    for url in targets.filter_map(|target| base.join(&target.as_utf8_str()).ok()) {
+    for url in href.captures_iter(&page).filter_map(|link| base.join(&link[1]).ok()) {
         match version_of(&download::file_name(url.as_str()), package, platform) {
             Some(offered) if offered == version => return Ok(link(url)),
             offered => others.extend(offered.map(str::to_owned)),

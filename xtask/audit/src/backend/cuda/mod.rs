@@ -42,6 +42,7 @@ pub const DESCRIPTION: Description = Description {
         }),
         ..Libraries::NONE
     },
+    data_files: None,
     devices: Devices {
         kind: "NVIDIA",
         driver: |_| Some("an NVIDIA driver for that CUDA version"),

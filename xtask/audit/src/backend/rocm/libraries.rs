@@ -1,6 +1,5 @@
 //! ROCm's shared libraries: their names, their place in a bundle and their licences.
 
-use super::kernel_data;
 use crate::backend::{Dlopened, Layout, Libraries};
 use crate::model::Os;
 
@@ -16,7 +15,6 @@ pub const LIBRARIES: Libraries = Libraries {
     static_runtime: None,
     licences: LICENCES,
     layout,
-    check_kernel_data: Some(kernel_data::check),
 };
 
 /// The libraries look for `../.kpack`, so they sit one folder down. On Windows the programs must

@@ -8,7 +8,7 @@ mod targets;
 pub use self::gpus::gpus_in_topology;
 pub use self::libraries::{LINUX_COMGR, layout};
 pub use self::targets::TARGETS;
-use super::{Description, Devices, Evidence, Ggml};
+use super::{DataFiles, Description, Devices, Evidence, Ggml};
 use crate::model::{Backend, Os};
 
 pub const DESCRIPTION: Description = Description {
@@ -28,6 +28,7 @@ pub const DESCRIPTION: Description = Description {
         check: |_, _| None,
     },
     libraries: libraries::LIBRARIES,
+    data_files: Some(DataFiles { is_one: kernel_data::is_data_file, check: kernel_data::check }),
     devices: Devices {
         kind: "AMD",
         driver: |os| {

@@ -36,6 +36,12 @@ pub fn is_called_on(library: &str, gfx: &Gfx) -> bool {
 }
 
 impl Gfx {
+    /// The AMD target that a kernel file or folder is named after, if any.
+    pub fn named_in(path: &str) -> Option<Self> {
+        let mut words = path.rsplit(|character: char| !character.is_ascii_alphanumeric());
+        words.find_map(|word| word.starts_with("gfx").then(|| word.parse().ok())?)
+    }
+
     /// Whether TheRock builds hipBLASLt kernels for it: CDNA, and RDNA 3 onwards.
     pub fn has_hipblaslt_kernels(&self) -> bool {
         let families = ["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"];

@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use super::{Bundle, Contents, Remark, Rule};
 use crate::binary::Kind;
 use crate::model::tree::{Node, file_name, folder_of};
-use crate::model::{ASSET_LIMIT, ArchiveFormat, Os, Product, Severity};
+use crate::model::{ASSET_LIMIT, Os, Product, Severity};
 use crate::studio;
 
 const LONGEST_FILE_NAME: usize = 255;
@@ -45,8 +45,8 @@ fn program(bundle: &Bundle<'_>, stem: &str) -> Option<Remark> {
         Some(path) if bundle.binaries.contains_key(path) => None,
         Some(path) => Some(Rule::Loadable.error(path, "is not a program; ship the built one")),
         None => {
-            // Another pipeline never promised it.
-            let is_optional = stem == studio::OPTIONAL_PROGRAM && !bundle.is_ours;
+            // Another pipeline never promised more than the main program.
+            let is_optional = !bundle.is_ours && stem != bundle.promise.project.programs[0];
             let severity = if is_optional { Severity::Warning } else { Severity::Error };
             Some(Rule::Archive.at(severity, &name, format!("is missing; build the {stem} target")))
         }
@@ -55,11 +55,10 @@ fn program(bundle: &Bundle<'_>, stem: &str) -> Option<Remark> {
 
 /// tar keeps a symlink, but Python's zipfile and Windows' Explorer make a text file of it.
 fn symlinks(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let Contents { name, archive_size, tree, .. } = bundle.contents;
-    let is_zip = archive_size.is_some() && ArchiveFormat::of_name(name) == ArchiveFormat::Zip;
+    let tree = &bundle.contents.tree;
     let links = tree.nodes().filter_map(|(path, node)| {
         let Node::Symlink { target } = node else { return None };
-        let fault = if is_zip || bundle.promise.project.studio {
+        let fault = if bundle.contents.is_zip() {
             "which many programs unpack from a zip as a text file"
         } else if tree.find(bundle.promise.os, "", path).is_none() {
             "which is not in the bundle"
@@ -160,25 +159,13 @@ fn budget(bundle: &Bundle<'_>) -> Option<Remark> {
 }
 
 fn modes(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let programs =
-        bundle.products.iter().filter(|path| bundle.binaries[*path].kind == Kind::Program);
-    let stuck = programs.filter(|it| {
-        bundle.promise.os != Os::Windows && bundle.contents.not_executable.contains(**it)
-    });
-    // Studio sets the mode itself, but a user who unpacks the bundle by hand is still affected.
-    let severity = match (bundle.promise.project.studio, bundle.contents.archive_size) {
-        (false, _) => Severity::Error,
-        (true, Some(_)) => bundle.error_if_ours(),
-        // A folder's modes may have been lost by whatever unpacked it.
-        (true, None) => Severity::Warning,
+    let lacks_mode = |path: &&&str| {
+        bundle.promise.os != Os::Windows
+            && bundle.binaries[*path].kind == Kind::Program
+            && bundle.contents.not_executable.contains(**path)
     };
-    stuck
-        .map(|path| {
-            Rule::Loadable.at(
-                severity,
-                path,
-                "is not executable; run `chmod +x` on it before packing",
-            )
-        })
-        .collect()
+    let severity = studio::severity_of_missing_mode(bundle);
+    let message = "is not executable; run `chmod +x` on it before packing";
+    let programs = bundle.products.iter().filter(lacks_mode);
+    programs.map(|path| Rule::Loadable.at(severity, path, message)).collect()
 }

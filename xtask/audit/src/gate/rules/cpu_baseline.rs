@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{Bundle, Remark, Rule};
+use crate::backend::ShippedFile;
 use crate::binary::instructions::{self, Allowed, Extensions, Processor};
-use crate::gate::Report;
-use crate::gate::bundle::plugin_name;
-use crate::model::tree::file_name;
+use crate::bundle::plugin_name;
+use crate::loader;
 use crate::model::{Arch, CpuBaseline, Os, Product};
+use crate::report::Report;
 
 const PORTABLE_FLAGS: &str = "build with GGML_NATIVE=OFF and no -march or /arch";
 
@@ -20,17 +21,14 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         return remarks;
     }
     let baseline = baseline(bundle);
-    let own = bundle.loaded().into_iter().filter(|(path, _)| !bundle.is_vendor(path));
-    let own = own.filter(|(path, _)| !is_visual_cpp_runtime(path));
-    let files = Vec::from_iter(own.map(|(path, binary)| {
-        File {
-            path,
-            image: bundle.contents.image(path, binary),
-            baseline,
-            variant: (plugin_name(path).filter(|&name| name != baseline_variant(bundle)))
-                .and_then(|name| name.strip_prefix("ggml-cpu-")),
-        }
-    }));
+    // Microsoft builds its runtime for every processor, and no flag of ours changes that.
+    let own = bundle.own_files().filter(|file| !loader::is_visual_cpp(file.path));
+    let files = own.map(|ShippedFile { path, image, .. }| {
+        let plugin = plugin_name(path).filter(|&name| name != baseline_variant(bundle));
+        let variant = plugin.and_then(|name| name.strip_prefix("ggml-cpu-"));
+        File { path, image, baseline, variant }
+    });
+    let files: Vec<File<'_>> = files.collect();
     remarks.par_extend(files.par_iter().flat_map_iter(File::check));
     remarks
 }
@@ -52,13 +50,6 @@ fn baseline(bundle: &Bundle<'_>) -> Processor {
     let has_variants = cpu_plugins(bundle).iter().any(|name| name.starts_with("ggml-cpu-"));
     let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
     Processor::baseline(bundle.promise.os, bundle.promise.arch, level)
-}
-
-/// Microsoft builds these for every processor that Windows runs on, and no flag of ours changes them.
-fn is_visual_cpp_runtime(path: &str) -> bool {
-    let name = file_name(path).to_ascii_lowercase();
-    let stems = ["vcruntime140", "msvcp140", "vcomp140", "concrt140", "ucrtbase"];
-    name.ends_with(".dll") && stems.iter().any(|stem| name.starts_with(stem))
 }
 
 struct File<'a> {
@@ -158,7 +149,7 @@ fn cpu_plugins<'a>(bundle: &Bundle<'a>) -> Vec<&'a str> {
 
 fn missing_variant(bundle: &Bundle<'_>) -> Option<Remark> {
     let (plugins, baseline) = (cpu_plugins(bundle), baseline_variant(bundle));
-    let loaded = bundle.loaded();
+    let loaded = &bundle.loaded;
     let exported = |symbol| loaded.values().any(|binary| binary.exports_function(symbol));
     let has_no_cpu_code = exported("ggml_backend_load_all") && !exported("ggml_backend_cpu_reg");
     let is_served = match plugins[..] {

@@ -10,6 +10,10 @@ use crate::loader::{self, Provider};
 use crate::model::tree::file_name;
 use crate::model::{Floor, Os, Version};
 
+/// Ends the name of each Accelerate function when `ACCELERATE_NEW_LAPACK` is defined. ggml calls
+/// these without asking whether they are there, so a weak import is no protection.
+const NEW_LAPACK: &str = "$NEWLAPACK";
+
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let (mut demands, mut remarks) = (Vec::new(), Vec::new());
     for (path, binary) in bundle.native() {
@@ -132,7 +136,7 @@ fn system_functions<'a>(path: &'a str, binary: &Binary) -> Option<Demand<'a>> {
 fn unchecked_calls(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> Option<Remark> {
     let limit = bundle.promise.floor.macos.as_ref()?;
     let (version, names) =
-        newest_imports(binary, |it| it.weak && loader::is_called_unchecked(&it.name))?;
+        newest_imports(binary, |import| import.weak && import.name.contains(NEW_LAPACK))?;
     let message = format!(
         "imports {names} weakly, which ggml calls without a check and which came with macOS \
          {version}, but the floor is macOS {limit}; raise the floor, or build with GGML_BLAS=OFF"

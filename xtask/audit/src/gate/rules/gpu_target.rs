@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Bundle, Remark, Rule, backend};
+use super::{Bundle, Remark, Rule};
 use crate::backend::{Fit, GpuCode, ShippedFile, Targets};
 use crate::model::{Gfx, Promise};
 
@@ -16,7 +16,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
             "GPU targets and their kernel data: name them with --gfx".to_owned(),
         ));
     }
-    for (path, binary) in bundle.loaded() {
+    for (path, binary) in &bundle.loaded {
         let file = bundle.contents.file(path, binary);
         let Some(units) = (targets.read)(&file) else { continue };
         let faults = match bundle.is_vendor(path) {
@@ -37,7 +37,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
 /// Every target for which the backend has any native code. [`check`] reports damaged units.
 pub fn targets_built(bundle: &Bundle<'_>) -> Vec<Gfx> {
     let Some(targets) = bundle.promise.backend.targets() else { return Vec::new() };
-    let units = backend::files(bundle).into_iter().filter_map(|file| (targets.read)(&file));
+    let units = bundle.backend_files().into_iter().filter_map(|file| (targets.read)(&file));
     let names = units.flatten().flatten().flat_map(|unit| unit.native);
     Vec::from_iter(names.filter_map(|name| name.parse().ok()).collect::<BTreeSet<Gfx>>())
 }

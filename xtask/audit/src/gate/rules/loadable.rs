@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
 use crate::binary::{Binary, Defect, Kind};
-use crate::gate::bundle::plugin_name;
+use crate::bundle::plugin_name;
 use crate::model::{Arch, Os, Product, Promise};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {

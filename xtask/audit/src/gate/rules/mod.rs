@@ -1,30 +1,23 @@
 //! The rules. Each is a function of the loaded bundle, and `docs/gate.md` lists them.
 
-mod archive;
-mod backend;
-mod cpu_baseline;
-mod floor;
-mod gpu_target;
-mod kernel_data;
-mod licence;
-mod loadable;
-mod plugins;
-mod resolve;
-mod search_path;
-mod signature;
-mod strings;
-mod studio;
-#[cfg(test)]
-mod tests;
-mod visual_cpp;
-mod wrong_copy;
+pub mod archive;
+pub mod backend;
+pub mod cpu_baseline;
+pub mod floor;
+pub mod gpu_target;
+pub mod licence;
+pub mod loadable;
+pub mod plugins;
+pub mod resolve;
+pub mod search_path;
+pub mod signature;
+pub mod strings;
+pub mod visual_cpp;
+pub mod wrong_copy;
 
-pub use self::cpu_baseline::oldest_processor;
-pub use self::gpu_target::targets_built;
-use super::Rule;
-use super::bundle::Bundle;
-use super::contents::Contents;
-use super::report::Remark;
+use crate::bundle::{Bundle, Contents};
+use crate::report::{Remark, Rule};
+use crate::studio;
 
 const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
     archive::check,
@@ -37,7 +30,7 @@ const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
     backend::check,
     plugins::check,
     gpu_target::check,
-    kernel_data::check,
+    backend::check_data_files,
     cpu_baseline::check,
     strings::check,
     licence::check,

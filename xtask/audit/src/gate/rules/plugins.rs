@@ -1,8 +1,8 @@
 //! A plugin that is in the bundle, and that ggml will pass over without a word.
 
-use super::{Bundle, Remark, Rule, backend};
+use super::{Bundle, Remark, Rule};
 use crate::binary::Kind;
-use crate::gate::bundle::{Load, plugin_name};
+use crate::bundle::{Load, plugin_name};
 use crate::host::text::some_of;
 use crate::model::tree::folder_of;
 use crate::model::{Os, Product, Severity};
@@ -33,7 +33,7 @@ fn unusable(bundle: &Bundle<'_>, load: &Load<'_>) -> Option<Remark> {
         name.split_once('-').map_or((name, None), |(family, it)| (family, Some(it)));
     let message = if !is_tried(bundle, load, family) {
         // Another project may load a backend of its own, by its path.
-        let is_needed = backend::files(bundle).iter().any(|file| file.path == path);
+        let is_needed = bundle.backend_files().iter().any(|file| file.path == path);
         let severity = if is_needed { Severity::Error } else { bundle.error_if_ours() };
         let message = "has a name that ggml never tries; give it the name of its CMake target";
         return Some(Rule::Backend.at(severity, path, message));
@@ -110,7 +110,7 @@ fn why_not_opened(bundle: &Bundle<'_>, start: &Load<'_>) -> Option<&'static str>
 }
 
 fn misplaced(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let loaded = bundle.loaded();
+    let loaded = &bundle.loaded;
     let mut unused: Vec<&str> = bundle.native().map(|(path, _)| path).collect();
     unused.retain(|path| plugin_name(path).is_some() && !loaded.contains_key(path));
     match (bundle.promise.product, bundle.products.first()) {

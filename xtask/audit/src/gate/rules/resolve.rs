@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
 use crate::binary::Linkage;
-use crate::gate::bundle::Load;
+use crate::bundle::Load;
 use crate::host::text::some_of;
 use crate::loader::{self, Binding, Image, Outcome, Provider, Reason};
 use crate::model::tree::file_name;
@@ -108,7 +108,7 @@ fn supplied_by_host(bundle: &Bundle<'_>) -> Vec<Remark> {
 }
 
 fn never_loaded(bundle: &Bundle<'_>) -> Option<Remark> {
-    let loaded = bundle.loaded();
+    let loaded = &bundle.loaded;
     let paths = bundle.native().map(|(path, _)| path);
     let unused: Vec<&str> = paths.filter(|path| !loaded.contains_key(path)).collect();
     (!unused.is_empty()).then(|| {

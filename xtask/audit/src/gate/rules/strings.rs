@@ -1,8 +1,7 @@
 //! A feature that was compiled in or out, as shown by a text that the leg names.
 
-use super::{Bundle, Remark, Rule, backend};
-use crate::gate::bundle::is_product_file;
-use crate::model::{Backend, Gfx, Os, Product, Scope, StringRule};
+use super::{Bundle, Remark, Rule};
+use crate::model::{Backend, Gfx, Os, Scope, StringRule};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     bundle.promise.strings.iter().flat_map(|rule| apply(bundle, rule)).collect()
@@ -47,8 +46,8 @@ fn applies(bundle: &Bundle<'_>, rule: &StringRule) -> Option<bool> {
 fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, &'static str> {
     let mut paths: Vec<&str> = match rule.scope {
         Scope::Programs => bundle.products.clone(),
-        Scope::Backend => backend::files(bundle).iter().map(|file| file.path).collect(),
-        Scope::Symbols => bundle.loaded().into_keys().filter(|it| !bundle.is_vendor(it)).collect(),
+        Scope::Backend => bundle.backend_files().iter().map(|file| file.path).collect(),
+        Scope::Symbols => bundle.own_files().map(|file| file.path).collect(),
     };
     if paths.is_empty() {
         return Err("there is no file to search");
@@ -57,17 +56,14 @@ fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, 
     let has_text =
         |path: &str| bundle.contents.file(path, bundle.binaries[path]).contains(&rule.text);
     // Programs may keep their code in a library that they share.
-    let is_library = |path: &&str| is_product_file(&bundle.promise.project, Product::Library, path);
-    let shared_library = bundle.loaded().into_keys().find(is_library);
-    paths.retain(|path| {
-        let library = shared_library.filter(|_| rule.scope == Scope::Programs);
-        (has_text(path) || library.is_some_and(has_text)) != rule.present
-    });
+    let is_in_library =
+        rule.scope == Scope::Programs && bundle.project_library().is_some_and(has_text);
+    paths.retain(|path| (is_in_library || has_text(path)) != rule.present);
     match rule.scope {
         Scope::Symbols if !rule.present => Ok(paths),
         // One file with the function is enough.
         Scope::Symbols if paths.len() < searched => Ok(Vec::new()),
-        Scope::Symbols if bundle.promise.os == Os::Windows && !backend::has_shared_ggml(bundle) => {
+        Scope::Symbols if bundle.promise.os == Os::Windows && !bundle.has_shared_ggml() => {
             Err("a Windows file keeps no names of the functions that are linked into it")
         }
         Scope::Symbols => Ok(bundle.products.clone()),

@@ -94,6 +94,11 @@ impl Project {
         &PROJECT
     }
 
+    /// What a stored promise means if it names no project.
+    pub(super) fn unstated() -> Self {
+        toml::from_str(include_str!("unstated.toml")).expect("unstated.toml is valid")
+    }
+
     /// The built-in project that `written` names, if there is one, with those keys replaced.
     pub fn configured(written: toml::Table) -> Result<Self, toml::de::Error> {
         let name = written.get("name").and_then(toml::Value::as_str).unwrap_or(BUILT_IN[0].0);

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
-use crate::backend::{Fault, Shipped};
+use crate::backend::Shipped;
 use crate::binary::{catalogue, code_object};
 use crate::host::text::some_of;
 use crate::model::Gfx;
 use crate::model::tree::{file_name, folder_of};
+use crate::report::{Remark, Rule};
 
 /// What may follow the target in a code object's name.
 const FEATURES: [&str; 3] = ["", "-xnack-", "-xnack+"];
@@ -21,7 +22,7 @@ struct Folder<'a> {
     gpu: &'a Gfx,
 }
 
-pub fn check(bundle: &Shipped<'_>, catalogue: &str, gpu: &Gfx) -> Vec<Fault> {
+pub fn check(bundle: &Shipped<'_>, catalogue: &str, gpu: &Gfx) -> Vec<Remark> {
     let folder = Folder { bundle, path: folder_of(catalogue), gpu };
     let named = match folder.parts_named_by(catalogue) {
         Ok(named) => named,
@@ -31,7 +32,7 @@ pub fn check(bundle: &Shipped<'_>, catalogue: &str, gpu: &Gfx) -> Vec<Fault> {
     if !targets.is_empty() && !targets.contains(gpu) {
         let targets = Gfx::join(&Vec::from_iter(targets), ", ");
         let message = format!("is for {targets}, not {gpu}; ship the catalogue of that target");
-        return vec![Fault::error(catalogue, message)];
+        return vec![Rule::KernelData.error(catalogue, message)];
     }
     let is_used = |part: &&str| Gfx::named_in(part).is_none_or(|target| target == *gpu);
     let parts: Vec<&str> = named.iter().map(String::as_str).filter(is_used).collect();
@@ -66,7 +67,7 @@ impl<'a> Folder<'a> {
         names.filter_map(|name| self.find(&name)).collect()
     }
 
-    fn missing_files(&self, catalogue: &str, parts: &[&str]) -> Option<Fault> {
+    fn missing_files(&self, catalogue: &str, parts: &[&str]) -> Option<Remark> {
         let gpu = self.gpu;
         let unlisted = parts.iter().filter(|part| self.list_of(part).is_none());
         let mut missing: Vec<String> = unlisted.map(|part| format!("{part}.dat")).collect();
@@ -79,10 +80,10 @@ impl<'a> Folder<'a> {
             "needs files that are not beside it: {}; ship every file for {gpu}, and all that name no target",
             some_of(&missing)
         );
-        (!missing.is_empty()).then(|| Fault::error(catalogue, message))
+        (!missing.is_empty()).then(|| Rule::KernelData.error(catalogue, message))
     }
 
-    fn damaged_parts(&self, parts: &[&str]) -> Vec<Fault> {
+    fn damaged_parts(&self, parts: &[&str]) -> Vec<Remark> {
         let fault = |part: &&str| {
             let path = self.list_of(part)?;
             Some(damaged(path, "Tensile catalogue", &self.parts_named_by(path).err()?))
@@ -91,11 +92,12 @@ impl<'a> Folder<'a> {
     }
 
     /// Of the parts, and any other that is named after the GPU.
-    fn wrong_code_objects(&self, parts: &[&str]) -> Vec<Fault> {
-        let is_code = |path: &str| path.ends_with(".co") || path.ends_with(".hsaco");
+    fn wrong_code_objects(&self, parts: &[&str]) -> Vec<Remark> {
         let gpu = self.gpu.to_string();
         let mut paths: BTreeSet<&str> = (self.bundle.tree.files().map(|(path, _)| path))
-            .filter(|path| is_code(path) && path.contains(&gpu) && folder_of(path) == self.path)
+            .filter(|path| {
+                super::is_code_object(path) && path.contains(&gpu) && folder_of(path) == self.path
+            })
             .filter(|path| Gfx::named_in(file_name(path)).as_ref() == Some(self.gpu))
             .collect();
         paths.extend(parts.iter().flat_map(|part| self.code_of(part)));
@@ -104,7 +106,7 @@ impl<'a> Folder<'a> {
     }
 }
 
-fn code_fault(path: &str, bytes: &[u8], gpu: &str) -> Option<Fault> {
+fn code_fault(path: &str, bytes: &[u8], gpu: &str) -> Option<Remark> {
     match code_object::targets(bytes) {
         Err(error) => Some(damaged(path, "code object", &error)),
         Ok(targets) if targets.iter().any(|built| code_object::runs_on(built, gpu)) => None,
@@ -112,11 +114,11 @@ fn code_fault(path: &str, bytes: &[u8], gpu: &str) -> Option<Fault> {
             let targets = some_of(&Vec::from_iter(targets));
             let message =
                 format!("holds code for {targets}, not {gpu}; ship the file of that target");
-            Some(Fault::error(path, message))
+            Some(Rule::KernelData.error(path, message))
         }
     }
 }
 
-fn damaged(path: &str, kind: &str, error: &anyhow::Error) -> Fault {
-    Fault::error(path, format!("is a damaged {kind}: {error:#}; fetch it again"))
+fn damaged(path: &str, kind: &str, error: &anyhow::Error) -> Remark {
+    Rule::KernelData.error(path, format!("is a damaged {kind}: {error:#}; fetch it again"))
 }

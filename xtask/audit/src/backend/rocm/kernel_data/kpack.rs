@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::targets_using;
-use crate::backend::{Fault, Shipped};
+use crate::backend::Shipped;
 use crate::binary::kpack::KpackIndex;
 use crate::binary::{KpackMarker, hip};
 use crate::model::tree::{folder_of, join};
+use crate::report::{Remark, Rule};
 
 /// The features that an archive's name may carry after its target.
 const FEATURES: &[&str] = &["", ":xnack-", ":xnack+", ":sramecc+:xnack-", ":sramecc+:xnack+"];
@@ -16,9 +17,9 @@ const FEATURES: &[&str] = &["", ":xnack-", ":xnack+", ":sramecc+:xnack-", ":sram
 /// Several libraries share each archive, whose table is read once.
 type Indexes<'a> = BTreeMap<&'a str, Result<KpackIndex>>;
 
-pub fn check(bundle: &Shipped<'_>) -> Vec<Fault> {
+pub fn check(bundle: &Shipped<'_>) -> Vec<Remark> {
     let (mut faults, mut indexes) = (Vec::new(), Indexes::new());
-    for (path, binary) in &bundle.loaded {
+    for (path, binary) in bundle.loaded {
         let Some(marker) = &binary.kpack else { continue };
         for gfx in targets_using(bundle, path) {
             faults.extend(fault(bundle, &mut indexes, path, marker, &gfx.to_string()));
@@ -33,7 +34,7 @@ fn fault<'a>(
     library: &str,
     marker: &KpackMarker,
     gpu: &str,
-) -> Option<Fault> {
+) -> Option<Remark> {
     let folder = folder_of(library);
     let wanted = candidates(marker, gpu);
     let mut first_fault = None;
@@ -55,7 +56,7 @@ fn fault<'a>(
                 marker.kernel_name
             ),
         };
-        first_fault.get_or_insert(Fault::error(archive, message));
+        first_fault.get_or_insert(Rule::KernelData.error(archive, message));
     }
     first_fault.or_else(|| {
         let place =
@@ -64,7 +65,7 @@ fn fault<'a>(
             "takes its {gpu} kernels from {place}, which is not in the bundle; ship it from the \
              rocm-sdk-device-{gpu} wheel, with the library one folder below .kpack"
         );
-        Some(Fault::error(library, message))
+        Some(Rule::KernelData.error(library, message))
     })
 }
 

@@ -1,9 +1,10 @@
 //! Looks for the Tensile catalogues of rocBLAS and hipBLASLt, in the order that they do.
 
 use super::{catalogue, targets_using};
-use crate::backend::{Fault, Shipped};
+use crate::backend::Shipped;
 use crate::model::tree::{folder_of, join, library_stem};
 use crate::model::{Gfx, Os};
+use crate::report::{Remark, Rule};
 
 struct Layout {
     /// Relative to the library's folder. The first that exists is used, even if it is empty.
@@ -35,7 +36,7 @@ const HIPBLASLT: Layout = Layout {
     consequence: "rocBLAS loses its fast path on that card",
 };
 
-pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Fault> {
+pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Remark> {
     let layout = match &*library_stem(library) {
         "rocblas" => &ROCBLAS,
         "hipblaslt" => &HIPBLASLT,
@@ -56,7 +57,7 @@ pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Fault> {
                     "finds no TensileLibrary_lazy_{gpu}.dat in {folder}, so {}; ship the {gpu} data there",
                     layout.consequence
                 );
-                vec![Fault::error(library, message)]
+                vec![Rule::KernelData.error(library, message)]
             }
         }
     };

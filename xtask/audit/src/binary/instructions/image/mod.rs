@@ -8,7 +8,9 @@ mod pe;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use object::pod::{self, Pod};
+use object::{Architecture, Object, ObjectSymbol};
 
 /// ggml calls this in every CPU variant, in order to choose one.
 const SCORE_FUNCTION: &[u8] = b"ggml_backend_score";
@@ -47,11 +49,14 @@ pub enum Import {
 
 impl<'a> Image<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self> {
-        let mut image = Self::default();
-        match object::File::parse(bytes)? {
-            object::File::MachO64(file) => macho::read(&file, &mut image)?,
-            file @ object::File::Pe64(_) => pe::read(&file, bytes, &mut image)?,
-            file => elf::read(&file, bytes, &mut image)?,
+        let file = object::File::parse(bytes)?;
+        let mut image =
+            Self { is_x64: file.architecture() == Architecture::X86_64, ..Self::default() };
+        match &file {
+            object::File::Elf64(file) => elf::read(file, &mut image)?,
+            object::File::Pe64(file) => pe::read(file, &mut image)?,
+            object::File::MachO64(file) => macho::read(file, &mut image)?,
+            _ => bail!("it is no 64-bit file"),
         }
         // Sections that overlap could otherwise multiply the work.
         let size: usize = image.code.iter().map(|(_, code)| code.len()).sum();
@@ -93,6 +98,15 @@ impl<'a> Image<'a> {
         self.on_loading.extend(table.map(|(_, &function)| function));
     }
 
+    /// Notes that the loader fills `slot` with the address of a symbol.
+    fn bind<'data>(&mut self, slot: u64, symbol: &impl ObjectSymbol<'data>, addend: u64) {
+        self.add_import(slot, symbol.name_bytes().unwrap_or_default());
+        match symbol.is_undefined() {
+            true => self.pointers.remove(&slot),
+            false => self.pointers.insert(slot, symbol.address().wrapping_add(addend)),
+        };
+    }
+
     fn add_import(&mut self, address: u64, name: &[u8]) {
         let name = &name[name.iter().take_while(|&&letter| letter == b'_').count()..];
         let import = match name {
@@ -111,10 +125,10 @@ impl<'a> Image<'a> {
     }
 }
 
-/// The start of a C string, which is enough to tell the names that matter here.
-fn name(bytes: &[u8]) -> &[u8] {
-    let bytes = &bytes[..bytes.len().min(32)];
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+/// As many whole records as `bytes` hold.
+fn records<Record: Pod>(bytes: &[u8]) -> &[Record] {
+    let count = bytes.len() / size_of::<Record>();
+    pod::slice_from_bytes(bytes, count).map_or(&[], |(records, _)| records)
 }
 
 /// Each aligned word that is not zero, with its address.

@@ -3,12 +3,14 @@
 
 use std::io::Write;
 
+use ggml_audit::binary::{Binary, Defect, Import, Kind, Linkage, Machine, Mapped, Need, Symbols};
+use ggml_audit::bundle::{Bundle, Contents};
+use ggml_audit::gate::rules::*;
+use ggml_audit::model::tree::Node;
+use ggml_audit::model::{Arch, Backend, Os, Product, Promise, Runtime, Version};
+use ggml_audit::report::Remark;
+use ggml_audit::studio;
 use serde_json::json;
-
-use super::*;
-use crate::binary::{Binary, Defect, Import, Kind, Linkage, Machine, Mapped, Need, Symbols};
-use crate::model::tree::Node;
-use crate::model::{Arch, Backend, Os, Product, Promise, Runtime, Version};
 
 type Check = fn(&Bundle<'_>) -> Vec<Remark>;
 
@@ -159,7 +161,7 @@ fn gpu_target_and_kernel_data_want_each_promised_target() {
     let mut sketch = Sketch::new(Os::Linux, Backend::Rocm);
     sketch.add_plugin("libggml-hip.so", &kernels).sections.hip = Some(0..kernels.len());
     sketch.promise.gfx = vec!["gfx1100".parse().unwrap()];
-    [gpu_target::check, kernel_data::check]
+    [gpu_target::check, backend::check_data_files]
         .into_iter()
         .for_each(|check: Check| sketch.passes(check));
 
@@ -167,7 +169,7 @@ fn gpu_target_and_kernel_data_want_each_promised_target() {
     sketch.fails(gpu_target::check, "has no code for gfx1201");
     sketch.link("libggml-hip.so", "librocblas.so.5");
     sketch.add("librocblas.so.5", b"code");
-    sketch.fails(kernel_data::check, "TensileLibrary_lazy_gfx1201.dat");
+    sketch.fails(backend::check_data_files, "TensileLibrary_lazy_gfx1201.dat");
 }
 
 #[test]
@@ -204,7 +206,7 @@ fn strings_wants_the_text_in_each_program() {
 #[test]
 fn licence_wants_the_texts_that_the_record_lists() {
     let mut sketch = Sketch::new(Os::Linux, Backend::Cpu);
-    let record = include_str!("../../../../tests/released/626fb3e/stored/sd-bundle.json");
+    let record = include_str!("../../tests/released/626fb3e/stored/sd-bundle.json");
     sketch.contents.record = Some(serde_json::from_str(record).unwrap());
     sketch.fails(licence::check, "LICENSE: is the licence text");
 }

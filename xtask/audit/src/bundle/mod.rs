@@ -1,13 +1,15 @@
 //! A bundle as the rules see it: its promise, and what each program and plugin would load.
 
+pub mod contents;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::contents::Contents;
-use crate::backend::Shipped;
+pub use self::contents::Contents;
+use crate::backend::{Ggml, Shipped, ShippedFile};
 use crate::binary::{Binary, Kind};
 use crate::loader::{self, Image, Interpreter, Outcome, Process, Provider, World};
 use crate::model::tree::{file_name, folder_of, library_stem};
-use crate::model::{Os, Product, Project, Promise, Severity};
+use crate::model::{Backend, Os, Product, Project, Promise, Severity};
 
 pub struct Bundle<'a> {
     pub contents: &'a Contents,
@@ -19,6 +21,8 @@ pub struct Bundle<'a> {
     /// The project's programs, or its library.
     pub products: Vec<&'a str>,
     pub loads: Vec<Load<'a>>,
+    /// The binaries that some program or plugin loads.
+    pub loaded: BTreeMap<&'a str, &'a Binary>,
     /// The GPU runtime and whatever it loads. These ship byte for byte, and cannot be relinked.
     vendor_files: BTreeSet<&'a str>,
 }
@@ -87,18 +91,15 @@ impl<'a> Bundle<'a> {
             }
         }
         let vendor_files = vendor_files(world, &loads);
-        Self { contents, promise, is_ours, binaries, products, loads, vendor_files }
+        let images = loads.iter().flat_map(Load::images);
+        let loaded = images.map(|image| (image.path, image.binary)).collect();
+        Self { contents, promise, is_ours, binaries, products, loads, loaded, vendor_files }
     }
 
     /// The binaries for the promised system and processor.
     pub fn native(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
         let all = self.binaries.iter().map(|(&path, &binary)| (path, binary));
         all.filter(|(_, binary)| binary.runs_on(self.promise.os, self.promise.arch))
-    }
-
-    /// The binaries that some program or plugin loads.
-    pub fn loaded(&self) -> BTreeMap<&'a str, &'a Binary> {
-        self.loads.iter().flat_map(Load::images).map(|image| (image.path, image.binary)).collect()
     }
 
     /// Whether no project is known, so that the products are whatever the bundle holds.
@@ -115,6 +116,42 @@ impl<'a> Bundle<'a> {
         self.vendor_files.contains(path)
     }
 
+    /// The loaded files that are no vendor's.
+    pub fn own_files(&self) -> impl Iterator<Item = ShippedFile<'a>> {
+        let own = self.loaded.iter().filter(|(path, _)| !self.is_vendor(path));
+        own.map(|(path, binary)| self.contents.file(path, binary))
+    }
+
+    /// The loaded files that hold ggml's part of the promised backend: its plugin or library, or
+    /// whatever links it in.
+    ///
+    /// Kernels alone do not show that. stable-diffusion.cpp has some of its own in the programs, and
+    /// they run only on a device that ggml's backend has found.
+    pub fn backend_files(&self) -> Vec<ShippedFile<'a>> {
+        let description = self.promise.backend.description();
+        let is_ggml_shared = self.has_shared_ggml();
+        let could_hold_it = |file: &ShippedFile<'_>| match is_ggml_shared {
+            true => is_ggml_library(file.path),
+            false => !links_ggml_without(&description.ggml, file),
+        };
+        let files: Vec<_> =
+            self.own_files().filter(could_hold_it).filter(description.evidence.is_in).collect();
+        if files.is_empty() && description.backend == Backend::Cpu {
+            return self.own_files().filter(|file| self.products.contains(&file.path)).collect();
+        }
+        files
+    }
+
+    pub fn has_shared_ggml(&self) -> bool {
+        self.loaded.keys().any(|path| is_ggml_library(path))
+    }
+
+    /// The project's own library, if something loads it.
+    pub fn project_library(&self) -> Option<&'a str> {
+        let mut paths = self.loaded.keys().copied();
+        paths.find(|path| is_product_file(&self.promise.project, Product::Library, path))
+    }
+
     /// The view that a backend's own checks get.
     pub fn shipped(&self) -> Shipped<'_> {
         let Contents { name, tree, bytes, .. } = self.contents;
@@ -125,7 +162,7 @@ impl<'a> Bundle<'a> {
             promise: &self.promise,
             is_ours: self.is_ours,
             products: &self.products,
-            loaded: self.loaded(),
+            loaded: &self.loaded,
         }
     }
 }
@@ -141,6 +178,15 @@ pub fn is_product_file(project: &Project, product: Product, path: &str) -> bool 
             is_library && project.library.eq_ignore_ascii_case(&library_stem(&name))
         }
     }
+}
+
+pub fn is_ggml_library(path: &str) -> bool {
+    library_stem(path).starts_with("ggml")
+}
+
+/// ggml's assertions name its source files, which shows the parts of it that were linked in.
+fn links_ggml_without(backend: &Ggml, file: &ShippedFile<'_>) -> bool {
+    backend.source_file.is_some_and(|own| file.contains("ggml-backend.cpp") && !file.contains(own))
 }
 
 /// Every program, and every library that is neither needed by another file nor a plugin. Those are

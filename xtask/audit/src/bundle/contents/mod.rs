@@ -11,13 +11,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Finding, Rule};
-use crate::backend::ShippedFile;
-use crate::binary::{Binary, Machine, Mapped, kpack};
+use crate::backend::{self, ShippedFile};
+use crate::binary::{Binary, Machine, Mapped};
 use crate::formats::BundleRecord;
+use crate::formats::newer::{self, Unreadable};
 use crate::host::files;
 use crate::model::tree::{Node, Tree, file_name};
 use crate::model::{Arch, ArchiveFormat};
+use crate::report::{Finding, Rule};
 use crate::usage_error;
 
 /// How much of a file [`is_worth_keeping`] needs to see.
@@ -98,9 +99,8 @@ impl Contents {
         self.bytes.get(path).map(|bytes| &**bytes)
     }
 
-    /// The bytes that `binary`, the record of the file at `path`, describes.
-    pub fn image(&self, path: &str, binary: &Binary) -> &[u8] {
-        &self.bytes[path][binary.extent.clone()]
+    pub fn is_zip(&self) -> bool {
+        self.archive_size.is_some() && ArchiveFormat::of_name(&self.name) == ArchiveFormat::Zip
     }
 
     pub fn is_wheel(&self) -> bool {
@@ -108,7 +108,7 @@ impl Contents {
     }
 
     pub fn file<'a>(&'a self, path: &'a str, binary: &'a Binary) -> ShippedFile<'a> {
-        ShippedFile { path, binary, image: self.image(path, binary) }
+        ShippedFile { path, binary, image: &self.bytes[path][binary.extent.clone()] }
     }
 
     /// Each binary by its path. Of a universal Mach-O, this is the slice that `arch` would load.
@@ -154,13 +154,11 @@ impl Contents {
     }
 
     fn read_record(&mut self, bytes: &[u8]) -> Result<()> {
-        match serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes)) {
-            Ok(record) => self.record = Some(record),
+        let record: serde_json::Value = serde_json::from_slice(bytes)?;
+        match newer::read_promise(record["promise"].clone()) {
             // A newer version may know a system or a backend that this one does not.
-            Err(error) if error.inner().is_data() && error.path().to_string() == "promise" => {
-                self.newer_record = Some(error.into_inner().to_string());
-            }
-            Err(error) => return Err(error.into_inner().into()),
+            Err(Unreadable::Newer(reason)) => self.newer_record = Some(reason),
+            _ => self.record = Some(serde_json::from_value(record)?),
         }
         Ok(())
     }
@@ -184,14 +182,10 @@ impl Contents {
 }
 
 fn is_worth_keeping(name: &str, start: &[u8]) -> bool {
-    let file = file_name(name);
-    let is_shader_header = file.starts_with("ggml") || name.contains("kernels/");
+    let mut data_files = backend::ALL.iter().flat_map(|backend| &backend.data_files);
     Binary::sniff(start).is_some()
-        || start.starts_with(kpack::MAGIC)
-        || file == BundleRecord::FILE_NAME
-        || file.starts_with("TensileLibrary")
-        || [".co", ".hsaco", ".metal", ".metallib"].iter().any(|it| file.ends_with(it))
-        || is_shader_header && file.ends_with(".h")
+        || file_name(name) == BundleRecord::FILE_NAME
+        || data_files.any(|files| (files.is_one)(name, start))
 }
 
 /// The path that a member is unpacked to. Python's `zipfile` drops these same steps.

@@ -1,13 +1,13 @@
-//! What the gate found, for people and for scripts.
+//! What the gate and the probe found, for people and for scripts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::backend::Fault;
 use crate::formats::BundleRecord;
+use crate::host::text::first_of;
 use crate::model::{Feature, Gfx, Promise, Severity};
 
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ pub struct Report {
     pub record: Option<BundleRecord>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Finding {
     pub rule: Rule,
     pub severity: Severity,
@@ -63,7 +63,8 @@ pub enum Rule {
 }
 
 /// One thing that a rule has to say.
-pub(super) enum Remark {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remark {
     Finding(Finding),
     NotChecked(String),
     Note(String),
@@ -91,53 +92,41 @@ impl Report {
     }
 
     /// Two programs that share a library share its faults, so repeats are dropped.
-    pub(super) fn extend(&mut self, remarks: Vec<Remark>) {
-        let mut seen = std::collections::BTreeSet::new();
+    pub fn extend(&mut self, remarks: Vec<Remark>) {
+        let mut seen = BTreeSet::new();
         for remark in remarks {
+            if !seen.insert(remark.clone()) {
+                continue;
+            }
             match remark {
-                Remark::Finding(it) if seen.insert(it.to_string()) => self.findings.push(it),
-                Remark::NotChecked(text) if seen.insert(text.clone()) => {
-                    self.not_checked.push(text)
-                }
-                Remark::Note(text) if seen.insert(text.clone()) => self.notes.push(text),
-                Remark::Feature(feature) if !self.features.contains(&feature) => {
-                    self.features.push(feature)
-                }
-                Remark::CpuFallback(text) if seen.insert(text.clone()) => {
-                    self.cpu_fallbacks.push(text)
-                }
-                _ => {}
+                Remark::Finding(finding) => self.findings.push(finding),
+                Remark::NotChecked(text) => self.not_checked.push(text),
+                Remark::Note(text) => self.notes.push(text),
+                Remark::Feature(feature) => self.features.push(feature),
+                Remark::CpuFallback(text) => self.cpu_fallbacks.push(text),
             }
         }
     }
 
     /// Makes one finding of a fault that three or more files share.
-    pub(crate) fn merge_repeats(&mut self) {
+    pub fn merge_repeats(&mut self) {
         const LISTED: usize = 40;
-        let mut groups: BTreeMap<_, Vec<(usize, Finding)>> = BTreeMap::new();
-        for (index, finding) in self.findings.drain(..).enumerate() {
-            groups
-                .entry((finding.rule, finding.severity, finding.message.clone()))
-                .or_default()
-                .push((index, finding));
+        let fault = |finding: &Finding| (finding.rule, finding.severity, finding.message.clone());
+        let mut files_by_fault: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        for finding in &self.findings {
+            files_by_fault.entry(fault(finding)).or_default().push(finding.file.clone());
         }
-        let mut merged = Vec::new();
-        for mut group in groups.into_values() {
-            if group.len() > 2 {
-                let others: Vec<String> =
-                    group.drain(1..).map(|(_, finding)| finding.file).collect();
-                let (listed, rest) = others.split_at(others.len().min(LISTED));
-                let more = if rest.is_empty() {
-                    String::new()
-                } else {
-                    format!(" and {} more", rest.len())
-                };
-                group[0].1.message += &format!(". The same goes for {}{more}", listed.join(", "));
+        files_by_fault.retain(|_, files| files.len() > 2);
+        let mut merged = BTreeSet::new();
+        self.findings.retain_mut(|finding| {
+            let Some(files) = files_by_fault.get(&fault(finding)) else { return true };
+            let is_first = merged.insert(fault(finding));
+            if is_first {
+                finding.message +=
+                    &format!(". The same goes for {}", first_of(&files[1..], LISTED));
             }
-            merged.extend(group);
-        }
-        merged.sort_by_key(|(index, _)| *index);
-        self.findings = merged.into_iter().map(|(_, finding)| finding).collect();
+            is_first
+        });
     }
 }
 
@@ -145,26 +134,18 @@ impl Finding {
     pub fn error(rule: Rule, file: impl Into<String>, message: impl Into<String>) -> Self {
         Self { rule, severity: Severity::Error, file: file.into(), message: message.into() }
     }
-
-    pub fn warning(rule: Rule, file: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(rule, file, message) }
-    }
 }
 
 impl Rule {
-    pub(super) fn error(self, file: &str, message: impl Into<String>) -> Remark {
-        Remark::Finding(Finding::error(self, file, message))
+    pub fn error(self, file: &str, message: impl Into<String>) -> Remark {
+        self.at(Severity::Error, file, message)
     }
 
-    pub(super) fn warning(self, file: &str, message: impl Into<String>) -> Remark {
-        Remark::Finding(Finding::warning(self, file, message))
+    pub fn warning(self, file: &str, message: impl Into<String>) -> Remark {
+        self.at(Severity::Warning, file, message)
     }
 
-    pub(super) fn found(self, fault: Fault) -> Remark {
-        self.at(fault.severity, &fault.file, fault.message)
-    }
-
-    pub(super) fn at(self, severity: Severity, file: &str, message: impl Into<String>) -> Remark {
+    pub fn at(self, severity: Severity, file: &str, message: impl Into<String>) -> Remark {
         Remark::Finding(Finding { severity, ..Finding::error(self, file, message) })
     }
 }

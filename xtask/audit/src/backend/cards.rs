@@ -1,0 +1,119 @@
+//! The names of GPU targets, and the graphics cards that each stands for.
+
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::host::usage::suggest;
+use crate::model::{Arch, Gfx, Os};
+
+/// A row of `cards.toml`.
+#[derive(Deserialize)]
+pub struct Gpu {
+    pub target: String,
+    pub systems: Vec<Os>,
+    pub cards: Vec<String>,
+}
+
+pub static GPUS: LazyLock<Vec<Gpu>> = LazyLock::new(|| {
+    let file: toml::Table = include_str!("cards.toml").parse().expect("cards.toml is valid");
+    file["gpus"].clone().try_into().expect("cards.toml is valid")
+});
+
+impl FromStr for Gfx {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_lowercase();
+        if let Some(id) = name.strip_prefix("gfx")
+            && (3..=4).contains(&id.len())
+            && id.chars().all(|digit| digit.is_ascii_hexdigit())
+        {
+            return Ok(Self::Amd(name));
+        }
+        // CMake writes 89, 89-real and 120a; NVIDIA's tables write 8.9.
+        let capability = name.trim_start_matches("sm").trim_start_matches(['_', '-']);
+        let capability = capability.trim_end_matches("-real").trim_end_matches('a');
+        match capability.replacen('.', "", 1).parse() {
+            Ok(capability @ 30..200) => Ok(Self::Nvidia(capability)),
+            _ if name == "native" => Err(String::from(
+                "`native` builds for whatever GPU the build machine has; \
+                 name the targets, such as gfx1100 or sm_89",
+            )),
+            _ => Err(format!(
+                "`{text}` is not a GPU target; {}",
+                suggest(&name, GPUS.iter().map(|gpu| &gpu.target))
+            )),
+        }
+    }
+}
+
+impl Gfx {
+    pub fn gpu(&self) -> Option<&'static Gpu> {
+        let name = self.to_string();
+        GPUS.iter().find(|gpu| gpu.target == name)
+    }
+
+    /// The target of a card as it is sold, such as "AMD Radeon RX 7900 XTX" or "rtx4090".
+    pub fn of_card(name: &str) -> Option<Self> {
+        let name = words_of_card(name);
+        let cards = GPUS
+            .iter()
+            .flat_map(|gpu| gpu.cards.iter().map(move |card| (words_of_card(card), gpu)));
+        let matches =
+            cards.filter(|(card, _)| name.windows(card.len()).any(|window| window == card));
+        // The longest name wins, since an RX 7700S is not an RX 7700.
+        matches.max_by_key(|(card, _)| card.len())?.1.target.parse().ok()
+    }
+}
+
+/// A GPU, as far as its name tells.
+pub enum Card {
+    Known(Gfx),
+    Apple,
+    /// Of a known maker, but with no CUDA or ROCm target that is known here.
+    Other,
+}
+
+#[rustfmt::skip]
+const BRANDS: &[&str] = &[
+    "adreno", "amd", "arc", "geforce", "gtx", "intel", "iris", "mali", "nvidia", "quadro", "radeon",
+    "rtx", "rx", "snapdragon", "uhd", "vega",
+];
+
+impl Card {
+    /// `name` is a target, or a card as it is sold.
+    pub fn named(name: &str) -> Option<Self> {
+        if let Some(gfx) = name.parse().ok().or_else(|| Gfx::of_card(name)) {
+            return Some(Self::Known(gfx));
+        }
+        let name = name.to_lowercase();
+        let mut words = name.split(|letter: char| !letter.is_alphabetic());
+        if words.any(|word| BRANDS.contains(&word)) {
+            return Some(Self::Other);
+        }
+        let is_apple =
+            |word: &str| word == "apple" || matches!(word.as_bytes(), [b'm', b'1'..=b'9']);
+        name.split_whitespace().any(is_apple).then_some(Self::Apple)
+    }
+}
+
+/// The processor of the machine, for a target or card that is sold only together with one.
+pub fn processor_of(name: &str) -> Option<Arch> {
+    const ARM_BOARDS: &[&str] =
+        &["sm_87", "Jetson", "DGX Spark", "GB10", "GB200", "GB300", "GH200"];
+    let name = words_of_card(name);
+    let is_named = |board: &[String]| name.windows(board.len()).any(|window| window == board);
+    ARM_BOARDS.iter().any(|board| is_named(&words_of_card(board))).then_some(Arch::Arm64)
+}
+
+/// Splits "RX7900XT" into 7900 and xt. Brand words are dropped, because people leave them out.
+fn words_of_card(name: &str) -> Vec<String> {
+    let letters: Vec<char> = name.to_lowercase().chars().collect();
+    let runs = letters.chunk_by(|a, b| {
+        (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric())
+    });
+    let words = runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter);
+    words.filter(|word| !["rx", "pro"].contains(&word.as_str())).collect()
+}
