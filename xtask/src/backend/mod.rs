@@ -37,9 +37,9 @@ pub fn of_runtime_download(name: &str) -> Option<(Os, Backend)> {
 }
 
 impl Leg {
-    /// Whether it is built with an SDK, be that the pinned one or one that the user installed.
+    /// Whether it is built with an SDK, be that the configured one or one that the user installed.
     pub(crate) fn has_sdk(&self) -> bool {
-        self.toolchain.pin().is_some()
+        self.toolchain.is_some()
             || SdkKind::of(self.promise.backend).is_some_and(SdkKind::is_required)
     }
 }

@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 use super::GpuCompiler;
 use crate::host::package::Package;
 use crate::host::{files, process};
-use crate::model::{Backend, Invocation, Leg, Os, Promise, SdkPin, Toolchain};
+use crate::model::{Backend, Invocation, Leg, Os, Promise, Toolchain};
 use crate::usage_error;
 
 /// Where TheRock, NVIDIA and the distributions keep shared libraries, below a root.
@@ -56,11 +56,10 @@ impl SdkKind {
 pub struct Installer {
     /// The vendor's download address for a version.
     pub index: fn(&str) -> &'static str,
-    pub toolchain: fn(SdkPin) -> Toolchain,
     /// What a leg's SDK is made of. Fails if the vendor has none for the leg's system.
-    pub packages: fn(&Leg, &SdkPin) -> Result<Packages>,
+    pub packages: fn(&Leg, &Toolchain) -> Result<Packages>,
     /// The SDK in the folders of those packages. Those that compiling does not need may be absent.
-    pub sdk: fn(&Leg, &SdkPin, &[PathBuf]) -> Result<Sdk>,
+    pub sdk: fn(&Leg, &Toolchain, &[PathBuf]) -> Result<Sdk>,
     /// Set if installing runs the vendor's Python code.
     pub oldest_python: Option<[u32; 2]>,
 }
@@ -85,7 +84,7 @@ pub struct SdkPaths<'a> {
     /// Set where the compiler is not in the vendor's usual place.
     pub compiler_folder: Option<&'a str>,
     pub mingw: bool,
-    /// Of the leg's pinned SDK.
+    /// Of the leg's `toolchain`.
     pub version: Option<&'a str>,
 }
 
@@ -104,7 +103,7 @@ pub struct Sdk {
 }
 
 impl Sdk {
-    pub(super) fn pinned(backend: Backend, version: &str, origin: &str, root: PathBuf) -> Self {
+    pub(super) fn downloaded(backend: Backend, version: &str, origin: &str, root: PathBuf) -> Self {
         Self {
             backend,
             version: version.to_owned(),
@@ -135,7 +134,7 @@ impl Sdk {
         let shell = Shell::new()?;
         let banner = process::read(cmd!(shell, "{program} --version"))?;
         let clang_folder = (kind.compiler_folder)(&root, &program)?;
-        let sdk = Self::pinned(backend, version_in(&banner), "an installed SDK", root);
+        let sdk = Self::downloaded(backend, version_in(&banner), "an installed SDK", root);
         Ok(Self { clang_folder, is_pinned: false, ..sdk })
     }
 

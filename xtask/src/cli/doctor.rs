@@ -59,7 +59,7 @@ fn advice(config: &Config, FoundGpu { name, gfx }: &FoundGpu) -> String {
         config.legs.iter().filter(suits)
     };
     let native = here(gfx.backend()).filter(|leg| {
-        crate::config::check_gfx(gfx, gfx.backend(), Os::HOST, &leg.toolchain).is_ok()
+        crate::config::check_gfx(gfx, gfx.backend(), Os::HOST, leg.toolchain.as_ref()).is_ok()
     });
     let mut commands: Vec<String> = native.map(|leg| format!("{} --gfx {gfx}", leg.id)).collect();
     if commands.is_empty() {

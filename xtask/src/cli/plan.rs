@@ -72,7 +72,7 @@ fn to_json(config: &Config, leg: &Leg, planned: &PlannedLeg) -> Result<serde_jso
         "gfx": leg.promise.gfx,
         "profiles": Vec::from_iter(planned.profiles().iter().map(profile)),
         "floor": leg.promise.floor,
-        "toolchain": leg.toolchain.version(),
+        "toolchain": leg.sdk_version(),
         "downloads": Vec::from_iter(leg.downloads.iter().map(|download| &download.url)),
         "cmake": {
             "preset": leg.preset,

@@ -7,13 +7,13 @@ use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 
 use super::Context;
-use crate::backend::Fit;
+use crate::backend::{Card, Fit, processor_of};
 use crate::config::defaults;
 use crate::formats::Manifest;
 use crate::github::GitHub;
 use crate::host::table::Table;
 use crate::host::{console, files};
-use crate::model::{Backend, Card, Repository, processor_of};
+use crate::model::{Backend, Repository};
 use crate::release::which::{self, Answer, Offer};
 use crate::studio;
 use crate::usage_error;

@@ -24,7 +24,7 @@ impl Leg {
             name: asset_name(&promise, &label, tag),
             template: template(&promise, &label),
             leg: self.id.clone(),
-            toolchain: self.toolchain.version().map(str::to_owned),
+            toolchain: self.sdk_version().map(str::to_owned),
             required: self.required && promise.profile.is_none(),
             label,
             promise,

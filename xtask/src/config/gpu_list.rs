@@ -13,7 +13,7 @@ use crate::model::{Backend, Gfx, Os, Toolchain};
 pub fn resolve(
     file: &TargetsFile,
     entry: &LegEntry,
-    toolchain: &Toolchain,
+    toolchain: Option<&Toolchain>,
 ) -> Result<Vec<Gfx>, Diagnostic> {
     let backend = *entry.backend.get_ref();
     let mut targets = Vec::new();
@@ -61,12 +61,17 @@ pub(super) fn words(names: &Spanned<TargetList>) -> Vec<(String, Range<usize>)> 
 }
 
 /// Says why `toolchain` cannot compile `gfx` on `os`, if it cannot.
-pub fn check_gfx(gfx: &Gfx, backend: Backend, os: Os, toolchain: &Toolchain) -> Result<(), String> {
+pub fn check_gfx(
+    gfx: &Gfx,
+    backend: Backend,
+    os: Os,
+    toolchain: Option<&Toolchain>,
+) -> Result<(), String> {
     let Some(targets) = GpuCompiler::of(backend) else {
         return Err(format!("the {backend} backend compiles no per-GPU code; leave gfx empty"));
     };
     if gfx.backend() != backend {
         return Err(format!("{gfx} is a {} target, and this is a {backend} leg", gfx.backend()));
     }
-    (targets.check)(gfx, os, toolchain.version().unwrap_or_default())
+    (targets.check)(gfx, os, toolchain.map_or("", |toolchain| &toolchain.version))
 }

@@ -10,8 +10,8 @@ use super::{Presets, defines, gpu_list, profiles, tables};
 use crate::backend::{self, SdkKind};
 use crate::host::usage::suggest;
 use crate::model::{
-    Cache, Ci, Download, Floor, Leg, Os, Product, Project, Promise, SdkPin, Signer, Toolchain,
-    Version, is_plain,
+    Cache, Ci, Download, Floor, Leg, Os, Product, Project, Promise, Signer, Toolchain, Version,
+    is_plain,
 };
 
 /// Leaves time to save the compiler cache before GitHub's six-hour limit.
@@ -83,7 +83,7 @@ fn resolve_leg(
         arch: entry.arch,
         backend,
         product: entry.product,
-        gfx: gpu_list::resolve(file, entry, &toolchain)?,
+        gfx: gpu_list::resolve(file, entry, toolchain.as_ref())?,
         floor: floor(file, entry)?,
         runtime: entry.runtime,
         cpu_baseline: entry.cpu_baseline,
@@ -105,7 +105,7 @@ fn resolve_leg(
     cache.extend(defines.clone());
     Ok(Leg {
         id,
-        label: label(entry, &toolchain)?,
+        label: label(entry, toolchain.as_ref())?,
         required: entry.required,
         release,
         preset,
@@ -175,12 +175,12 @@ fn glob(pattern: &Spanned<String>) -> Result<String, Diagnostic> {
     }
 }
 
-fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnostic> {
+fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Option<Toolchain>, Diagnostic> {
     let backend = *entry.backend.get_ref();
     let installer = SdkKind::of(backend).and_then(|kind| kind.installer.as_ref());
     let Some(name) = &entry.toolchain else {
         if installer.is_none() || !SdkKind::of(backend).is_some_and(SdkKind::is_required) {
-            return Ok(Toolchain::System);
+            return Ok(None);
         }
         let remedy = "add toolchain = \"...\", naming an entry of [toolchains]";
         return Err(Diagnostic::at(
@@ -203,16 +203,16 @@ fn toolchain(file: &TargetsFile, entry: &LegEntry) -> Result<Toolchain, Diagnost
         Diagnostic::at(&sdk.backend, format!("{backend} has no SDK to install"), "remove it")
     })?;
     let index = sdk.index.as_deref().unwrap_or((installer.index)(&version));
-    Ok((installer.toolchain)(SdkPin {
+    Ok(Some(Toolchain {
         version,
         index: index.trim_end_matches('/').to_owned(),
         sha256: sdk.sha256.get(&entry.os).cloned(),
     }))
 }
 
-fn label(entry: &LegEntry, toolchain: &Toolchain) -> Result<String, Diagnostic> {
+fn label(entry: &LegEntry, toolchain: Option<&Toolchain>) -> Result<String, Diagnostic> {
     let mut label = entry.label.get_ref().clone();
-    if let Some(version) = toolchain.version() {
+    if let Some(Toolchain { version, .. }) = toolchain {
         let major = version.split('.').next().unwrap_or(version);
         label = label.replace("{version}", version).replace("{major}", major);
     }

@@ -8,7 +8,8 @@ use toml::Spanned;
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
 use super::{SourceSettings, Submodule, inheritance};
-use crate::model::{Download, Fix, GPUS, Signer, SourceText, StringRule, is_plain};
+use crate::backend::GPUS;
+use crate::model::{Download, Fix, Signer, SourceText, StringRule, is_plain};
 
 const NOT_INSIDE: &str =
     "each path must lie inside the source; write it without `..` or a leading /";
@@ -138,7 +139,7 @@ fn string_fault(rule: &StringRule) -> Option<String> {
     }
     let gfx_fault = |pattern: &String| match globset::Glob::new(pattern) {
         Err(error) => Some(error.to_string()),
-        Ok(glob) => (!GPUS.iter().any(|gpu| glob.compile_matcher().is_match(gpu.target)))
+        Ok(glob) => (!GPUS.iter().any(|gpu| glob.compile_matcher().is_match(&gpu.target)))
             .then(|| format!("`{pattern}` matches no GPU target; write it like gfx11?? or sm_89")),
     };
     rule.gfx.iter().find_map(gfx_fault).or_else(|| condition_fault(&rule.when))

@@ -25,7 +25,8 @@ pub struct Leg {
     /// Part of the default release.
     pub release: bool,
     pub promise: Promise,
-    pub toolchain: Toolchain,
+    /// `None` if the machine's compiler is all that is needed, or the user supplies the SDK.
+    pub toolchain: Option<Toolchain>,
     pub preset: String,
     /// The backends are linked in, although the preset asks for plugins.
     pub linked: bool,
@@ -42,6 +43,12 @@ pub struct Leg {
     /// The GPU targets of each profile, by its name.
     pub(crate) profile_targets: BTreeMap<String, Vec<Gfx>>,
     pub ci: Ci,
+}
+
+impl Leg {
+    pub fn sdk_version(&self) -> Option<&str> {
+        Some(&self.toolchain.as_ref()?.version)
+    }
 }
 
 /// Where and how the leg is built in GitHub Actions.
@@ -61,36 +68,14 @@ impl Ci {
     pub(crate) const MOST_SHARDS: u32 = 64;
 }
 
-/// The pinned SDK of a leg.
+/// The SDK that the tool installs for a leg.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Toolchain {
-    /// The machine's compiler is all that is needed.
-    System,
-    Rocm(SdkPin),
-    Cuda(SdkPin),
-    Vulkan(SdkPin),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SdkPin {
+pub struct Toolchain {
     pub version: String,
     /// The vendor's download address, or a mirror of it. It has no trailing slash.
     pub index: String,
     /// Of the Vulkan SDK, of CUDA's manifest or of ROCm's core wheel.
     pub sha256: Option<String>,
-}
-
-impl Toolchain {
-    pub fn version(&self) -> Option<&str> {
-        self.pin().map(|pin| pin.version.as_str())
-    }
-
-    pub(crate) fn pin(&self) -> Option<&SdkPin> {
-        match self {
-            Self::System => None,
-            Self::Rocm(pin) | Self::Cuda(pin) | Self::Vulkan(pin) => Some(pin),
-        }
-    }
 }
 
 /// A change that the source must contain. Give `commit`, or `file` with `text`.

@@ -95,7 +95,7 @@ impl<'a> MachineFacts<'a> {
                 root: &sdk.root,
                 compiler_folder: sdk.compiler_folder.as_deref(),
                 mingw,
-                version: leg.toolchain.version(),
+                version: leg.sdk_version(),
             };
             (kind.configure)(&mut invocation, &leg.promise, &paths);
         }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::{PlannedSource, invocation};
 use crate::config::Config;
 use crate::formats::Recipe;
-use crate::model::{Download, Gfx, Leg, Promise};
+use crate::model::{Download, Gfx, Leg, Promise, Toolchain};
 
 /// The starts of the only names that a recipe had before it also held the promise.
 const FIRST_NAMES: [&str; 7] =
@@ -44,7 +44,7 @@ pub fn of(config: &Config, leg: &Leg, source: &PlannedSource) -> Result<Recipe> 
     for (name, value) in invocation::static_flags(&config.presets, leg, source)? {
         recipe.insert(format!("-D{name}"), value);
     }
-    if let Some(version) = toolchain.version() {
+    if let Some(Toolchain { version, .. }) = toolchain {
         recipe.insert("toolchain".to_owned(), version.to_owned());
     }
     for Download { name, sha256, option, define, folder, rename, url: _, version: _ } in downloads {

@@ -54,12 +54,12 @@ pub fn render(leg: &Leg, planned: &PlannedLeg, invocation: &Invocation, program:
     if !leg.downloads.is_empty() {
         install += &format!(" --with-downloads --work-dir {}", shell.quote(WORK));
     }
-    if leg.toolchain.pin().is_some() {
+    if leg.toolchain.is_some() {
         lines.push(shell.capture_sdk(&install));
     } else if !leg.downloads.is_empty() {
         lines.push(install);
     }
-    if leg.has_sdk() && leg.toolchain.pin().is_none() {
+    if leg.has_sdk() && leg.toolchain.is_none() {
         lines.push(format!("# Set SDK to the folder of your {} SDK.", leg.promise.backend));
     }
     lines.extend(invocation.environment.iter().map(|(name, value)| shell.export(name, value)));

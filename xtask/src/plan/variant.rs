@@ -21,7 +21,7 @@ impl Variant {
     pub fn narrow_to(&mut self, targets: Vec<Gfx>) -> Result<()> {
         let Leg { id, promise, toolchain, .. } = &mut self.leg;
         for gfx in &targets {
-            check_gfx(gfx, promise.backend, promise.os, toolchain)
+            check_gfx(gfx, promise.backend, promise.os, toolchain.as_ref())
                 .map_err(|reason| usage_error!("--gfx {gfx} does not suit `{id}`: {reason}"))?;
         }
         let is_whole = targets.len() == promise.gfx.len()

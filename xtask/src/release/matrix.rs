@@ -115,7 +115,7 @@ pub fn jobs_of(leg: &Leg, ci: &Ci, shards: u32) -> Vec<Job> {
         required: leg.required,
         sharded: shards > 1,
         // `+` is in no id or version, so no leg's key is a prefix of another's.
-        cache_key: format!("ccache+{}+{}+", leg.id, leg.toolchain.version().unwrap_or("system")),
+        cache_key: format!("ccache+{}+{}+", leg.id, leg.sdk_version().unwrap_or("system")),
         free_disk: leg.promise.backend.compiles_per_gpu(),
         ..Job::default()
     };

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::backend::Fit;
-use crate::model::{Arch, AssetSpec, Backend, GPUS, Gfx, Os, Product, processor_of};
+use crate::backend::{Fit, GPUS, processor_of};
+use crate::model::{Arch, AssetSpec, Backend, Gfx, Os, Product};
 
 /// What Studio calls the bundle that it takes for an unknown GPU.
 pub const WHOLE_CLASS: &str = "portable";
@@ -47,7 +47,8 @@ impl CudaKeys {
                     matches!(promise.fit(&gfx), Some(Fit::Native | Fit::Compatible))
                 })
         };
-        let supported = capabilities(GPUS.iter().map(|gpu| gpu.target).filter(is_supported));
+        let supported =
+            capabilities(GPUS.iter().map(|gpu| gpu.target.as_str()).filter(is_supported));
         let (&min_sm, &max_sm) = supported.first().zip(supported.last())?;
         Some(Self {
             backend: promise.backend,

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use crate::backend::{Packages, Sdk};
 use crate::host::package::{Link, Package, Part};
 use crate::host::{digest, download, files, unpack};
-use crate::model::{Arch, Backend, Leg, Os, SdkPin, Version};
+use crate::model::{Arch, Backend, Leg, Os, Toolchain, Version};
 
 struct Toolkit {
-    pin: SdkPin,
+    toolchain: Toolchain,
     /// As NVIDIA's manifests name it.
     platform: &'static str,
     has_profiles: bool,
@@ -26,7 +26,7 @@ struct Archive {
     size: String,
 }
 
-pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
+pub fn packages(leg: &Leg, toolchain: &Toolchain) -> Result<Packages> {
     let platform = match (leg.promise.os, leg.promise.arch) {
         (Os::Windows, Arch::X64) => "windows-x86_64",
         (Os::Windows, Arch::Arm64) => "windows-arm64",
@@ -34,18 +34,18 @@ pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
         (_, Arch::Arm64) => "linux-sbsa",
     };
     let has_profiles = !leg.profile_targets.is_empty();
-    Ok(vec![Box::new(Toolkit { pin: pin.clone(), platform, has_profiles })])
+    Ok(vec![Box::new(Toolkit { toolchain: toolchain.clone(), platform, has_profiles })])
 }
 
-pub fn sdk(_: &Leg, pin: &SdkPin, folders: &[PathBuf]) -> Result<Sdk> {
+pub fn sdk(_: &Leg, toolchain: &Toolchain, folders: &[PathBuf]) -> Result<Sdk> {
     let origin = "NVIDIA's redistributable archives";
-    Ok(Sdk::pinned(Backend::Cuda, &pin.version, origin, folders[0].clone()))
+    Ok(Sdk::downloaded(Backend::Cuda, &toolchain.version, origin, folders[0].clone()))
 }
 
 impl Toolkit {
     fn components(&self) -> Vec<&'static str> {
         let mut components = vec!["cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas"];
-        if Version::release_of(&self.pin.version) >= Some(Version::new(&[13])) {
+        if Version::release_of(&self.toolchain.version) >= Some(Version::new(&[13])) {
             components.extend(["cuda_crt", "libnvvm"]);
         }
         components.extend(self.has_profiles.then_some("cuda_nvprune"));
@@ -53,7 +53,7 @@ impl Toolkit {
     }
 
     fn manifest_url(&self) -> String {
-        format!("{}/redistrib_{}.json", self.pin.index, self.pin.version)
+        format!("{}/redistrib_{}.json", self.toolchain.index, self.toolchain.version)
     }
 
     fn link(&self, manifest: &serde_json::Value, component: &str) -> Option<Link> {
@@ -61,26 +61,27 @@ impl Toolkit {
         let entry =
             manifest.get(component).or_else(|| manifest.get(component.strip_prefix("cuda_")?))?;
         let archive = Archive::deserialize(entry.get(self.platform)?).ok()?;
-        let url = format!("{}/{}", self.pin.index, archive.relative_path);
+        let url = format!("{}/{}", self.toolchain.index, archive.relative_path);
         Some(Link { url, size: archive.size.parse().ok(), sha256: Some(archive.sha256) })
     }
 }
 
 impl Package for Toolkit {
     fn folder(&self) -> String {
-        format!("sdk/cuda-{}", self.pin.version)
+        format!("sdk/cuda-{}", self.toolchain.version)
     }
 
-    /// The manifest is the last part if its hash is pinned, so that a lock follows that pin.
+    /// The manifest is the last part if its hash is configured, so that a lock follows that hash.
     fn parts(&self) -> Vec<Part> {
         let (url, platform) = (self.manifest_url(), self.platform);
         let part = |name| Part::new(format!("{name} for {platform}, as {url} lists it"), None);
-        let manifest = self.pin.sha256.as_ref().map(|sha256| Part::new(url.clone(), Some(sha256)));
+        let manifest =
+            self.toolchain.sha256.as_ref().map(|sha256| Part::new(url.clone(), Some(sha256)));
         self.components().into_iter().map(part).chain(manifest).collect()
     }
 
     fn locate(&self) -> Result<Vec<Link>> {
-        let (url, SdkPin { version, sha256, .. }) = (self.manifest_url(), &self.pin);
+        let (url, Toolchain { version, sha256, .. }) = (self.manifest_url(), &self.toolchain);
         let (_, bytes) = download::page(&url)
             .with_context(|| format!("found no CUDA {version}; check the version"))?;
         let manifest =

@@ -5,7 +5,7 @@ mod install;
 mod prune;
 
 use super::{Installer, SdkKind, SdkPaths};
-use crate::model::{Invocation, Promise, Toolchain};
+use crate::model::{Invocation, Promise};
 
 pub const SDK: SdkKind = SdkKind {
     title: "CUDA",
@@ -15,7 +15,6 @@ pub const SDK: SdkKind = SdkKind {
     cache_entries: &["CUDA_cudart_LIBRARY", "CUDA_cublas_LIBRARY"],
     installer: Some(Installer {
         index: |_| "https://developer.download.nvidia.com/compute/cuda/redist",
-        toolchain: Toolchain::Cuda,
         packages: install::packages,
         sdk: install::sdk,
         oldest_python: None,

@@ -6,7 +6,7 @@ use reqwest::Url;
 
 use crate::host::download;
 use crate::host::package::Link;
-use crate::model::{SdkPin, Version};
+use crate::model::{Toolchain, Version};
 
 /// AMD moved its releases with version 10. Nightlies are elsewhere, and need an `index`.
 pub fn of_version(version: &str) -> &'static str {
@@ -18,8 +18,8 @@ pub fn of_version(version: &str) -> &'static str {
 }
 
 /// Reads the package's page of a PEP 503 index. `platform` is a wheel tag, such as `win_amd64`.
-pub fn find(pin: &SdkPin, package: &str, platform: &str) -> Result<Link> {
-    let SdkPin { index, version, .. } = pin;
+pub fn find(toolchain: &Toolchain, package: &str, platform: &str) -> Result<Link> {
+    let Toolchain { index, version, .. } = toolchain;
     let absence = format!("{index} offers no {package} {version} for {platform}");
     let advice = "check the version, and that AMD builds this target for this system";
     // Links are relative to where a redirect has led.

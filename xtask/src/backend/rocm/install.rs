@@ -14,7 +14,7 @@ use super::index;
 use crate::backend::{Packages, Sdk};
 use crate::host::package::{Link, Package, Part};
 use crate::host::{files, pip, process, unpack};
-use crate::model::{Arch, Backend, Gfx, Leg, Os, Runtime, SdkPin};
+use crate::model::{Arch, Backend, Gfx, Leg, Os, Runtime, Toolchain};
 use crate::usage_error;
 
 /// `rocm_sdk init` calls functions that Python 3.9 lacks.
@@ -26,14 +26,14 @@ const LIBRARIES: &str = "_rocm_sdk_libraries";
 const DEVEL: &str = "_rocm_sdk_devel";
 
 struct Wheels {
-    pin: SdkPin,
+    toolchain: Toolchain,
     platform: &'static str,
     /// `None` for the wheels that all targets share.
     device: Option<Gfx>,
 }
 
 /// The SDK, and then the kernels of each target, unless the host is to have those.
-pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
+pub fn packages(leg: &Leg, toolchain: &Toolchain) -> Result<Packages> {
     let platform = match (leg.promise.os, leg.promise.arch) {
         (Os::Linux, Arch::X64) => "linux_x86_64",
         (Os::Windows, Arch::X64) => "win_amd64",
@@ -45,16 +45,16 @@ pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
     };
     let ships_kernels = leg.promise.runtime == Runtime::Bundled || !leg.extras.is_empty();
     let devices = leg.promise.gfx.iter().filter(|_| ships_kernels).cloned().map(Some);
-    let wheels = |device| Box::new(Wheels { pin: pin.clone(), platform, device }) as _;
+    let wheels = |device| Box::new(Wheels { toolchain: toolchain.clone(), platform, device }) as _;
     Ok([None].into_iter().chain(devices).map(wheels).collect())
 }
 
-pub fn sdk(_: &Leg, pin: &SdkPin, folders: &[PathBuf]) -> Result<Sdk> {
+pub fn sdk(_: &Leg, toolchain: &Toolchain, folders: &[PathBuf]) -> Result<Sdk> {
     let root = folders[0].join(DEVEL);
     let mut trees = Vec::from_iter(folders.iter().map(|folder| folder.join(LIBRARIES)));
     link_kernels(&trees[1..], &root)?;
     trees.extend([folders[0].join("_rocm_sdk_core"), root.clone()]);
-    Ok(Sdk { trees, ..Sdk::pinned(Backend::Rocm, &pin.version, "TheRock wheels", root) })
+    Ok(Sdk { trees, ..Sdk::downloaded(Backend::Rocm, &toolchain.version, "TheRock wheels", root) })
 }
 
 /// As `rocm_sdk init` would, so that the root is a whole SDK for `--sdk` and for use by hand.
@@ -95,16 +95,16 @@ impl Package for Wheels {
     }
 
     fn parts(&self) -> Vec<Part> {
-        let (SdkPin { version, index, sha256 }, platform) = (&self.pin, self.platform);
+        let (Toolchain { version, index, sha256 }, platform) = (&self.toolchain, self.platform);
         let part = |name: &String| {
-            let pinned = sha256.as_ref().filter(|_| name == CORE);
-            Part::new(format!("{name}=={version} for {platform} from {index}"), pinned)
+            let sha256 = if name == CORE { sha256.as_ref() } else { None };
+            Part::new(format!("{name}=={version} for {platform} from {index}"), sha256)
         };
         self.names().iter().map(part).collect()
     }
 
     fn locate(&self) -> Result<Vec<Link>> {
-        self.names().iter().map(|name| index::find(&self.pin, name, self.platform)).collect()
+        self.names().iter().map(|name| index::find(&self.toolchain, name, self.platform)).collect()
     }
 
     fn require_host(&self) -> Result<()> {
@@ -123,7 +123,9 @@ impl Package for Wheels {
             }
         }
         match &self.device {
-            Some(gfx) => require_device_files(&folder.join(LIBRARIES), gfx, &self.pin.version),
+            Some(gfx) => {
+                require_device_files(&folder.join(LIBRARIES), gfx, &self.toolchain.version)
+            }
             None => expand_devel(folder),
         }
     }

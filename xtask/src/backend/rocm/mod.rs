@@ -7,7 +7,6 @@ mod install;
 mod kernel_files;
 
 use super::{Installer, SdkKind};
-use crate::model::Toolchain;
 
 pub const SDK: SdkKind = SdkKind {
     title: "ROCm",
@@ -17,7 +16,6 @@ pub const SDK: SdkKind = SdkKind {
     cache_entries: &["hip_DIR", "hipblas_DIR", "rocblas_DIR"],
     installer: Some(Installer {
         index: index::of_version,
-        toolchain: Toolchain::Rocm,
         packages: install::packages,
         sdk: install::sdk,
         oldest_python: Some(install::OLDEST_PYTHON),

@@ -9,18 +9,18 @@ use xshell::{Shell, cmd};
 use crate::backend::{Packages, Sdk};
 use crate::host::package::{Link, Package, Part};
 use crate::host::{download, process, unpack};
-use crate::model::{Arch, Backend, Leg, Os, SdkPin};
+use crate::model::{Arch, Backend, Leg, Os, Toolchain};
 use crate::usage_error;
 
 struct VulkanSdk {
-    pin: SdkPin,
+    toolchain: Toolchain,
     os: Os,
     /// The path below LunarG's `download/` and `sha/`.
     location: String,
 }
 
-pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
-    let (os, version) = (leg.promise.os, &pin.version);
+pub fn packages(leg: &Leg, toolchain: &Toolchain) -> Result<Packages> {
+    let (os, version) = (leg.promise.os, &toolchain.version);
     let location = match (os, leg.promise.arch) {
         (Os::Linux, Arch::X64) => {
             format!("{version}/linux/vulkansdk-linux-x86_64-{version}.tar.xz")
@@ -37,21 +37,25 @@ pub fn packages(leg: &Leg, pin: &SdkPin) -> Result<Packages> {
             ));
         }
     };
-    Ok(vec![Box::new(VulkanSdk { pin: pin.clone(), os, location })])
+    Ok(vec![Box::new(VulkanSdk { toolchain: toolchain.clone(), os, location })])
 }
 
-pub fn sdk(leg: &Leg, pin: &SdkPin, folders: &[PathBuf]) -> Result<Sdk> {
-    let root = root(leg.promise.os, pin, &folders[0]);
-    Ok(Sdk::pinned(Backend::Vulkan, &pin.version, "LunarG", root))
+pub fn sdk(leg: &Leg, toolchain: &Toolchain, folders: &[PathBuf]) -> Result<Sdk> {
+    let root = root(leg.promise.os, toolchain, &folders[0]);
+    Ok(Sdk::downloaded(Backend::Vulkan, &toolchain.version, "LunarG", root))
 }
 
-fn root(os: Os, pin: &SdkPin, folder: &Path) -> PathBuf {
-    if os == Os::Windows { folder.to_owned() } else { folder.join(&pin.version).join("x86_64") }
+fn root(os: Os, toolchain: &Toolchain, folder: &Path) -> PathBuf {
+    if os == Os::Windows {
+        folder.to_owned()
+    } else {
+        folder.join(&toolchain.version).join("x86_64")
+    }
 }
 
 impl VulkanSdk {
     fn url(&self) -> String {
-        format!("{}/download/{}", self.pin.index, self.location)
+        format!("{}/download/{}", self.toolchain.index, self.location)
     }
 
     fn published_hash(&self) -> Result<String> {
@@ -59,7 +63,7 @@ impl VulkanSdk {
         struct Checksum {
             sha: String,
         }
-        let SdkPin { index, version, .. } = &self.pin;
+        let Toolchain { index, version, .. } = &self.toolchain;
         let url = format!("{index}/sha/{}.json", self.location);
         let text = download::text(&url)
             .with_context(|| format!("found no Vulkan SDK {version}; check the version"))?;
@@ -71,15 +75,15 @@ impl VulkanSdk {
 
 impl Package for VulkanSdk {
     fn folder(&self) -> String {
-        format!("sdk/vulkan-{}", self.pin.version)
+        format!("sdk/vulkan-{}", self.toolchain.version)
     }
 
     fn parts(&self) -> Vec<Part> {
-        vec![Part::new(self.url(), self.pin.sha256.as_ref())]
+        vec![Part::new(self.url(), self.toolchain.sha256.as_ref())]
     }
 
     fn locate(&self) -> Result<Vec<Link>> {
-        let sha256 = self.pin.sha256.is_none().then(|| self.published_hash()).transpose()?;
+        let sha256 = self.toolchain.sha256.is_none().then(|| self.published_hash()).transpose()?;
         Ok(vec![Link { sha256, ..Link::to(self.url()) }])
     }
 
@@ -105,7 +109,8 @@ impl Package for VulkanSdk {
         } else {
             unpack::archive(file, folder)?;
         }
-        let glslc = root(self.os, &self.pin, folder).join("bin").join(self.os.executable("glslc"));
+        let glslc =
+            root(self.os, &self.toolchain, folder).join("bin").join(self.os.executable("glslc"));
         ensure!(glslc.is_file(), "the Vulkan SDK did not bring {}", glslc.display());
         Ok(())
     }

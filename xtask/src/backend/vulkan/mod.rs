@@ -3,7 +3,7 @@
 mod install;
 
 use super::{Installer, SdkKind, SdkPaths};
-use crate::model::{Invocation, Os, Promise, Toolchain};
+use crate::model::{Invocation, Os, Promise};
 
 pub const SDK: SdkKind = SdkKind {
     title: "Vulkan SDK",
@@ -13,7 +13,6 @@ pub const SDK: SdkKind = SdkKind {
     cache_entries: &["Vulkan_GLSLC_EXECUTABLE", "Vulkan_INCLUDE_DIR"],
     installer: Some(Installer {
         index: |_| "https://sdk.lunarg.com/sdk",
-        toolchain: Toolchain::Vulkan,
         packages: install::packages,
         sdk: install::sdk,
         oldest_python: None,

@@ -25,7 +25,7 @@ use crate::config::Config;
 use crate::formats::UsedDownload;
 use crate::host::Workspace;
 use crate::host::package::Package;
-use crate::model::{Arch, Leg, Os, SdkPin};
+use crate::model::{Arch, Leg, Os, Toolchain};
 use crate::usage_error;
 
 pub struct Tools {
@@ -53,7 +53,7 @@ impl Tools {
         let build = BuildTools::install(request.config, &mut store)?;
         let sdk = match request.sdk {
             Some(root) => Some(Sdk::installed(leg, root)?),
-            None if leg.has_sdk() && leg.toolchain.pin().is_none() => {
+            None if leg.has_sdk() && leg.toolchain.is_none() => {
                 let backend = leg.promise.backend;
                 return Err(usage_error!(
                     "`{}` needs an installed {backend} SDK; pass --sdk DIR",
@@ -140,6 +140,6 @@ fn sdk_packages(leg: &Leg) -> Result<Packages> {
     installer_of(leg).map_or(Ok(Vec::new()), |(installer, pin)| (installer.packages)(leg, pin))
 }
 
-fn installer_of(leg: &Leg) -> Option<(&'static Installer, &SdkPin)> {
-    SdkKind::of(leg.promise.backend)?.installer.as_ref().zip(leg.toolchain.pin())
+fn installer_of(leg: &Leg) -> Option<(&'static Installer, &Toolchain)> {
+    SdkKind::of(leg.promise.backend)?.installer.as_ref().zip(leg.toolchain.as_ref())
 }

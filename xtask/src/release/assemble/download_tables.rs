@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use indicatif::HumanBytes;
 
-use crate::backend::Fit;
+use crate::backend::{Card, Fit};
 use crate::formats::Manifest;
 use crate::host::table::{markdown_table, markdown_text};
-use crate::model::{Card, Gfx, Product, Promise};
+use crate::model::{Gfx, Product, Promise};
 use crate::release::which::{self, Answer, Offer};
 
 /// The whole bundles.

@@ -74,6 +74,34 @@ fn a_source_archive_of_the_first_release_keeps_its_stamp() {
 }
 
 #[test]
+fn a_stored_promise_that_names_no_project_keeps_its_meaning_and_then_names_it() {
+    let project = &reread::<BundleRecord>(&stored("sd-bundle.json"))["promise"]["project"];
+    assert_eq!(project["programs"], json!(["sd-cli", "sd-server"]));
+    assert_eq!(project["studio"], true);
+    // A change to the built-in project must not reach this.
+    assert_eq!(xtask::host::digest::sha256(project.to_string().as_bytes())[..12], *"HASH");
+}
+
+#[test]
+fn a_damaged_value_is_not_taken_for_a_newer_version_s() {
+    let damages = [
+        ("/floor/glibc", json!("2.x")),
+        ("/floor", json!(7)),
+        ("/gfx", json!("gfx1100")),
+        ("/gfx", json!(["\u{0}?"])),
+        ("/runtime", json!("")),
+        ("/strings", json!([{ "text": "a" }])),
+        ("/backend", Value::Null),
+    ];
+    for (place, value) in damages {
+        let mut manifest = stored("sd-prebuilt-manifest.json");
+        *manifest["assets"][0]["promise"].pointer_mut(place).unwrap() = value;
+        let error = serde_json::from_value::<Manifest>(manifest).unwrap_err().to_string();
+        assert!(error.contains("is damaged") && !error.contains("newer"), "{place}: {error}");
+    }
+}
+
+#[test]
 fn what_a_newer_version_stored_is_read_as_far_as_it_is_known() {
     let mut manifest = stored("sd-prebuilt-manifest.json");
     let earlier = manifest.clone();

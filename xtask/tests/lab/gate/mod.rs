@@ -4,6 +4,7 @@ mod archives;
 mod damage;
 mod elf;
 pub mod gpu_code;
+mod hosts;
 mod kernel_data;
 mod layouts;
 mod macho;

@@ -125,3 +125,17 @@ fn no_other_file_passes_for_the_provenance_file_that_the_record_names() {
     bench.write("bundle/BUILD.txt", "secret");
     bench.judge("gate bundle").fails(Rule::Licence, "BUILD.txt: is not among");
 }
+
+#[test]
+fn a_record_is_newer_only_if_its_unknown_values_are_names() {
+    let bench = bundle();
+    let with = |old: &str, new: &str| {
+        record(&bench, None);
+        bench.edit("bundle/sd-bundle.json", old, new);
+        bench.judge("gate bundle")
+    };
+    with(r#""glibc":"#, r#""musl":"#).passes_clean().leaves_unchecked("promised as floor.musl");
+    with(r#""cpu""#, r#""opencl""#).passes_clean().leaves_unchecked("from a newer version");
+    with(r#""2.35""#, "[]").fails(Rule::Archive, "sd-bundle.json: is damaged");
+    with(r#""backend":"cpu","#, "").fails(Rule::Archive, "missing field `backend`");
+}

@@ -1,11 +1,13 @@
-//! Finds the code, the functions and the pointers of an ELF file.
+//! Finds the code, the functions and the pointers of an ELF file, even one without sections.
 
-use anyhow::{Result, ensure};
-use object::elf::{self, FileHeader64, Rela64};
-use object::read::elf::{ElfFile64, NoteIterator, ProgramHeader, Rela};
+use anyhow::{Context, Result, ensure};
+use object::elf::{self, FileHeader64, Rela64, Sym64};
+use object::read::elf::{
+    ElfFile64, GnuHashTable, HashTable, NoteIterator, ProgramHeader, Rela, Sym,
+};
 use object::{
-    Endianness, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable, SectionKind,
-    SymbolIndex, SymbolKind,
+    Endianness, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, StringTable,
+    SymbolKind,
 };
 
 use super::{Image, SCORE_FUNCTION, records, words};
@@ -16,6 +18,7 @@ use crate::binary::fields::u32_at;
 /// Version 1, with the encodings that every linker writes: 4-byte offsets and a 4-byte count.
 const EH_FRAME_HEADER: &[u8] = &[1, 0x1b, 0x03, 0x3b];
 
+type Header = FileHeader64<Endianness>;
 /// Stretches of the file, each with its address.
 type Stretches<'a> = Vec<(u64, &'a [u8])>;
 
@@ -28,10 +31,14 @@ pub fn read<'a>(file: &ElfFile64<'a>, image: &mut Image<'a>) -> Result<()> {
         let words = writable.iter().flat_map(|&(address, data)| words(address, data));
         image.pointers = words.filter(|&(_, word)| !image.bytes_at(word).is_empty()).collect();
     }
+    let pointed_at = |tag| dynamic.value(tag).map_or(&[][..], |address| image.bytes_at(address));
+    let symbols: &[Sym64<Endianness>] = records(pointed_at(elf::DT_SYMTAB));
+    let symbol_count = symbol_count(pointed_at(elf::DT_HASH), pointed_at(elf::DT_GNU_HASH));
+    let names = StringTable::new(pointed_at(elf::DT_STRTAB));
     let table = |(address, size)| dynamic.value(address).zip(dynamic.value(size));
     let relocations = [(elf::DT_RELA, elf::DT_RELASZ), (elf::DT_JMPREL, elf::DT_PLTRELSZ)];
     for (address, size) in relocations.into_iter().filter_map(table) {
-        read_relocations(file, records(image.table(address, size)), image);
+        read_relocations(records(image.table(address, size)), symbols, names, image)?;
     }
     let constructors =
         [(elf::DT_INIT_ARRAY, elf::DT_INIT_ARRAYSZ), (elf::DT_FINI_ARRAY, elf::DT_FINI_ARRAYSZ)];
@@ -40,12 +47,13 @@ pub fn read<'a>(file: &ElfFile64<'a>, image: &mut Image<'a>) -> Result<()> {
     }
     image.on_loading.extend(dynamic.value(elf::DT_INIT));
     image.on_loading.extend(dynamic.value(elf::DT_FINI));
-    for symbol in file.dynamic_symbols().filter(|symbol| !symbol.is_undefined()) {
-        let kind = symbol.elf_symbol().st_type();
-        if kind == elf::STT_GNU_IFUNC || symbol.name_bytes() == Ok(SCORE_FUNCTION) {
-            image.on_loading.push(symbol.address());
-        } else if kind == elf::STT_FUNC {
-            image.starts.push(symbol.address());
+    for symbol in symbols.iter().take(symbol_count) {
+        if symbol.st_type() == elf::STT_GNU_IFUNC
+            || symbol.name(ENDIAN, names) == Ok(SCORE_FUNCTION)
+        {
+            image.on_loading.extend(address_of(symbol));
+        } else if symbol.st_type() == elf::STT_FUNC {
+            image.starts.extend(address_of(symbol));
         }
     }
     // A library's entry point is zero, where its header may lie in an executable segment.
@@ -96,7 +104,7 @@ fn read_unwind_table(address: u64, data: &[u8], image: &mut Image<'_>) -> Result
 }
 
 fn level_needed(notes: &[u8], alignment: u64) -> Option<u32> {
-    let notes = NoteIterator::<FileHeader64<Endianness>>::new(ENDIAN, alignment, notes).ok()?;
+    let notes = NoteIterator::<Header>::new(ENDIAN, alignment, notes).ok()?;
     let lists = notes.map_while(Result::ok).filter_map(|note| note.gnu_properties(ENDIAN));
     let mut properties = lists.flatten().map_while(Result::ok);
     let levels = properties.find(|entry| entry.pr_type() == elf::GNU_PROPERTY_X86_ISA_1_NEEDED)?;
@@ -122,24 +130,41 @@ fn read_sections<'a>(file: &ElfFile64<'a>, image: &mut Image<'a>) -> Result<()> 
     Ok(())
 }
 
-fn read_relocations(file: &ElfFile64<'_>, table: &[Rela64<Endianness>], image: &mut Image<'_>) {
-    let symbols = file.dynamic_symbol_table();
-    for relocation in table {
-        let place = relocation.r_offset(ENDIAN);
+/// Only the hash tables say where the dynamic symbols end.
+fn symbol_count(hash: &[u8], gnu_hash: &[u8]) -> usize {
+    let by_hash = HashTable::<Header>::parse(ENDIAN, hash).map(|table| table.symbol_table_length());
+    let by_gnu_hash =
+        || GnuHashTable::<Header>::parse(ENDIAN, gnu_hash).ok()?.symbol_table_length(ENDIAN);
+    by_hash.ok().or_else(by_gnu_hash).unwrap_or(0) as usize
+}
+
+/// `None` for an import.
+fn address_of(symbol: &Sym64<Endianness>) -> Option<u64> {
+    (!symbol.is_undefined(ENDIAN)).then(|| symbol.st_value(ENDIAN))
+}
+
+fn read_relocations(
+    relocations: &[Rela64<Endianness>],
+    symbols: &[Sym64<Endianness>],
+    names: StringTable<'_>,
+    image: &mut Image<'_>,
+) -> Result<()> {
+    for relocation in relocations {
+        let slot = relocation.r_offset(ENDIAN);
         let addend = relocation.r_addend(ENDIAN).cast_unsigned();
         match relocation.r_type(ENDIAN, false) {
             elf::R_X86_64_RELATIVE | elf::R_AARCH64_RELATIVE => {
-                image.pointers.insert(place, addend);
+                _ = image.pointers.insert(slot, addend)
             }
             // The loader calls this function to choose among the versions of another.
             elf::R_X86_64_IRELATIVE | elf::R_AARCH64_IRELATIVE => image.on_loading.push(addend),
             _ => {
-                let index = SymbolIndex(relocation.r_sym(ENDIAN, false) as usize);
-                if let Some(Ok(symbol)) = symbols.as_ref().map(|table| table.symbol_by_index(index))
-                {
-                    image.bind(place, &symbol, addend);
-                }
+                let symbol = symbols.get(relocation.r_sym(ENDIAN, false) as usize);
+                let symbol = symbol.context("a relocation names no symbol")?;
+                let target = address_of(symbol).map(|address| address.wrapping_add(addend));
+                image.bind(slot, symbol.name(ENDIAN, names)?, target);
             }
         }
     }
+    Ok(())
 }

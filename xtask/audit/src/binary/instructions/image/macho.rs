@@ -47,9 +47,10 @@ pub fn read<'a>(file: &MachOFile64<'a>, image: &mut Image<'a>) -> Result<()> {
             macho::S_NON_LAZY_SYMBOL_POINTERS | macho::S_LAZY_SYMBOL_POINTERS => {
                 let slots = (section.address()..u64::MAX).step_by(8);
                 for (slot, entry) in slots.zip(header.indirect_symbols(ENDIAN, indirect_symbols)?) {
-                    if let Some(index) = entry.get(ENDIAN).index() {
-                        image.bind(slot, &file.symbol_by_index(SymbolIndex(index as usize))?, 0);
-                    }
+                    let Some(index) = entry.get(ENDIAN).index() else { continue };
+                    let symbol = file.symbol_by_index(SymbolIndex(index as usize))?;
+                    let address = symbol.is_definition().then(|| symbol.address());
+                    image.bind(slot, symbol.name_bytes()?, address);
                 }
             }
             _ => {}

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 use object::pod::{self, Pod};
-use object::{Architecture, Object, ObjectSymbol};
+use object::{Architecture, Object};
 
 /// ggml calls this in every CPU variant, in order to choose one.
 const SCORE_FUNCTION: &[u8] = b"ggml_backend_score";
@@ -98,12 +98,12 @@ impl<'a> Image<'a> {
         self.on_loading.extend(table.map(|(_, &function)| function));
     }
 
-    /// Notes that the loader fills `slot` with the address of a symbol.
-    fn bind<'data>(&mut self, slot: u64, symbol: &impl ObjectSymbol<'data>, addend: u64) {
-        self.add_import(slot, symbol.name_bytes().unwrap_or_default());
-        match symbol.is_undefined() {
-            true => self.pointers.remove(&slot),
-            false => self.pointers.insert(slot, symbol.address().wrapping_add(addend)),
+    /// Notes that the loader fills `slot` with a symbol's address, which is `None` for an import.
+    fn bind(&mut self, slot: u64, name: &[u8], address: Option<u64>) {
+        self.add_import(slot, name);
+        match address {
+            Some(address) => self.pointers.insert(slot, address),
+            None => self.pointers.remove(&slot),
         };
     }
 
