@@ -79,7 +79,7 @@ fn a_stored_promise_that_names_no_project_keeps_its_meaning_and_then_names_it() 
     assert_eq!(project["programs"], json!(["sd-cli", "sd-server"]));
     assert_eq!(project["studio"], true);
     // A change to the built-in project must not reach this.
-    assert_eq!(xtask::host::digest::sha256(project.to_string().as_bytes())[..12], *"HASH");
+    assert_eq!(xtask::host::digest::sha256(project.to_string().as_bytes())[..12], *"33e7b22b3473");
 }
 
 #[test]
