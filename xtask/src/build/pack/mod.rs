@@ -84,20 +84,21 @@ mod tests {
     fn what_another_archive_has_deflated_is_reused_and_changes_no_byte() {
         let scratch = Scratch::new().unwrap();
         let path = |name: &str| scratch.path().join(name);
-        let packed = |top: &str, out: &str, text: &str, shared| {
-            files::write(&path(top).join("library"), text.repeat(1 << 20)).unwrap();
+        let packed = |top: &str, out: &str, step: u32, shared| {
+            let text: String = (0..200_000).map(|line| format!("{:08}\n", line * step)).collect();
+            files::write(&path(top).join("library"), text).unwrap();
             let mut inputs = input::list(&path(top), &path(out)).unwrap();
             inputs[0].shared = shared;
             pack(parallel::cores(), &inputs, &path(out)).unwrap()
         };
         for out in ["a.zip", "a.tar.gz"] {
-            let first = packed("whole", out, "ab", Some(path("hash")));
-            let reused = packed("profile", out, "ab", Some(path("hash")));
-            assert_eq!(reused.sha256, packed("profile", out, "ab", None).sha256);
+            let first = packed("whole", out, 1, Some(path("hash")));
+            let reused = packed("profile", out, 1, Some(path("hash")));
+            assert_eq!(reused.sha256, packed("profile", out, 1, None).sha256);
             assert_ne!(reused.sha256, first.sha256);
             // Other content under the same hash shows that the deflated bytes were taken.
-            let stale = packed("profile", out, "cd", Some(path("hash")));
-            assert_ne!(stale.sha256, packed("profile", out, "cd", None).sha256);
+            let stale = packed("profile", out, 7, Some(path("hash")));
+            assert_ne!(stale.sha256, packed("profile", out, 7, None).sha256);
         }
     }
 }
