@@ -13,8 +13,7 @@ use super::{MOST_ROUNDS, Publisher, indented, is_installable, notes};
 use crate::formats::{MANIFEST_FILE, METADATA_FILES, pending};
 use crate::github::{Refusal, Release};
 use crate::host::console;
-use crate::release::assemble;
-use crate::release::published::{self, Descriptions, Published};
+use crate::release::published::{self, Published};
 
 impl Publisher<'_> {
     /// Returns whether there was anything to do.
@@ -102,9 +101,7 @@ impl Publisher<'_> {
     }
 
     fn update_public_notes(&self, release: &Release) -> Result<()> {
-        let manifests = Descriptions::read(self.github, release)?.manifests;
-        let earlier = Vec::from_iter(manifests.iter().map(assemble::notes::render));
-        let unmarked = Vec::from_iter(earlier.iter().chain([&self.dist.notes]).map(String::as_str));
+        let unmarked = self.unmarked_notes(release)?;
         self.edit_body(release, None, |body| notes::update(body, &self.dist.notes, &unmarked))
     }
 

@@ -46,9 +46,9 @@ impl Publisher<'_> {
     fn find_or_create_draft(&self, target: Option<&str>) -> Result<Release> {
         let Self { github, repository, dist } = self;
         let tag = dist.tag();
-        let draft_body = |body: &str| {
+        let draft_body = |body: &str, unmarked: &[String]| {
             let files = dist.files.iter().map(|file| (&*file.name, &*file.sha256));
-            notes::with_uploads(&notes::update(body, &dist.notes, &[&dist.notes]), files)
+            notes::with_uploads(&notes::update(body, &dist.notes, unmarked), files)
         };
         let mut may_exist_unlisted = false;
         github.retry(format!("create a draft of {tag} in {repository}"), || {
@@ -57,16 +57,17 @@ impl Publisher<'_> {
                 github.policy.wait(github.policy.first_wait * 8)?;
             }
             for draft in self.drafts()? {
-                if self.can_resume(&draft)? {
+                let unmarked = self.unmarked_notes(&draft)?;
+                if notes::is_our_draft(draft.body(), &unmarked) && self.can_resume(&draft)? {
                     console::note(format!("resuming the draft of {tag}"));
-                    self.edit_body(&draft, target, draft_body)?;
+                    self.edit_body(&draft, target, |body| draft_body(body, &unmarked))?;
                     return Ok(draft);
                 }
             }
             may_exist_unlisted = true;
             let fields = ReleaseFields {
                 name: Some(tag),
-                body: Some(draft_body("")),
+                body: Some(draft_body("", &[])),
                 target_commitish: target,
                 draft: Some(true),
                 ..ReleaseFields::of(tag)
@@ -80,9 +81,6 @@ impl Publisher<'_> {
     /// What a person has added to our draft is released with it. That cannot be if their file has
     /// the name of one of ours, or if an installer could pick it although it was never gated.
     fn can_resume(&self, draft: &Release) -> Result<bool> {
-        if !notes::is_our_draft(draft.body(), &self.dist.notes) {
-            return Ok(false);
-        }
         let is_in_the_way = |name: &str| is_installable(name) || self.dist.file(name).is_some();
         Ok(!self.foreign_assets(draft)?.iter().any(|asset| is_in_the_way(&asset.name)))
     }
@@ -122,8 +120,9 @@ impl Publisher<'_> {
                 continue;
             }
             let draft = self.reread(&listed)?;
-            if notes::is_our_draft(draft.body(), &dist.notes)
-                && notes::is_all_ours(draft.body(), &[&dist.notes])
+            let unmarked = self.unmarked_notes(&draft)?;
+            if notes::is_our_draft(draft.body(), &unmarked)
+                && notes::is_all_ours(draft.body(), &unmarked)
                 && draft.title.as_deref() == Some(tag)
                 && self.foreign_assets(&draft)?.is_empty()
             {

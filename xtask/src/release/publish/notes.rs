@@ -16,7 +16,7 @@ const COMMENT_END: &str = " -->";
 /// Puts `notes` in the place of our earlier notes, or at the end if a person has edited those.
 ///
 /// Earlier versions wrote no comments. `unmarked` are the texts that they may have written.
-pub fn update(body: &str, notes: &str, unmarked: &[&str]) -> String {
+pub fn update(body: &str, notes: &str, unmarked: &[String]) -> String {
     let start = start_of(notes);
     if body.contains(&start) {
         return body.to_owned();
@@ -34,14 +34,14 @@ pub fn has_our_notes(body: &str) -> bool {
 }
 
 /// Whether `body` has no word by a person.
-pub fn is_all_ours(body: &str, unmarked: &[&str]) -> bool {
+pub fn is_all_ours(body: &str, unmarked: &[String]) -> bool {
     let body = without_uploads(body);
     unedited_notes(&body, unmarked).is_some_and(|ours| body[ours] == *body.trim())
 }
 
 /// Whether we created the draft that has this text.
-pub fn is_our_draft(body: &str, unmarked: &str) -> bool {
-    uploads(body).is_some() || (!has_our_notes(body) && find(body, unmarked).is_some())
+pub fn is_our_draft(body: &str, unmarked: &[String]) -> bool {
+    uploads(body).is_some() || unmarked.iter().any(|text| find(body, text).is_some())
 }
 
 /// Adds files, each as its name and SHA-256, to the list of what we upload to a draft.
@@ -72,7 +72,7 @@ fn upload_id(name: &str, sha256: &str) -> String {
     short_hash(&format!("{name} {sha256}"))
 }
 
-fn unedited_notes(body: &str, unmarked: &[&str]) -> Option<Range<usize>> {
+fn unedited_notes(body: &str, unmarked: &[String]) -> Option<Range<usize>> {
     let Some(start) = body.rfind(NOTES_START) else {
         return unmarked.iter().find_map(|text| find(body, text));
     };

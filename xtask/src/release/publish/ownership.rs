@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Publisher, notes};
 use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, SBOM_FILE, pending};
 use crate::github::{Asset, Release};
+use crate::release::assemble;
 use crate::release::published::Descriptions;
 
 impl Publisher<'_> {
@@ -51,6 +52,16 @@ impl Publisher<'_> {
                     || descriptions.announced.iter().any(|announced| announced == name)
             }
         })
+    }
+
+    /// The notes that an earlier version, which wrote no comments, may have given `release`.
+    pub(super) fn unmarked_notes(&self, release: &Release) -> Result<Vec<String>> {
+        if notes::has_our_notes(release.body()) {
+            return Ok(Vec::new());
+        }
+        let manifests = Descriptions::read(self.github, release)?.manifests;
+        let earlier = manifests.iter().map(assemble::notes::render);
+        Ok(earlier.chain([self.dist.notes.clone()]).collect())
     }
 
     /// The assets of `release` that are not ours.
