@@ -82,7 +82,7 @@ impl Report {
     }
 
     pub fn has_error(&self, rule: Rule) -> bool {
-        self.findings.iter().any(|it| (it.rule, it.severity) == (rule, Severity::Error))
+        self.findings.iter().any(|found| (found.rule, found.severity) == (rule, Severity::Error))
     }
 
     /// For a bundle that is to run on the machine at hand, and is not being released.

@@ -42,9 +42,13 @@ impl Sketch {
         file.write_all(bytes).unwrap();
         self.contents.bytes.insert(path.into(), Mapped::of(&file).unwrap());
         self.contents.tree.insert(path, Node::File { size: bytes.len() as u64 });
-        let mut binary =
-            Binary::blank(self.promise.os, Machine::Supported(Arch::X64), 0..bytes.len());
-        binary.symbols = Some(Symbols::default());
+        let binary = Binary {
+            os: self.promise.os,
+            machine: Machine::Supported(Arch::X64),
+            extent: 0..bytes.len(),
+            symbols: Some(Symbols::default()),
+            ..Binary::default()
+        };
         self.contents.slices.insert(path.into(), vec![binary]);
         self.binary(path)
     }

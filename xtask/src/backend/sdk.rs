@@ -144,7 +144,8 @@ impl Sdk {
 
     /// The C++ compiler that it brings for the host's code too, if it does.
     pub(crate) fn host_compiler(&self, promise: &Promise) -> Option<PathBuf> {
-        let (root, folder) = (files::slashed(&self.root), self.clang_folder.as_deref());
+        let root = files::slashed(&self.root);
+        let folder = self.clang_folder.as_deref();
         let folder = folder.map(files::slashed);
         let paths = SdkPaths {
             root: &root,

@@ -27,7 +27,9 @@ impl BundleChoice {
         let gfx = self.gfx.as_deref().map(parse_targets).transpose()?;
         let (promise, legs) = match &self.leg {
             Some(id) => (Some(self.promise_in(context.config()?.leg(id)?)), Vec::new()),
-            None => (None, context.optional_config()?.map(|it| it.legs).unwrap_or_default()),
+            None => {
+                (None, context.optional_config()?.map(|config| config.legs).unwrap_or_default())
+            }
         };
         ggml_audit::gate::audit(&self.path, &Expected { promise, gfx }, &gate::known(&legs))
     }

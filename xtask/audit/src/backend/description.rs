@@ -85,7 +85,7 @@ impl Libraries {
 /// A library that the backend cannot do without. If no file imports it, it was linked in.
 pub struct StaticRuntime {
     pub stem: &'static str,
-    /// The driver's library, which it then opens by name.
+    /// The driver's library, which the linked-in runtime opens by name.
     pub driver: fn(Os) -> &'static str,
 }
 

@@ -49,20 +49,19 @@ const EMBED: &str = "build with GGML_METAL_EMBED_LIBRARY=ON";
 
 /// ggml uses an embedded library, else a compiled one beside the program, else the source there.
 fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Remark> {
-    if let Some(range) = &file.binary.sections.metal {
-        return embedded_fault(&file.image[range.clone()])
-            .map(|it| Rule::Backend.error(file.path, it));
+    if file.binary.sections.metal.is_some() || file.binary.exports("_ggml_metallib_start") {
+        let library = &file.image[file.binary.sections.metal.clone().unwrap_or_default()];
+        return embedded_fault(library).map(|fault| Rule::Backend.error(file.path, fault));
     }
-    if file.binary.exports("_ggml_metallib_start") {
-        return embedded_fault(&[]).map(|it| Rule::Backend.error(file.path, it));
-    }
-    let folders = BTreeSet::from_iter(bundle.products.iter().map(|it| folder_of(it)));
-    if let Some(path) = folders.iter().find_map(|it| bundle.find_file(it, "default.metallib")) {
+    let folders = BTreeSet::from_iter(bundle.products.iter().map(|path| folder_of(path)));
+    if let Some(path) =
+        folders.iter().find_map(|folder| bundle.find_file(folder, "default.metallib"))
+    {
         let message = format!("is no compiled Metal library; ship the built one, or {EMBED}");
         return (!bundle.read(path).starts_with(LIBRARY_MAGIC))
             .then(|| Rule::Backend.error(path, message));
     }
-    let sources: Vec<&str> = folders.iter().flat_map(|it| sources_in(bundle, it)).collect();
+    let sources: Vec<&str> = folders.iter().flat_map(|folder| sources_in(bundle, folder)).collect();
     if sources.is_empty() {
         let message = format!(
             "has no Metal library, embedded or as default.metallib beside the program; {EMBED}"
@@ -80,8 +79,10 @@ fn embedded_fault(library: &[u8]) -> Option<String> {
     }
     let source = String::from_utf8_lossy(library);
     // Sound source keeps an include in the branch for builds that do not embed it.
-    let mut missing: Vec<&str> =
-        includes(&source).filter(|it| !it.is_conditional).map(|it| it.name).collect();
+    let mut missing: Vec<&str> = includes(&source)
+        .filter(|include| !include.is_conditional)
+        .map(|include| include.name)
+        .collect();
     if memchr::memmem::find(library, PLACEHOLDER.as_bytes()).is_some() {
         missing.push("ggml-common.h");
     }
@@ -111,12 +112,18 @@ fn source_fault<'a>(bundle: &Shipped<'a>, mut pending: Vec<&'a str>) -> Option<R
                     .error(path, format!("is empty Metal source; ship ggml's, or {EMBED}")),
             );
         }
-        let (source, folder) = (String::from_utf8_lossy(bundle.read(path)), folder_of(path));
+        let source = String::from_utf8_lossy(bundle.read(path));
+        let folder = folder_of(path);
         let above = folder.ends_with("kernels").then(|| folder_of(folder));
         let mut missing = Vec::new();
         for Include { name, .. } in includes(&source) {
-            match [folder].into_iter().chain(above).find_map(|it| bundle.find_file(it, name)) {
-                Some(header) => pending.extend(seen.insert(header).then_some(header)),
+            match [folder]
+                .into_iter()
+                .chain(above)
+                .find_map(|folder| bundle.find_file(folder, name))
+            {
+                Some(header) if seen.insert(header) => pending.push(header),
+                Some(_) => {}
                 None => missing.push(name),
             }
         }

@@ -37,7 +37,7 @@ pub fn gpu_backends() -> impl Iterator<Item = &'static Description> {
 
 impl Backend {
     pub fn description(self) -> &'static Description {
-        ALL.iter().find(|it| it.backend == self).expect("every backend is listed in `ALL`")
+        ALL.iter().find(|known| known.backend == self).expect("every backend is listed in `ALL`")
     }
 
     pub fn targets(self) -> Option<&'static Targets> {

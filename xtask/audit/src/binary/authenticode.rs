@@ -28,7 +28,7 @@ const ENTRY_HEADER: u64 = 8;
 pub fn read(file: &PeFile64<'_>) -> Authenticode {
     let directory = file.data_directory(pe::IMAGE_DIRECTORY_ENTRY_SECURITY);
     // Unlike the other directories, this one gives an offset in the file.
-    let Some((offset, size @ 1..)) = directory.map(|it| it.address_range()) else {
+    let Some((offset, size @ 1..)) = directory.map(|entry| entry.address_range()) else {
         return Authenticode::Absent;
     };
     match matches(file, offset.into(), size.into()) {

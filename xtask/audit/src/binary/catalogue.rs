@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use anyhow::{Result, bail, ensure};
 use flate2::bufread::ZlibDecoder;
 
-/// The name of every part starts so.
+/// The start of every part's name.
 const PART_PREFIX: &[u8] = b"TensileLibrary_";
 /// Enough for a value's header and the longest file name.
 const LOOKAHEAD: usize = 264;

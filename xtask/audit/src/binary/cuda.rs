@@ -37,7 +37,8 @@ pub fn fat_binaries(section: &[u8]) -> impl Iterator<Item = Result<FatBinary>> {
     fields::records(section, "fat binary", entries).map(|entries| {
         let (ptx, native): (Vec<Entry>, Vec<Entry>) =
             entries?.into_iter().partition(|entry| entry.is_ptx);
-        let capabilities = |entries: Vec<Entry>| entries.iter().map(|it| it.capability).collect();
+        let capabilities =
+            |entries: Vec<Entry>| entries.iter().map(|entry| entry.capability).collect();
         Ok(FatBinary { native: capabilities(native), ptx: capabilities(ptx) })
     })
 }

@@ -25,10 +25,11 @@ pub fn is_loadable(start: &[u8]) -> bool {
 /// `objcopy --only-keep-debug` keeps every header, and of what would be loaded only the notes.
 pub fn is_debug_file(bytes: &[u8]) -> bool {
     let header = elf::FileHeader64::<Endianness>::parse(bytes);
-    let sections = header.and_then(|it| it.section_headers(ENDIAN, bytes)).unwrap_or_default();
+    let sections =
+        header.and_then(|header| header.section_headers(ENDIAN, bytes)).unwrap_or_default();
     let mut loaded = (sections.iter())
-        .filter(|it| it.sh_flags(ENDIAN).contains(elf::SHF_ALLOC))
-        .map(|it| it.sh_type(ENDIAN))
+        .filter(|section| section.sh_flags(ENDIAN).contains(elf::SHF_ALLOC))
+        .map(|section| section.sh_type(ENDIAN))
         .filter(|kind| *kind != elf::SHT_NOTE)
         .peekable();
     loaded.peek().is_some() && loaded.all(|kind| kind == elf::SHT_NOBITS)
@@ -112,7 +113,11 @@ fn of_type(segments: &[Segment], kind: elf::ProgramType) -> impl Iterator<Item =
 fn offset_of(segments: &[Segment], address: u64) -> Option<u64> {
     of_type(segments, elf::PT_LOAD).find_map(|load| {
         let within = address.checked_sub(load.p_vaddr(ENDIAN))?;
-        load.p_offset(ENDIAN).checked_add(within).filter(|_| within < load.p_filesz(ENDIAN))
+        if within < load.p_filesz(ENDIAN) {
+            load.p_offset(ENDIAN).checked_add(within)
+        } else {
+            None
+        }
     })
 }
 
@@ -152,7 +157,8 @@ fn read_dynamic_table(
 }
 
 fn read_versions(file: &ElfFile64<'_>, names: &mut Names, symbols: &mut Symbols) -> Result<()> {
-    let (sections, data) = (file.elf_section_table(), file.data());
+    let sections = file.elf_section_table();
+    let data = file.data();
     if let Some((definitions, link)) = sections.gnu_verdef(ENDIAN, data)? {
         let strings = sections.strings(ENDIAN, data, link)?;
         for definition in definitions {
@@ -193,7 +199,7 @@ fn import_copied_data(
             let name = names.copy(table.symbol_by_index(index)?.name_bytes()?)?;
             let version = symbols.exports.remove(&name).and_then(|mut versions| versions.pop());
             let need =
-                symbols.versions_needed.iter().find(|it| Some(&it.version) == version.as_ref());
+                symbols.versions_needed.iter().find(|need| Some(&need.version) == version.as_ref());
             let library = need.map(|need| need.library.clone());
             symbols.imports.push(Import { name, library, version, weak: false });
         }

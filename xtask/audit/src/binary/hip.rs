@@ -66,7 +66,9 @@ pub fn generic_target(gpu: &str) -> Option<&'static str> {
 fn plain(start: &[u8], room: u64) -> Result<(BTreeSet<String>, u64)> {
     ensure!(start.starts_with(PLAIN_MAGIC), "it does not start with a bundle's magic");
     let table = &start[..start.len().min(LARGEST_TABLE as usize)];
-    let (mut targets, mut position, mut end) = (BTreeSet::new(), 32, 0);
+    let mut targets = BTreeSet::new();
+    let mut position = 32;
+    let mut end = 0;
     for _ in 0..fields::u64_at(table, 24)? {
         let (offset, size) =
             (fields::u64_at(table, position)?, fields::u64_at(table, position + 8)?);

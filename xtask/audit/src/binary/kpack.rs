@@ -97,16 +97,17 @@ impl KpackIndex {
     }
 
     /// The targets for which the archive has kernels of this library.
-    pub fn targets_of<'a>(&'a self, kernel_name: &'a str) -> impl Iterator<Item = &'a str> {
-        let library = |key: &'a str| key.rsplit_once('#').map_or(key, |(library, _)| library);
-        let entries = self.toc.iter().filter(move |(key, _)| library(key) == kernel_name);
-        entries.flat_map(|(_, by_target)| by_target.keys().map(String::as_str))
+    pub fn targets_of(&self, kernel_name: &str) -> impl Iterator<Item = &str> {
+        let entries = self.kernel_names().zip(self.toc.values());
+        let own = entries.filter(move |(library, _)| *library == kernel_name);
+        own.flat_map(|(_, by_target)| by_target.keys().map(String::as_str))
     }
 }
 
 /// Compressed kernels are a count, then a length and a zstd frame for each.
 fn count_frames(bytes: &[u8]) -> Result<u64> {
-    let (count, mut position) = (fields::u32_at(bytes, 0)?.into(), 4);
+    let count = fields::u32_at(bytes, 0)?.into();
+    let mut position = 4;
     for ordinal in 0..count {
         let frame = fields::slice(bytes, position + 4, fields::u32_at(bytes, position)?.into())?;
         ensure!(frame.starts_with(zstd::MAGIC), "number {ordinal} is not a zstd frame");

@@ -38,7 +38,7 @@ use crate::model::{Arch, Os, Version};
 const ENDIAN: Endianness = Endianness::Little;
 
 /// A program or shared library, as its loader sees it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Binary {
     pub os: Os,
     pub machine: Machine,
@@ -70,15 +70,16 @@ pub struct Binary {
     pub windows: Option<WindowsFacts>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
     Supported(Arch),
-    Other(String),
+    Other(Architecture),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
     Program,
+    #[default]
     Library,
 }
 
@@ -170,7 +171,7 @@ impl Binary {
     fn parse_image(os: Os, bytes: &[u8], extent: Range<usize>) -> Result<Self> {
         let image = &bytes[extent.clone()];
         let file = object::File::parse(image)?;
-        let mut binary = Self::blank(os, Machine::of(&file), extent);
+        let mut binary = Self { os, machine: Machine::of(&file), extent, ..Self::default() };
         match &file {
             // The wrong machine is all that there is to say about such a file.
             _ if matches!(binary.machine, Machine::Other(_)) => return Ok(binary),
@@ -191,28 +192,11 @@ impl Binary {
         };
         Ok(binary)
     }
+}
 
-    pub fn blank(os: Os, machine: Machine, extent: Range<usize>) -> Self {
-        Self {
-            os,
-            machine,
-            kind: Kind::Library,
-            install_name: None,
-            needs: Vec::new(),
-            rpath: Vec::new(),
-            runpath: None,
-            interpreter: None,
-            minimum_os: None,
-            symbols: None,
-            defects: Vec::new(),
-            kpack: None,
-            sections: DeviceSections::default(),
-            extent,
-            refuses_dlopen: false,
-            has_entry_point: false,
-            lacks_uuid: false,
-            windows: None,
-        }
+impl Default for Machine {
+    fn default() -> Self {
+        Self::Other(Architecture::Unknown)
     }
 }
 
@@ -221,7 +205,7 @@ impl Machine {
         match file.architecture() {
             Architecture::X86_64 if file.is_little_endian() => Self::Supported(Arch::X64),
             Architecture::Aarch64 if file.is_little_endian() => Self::Supported(Arch::Arm64),
-            other => Self::Other(format!("{other:?}").to_lowercase()),
+            other => Self::Other(other),
         }
     }
 }
@@ -230,7 +214,7 @@ impl fmt::Display for Machine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Supported(arch) => arch.fmt(formatter),
-            Self::Other(name) => formatter.pad(name),
+            Self::Other(other) => formatter.pad(&format!("{other:?}").to_lowercase()),
         }
     }
 }

@@ -30,8 +30,8 @@ pub fn is_loadable(start: &[u8]) -> bool {
 /// MinGW's `objcopy --only-keep-debug` keeps the headers of the code, without the code.
 pub fn is_debug_file(bytes: &[u8]) -> bool {
     PeFile64::parse(bytes).is_ok_and(|file| {
-        let mut code = file.section_table().iter().filter(|it| is_code(it)).peekable();
-        code.peek().is_some() && code.all(|it| it.size_of_raw_data.get(LittleEndian) == 0)
+        let mut code = file.section_table().iter().filter(|section| is_code(section)).peekable();
+        code.peek().is_some() && code.all(|section| section.size_of_raw_data.get(LittleEndian) == 0)
     })
 }
 

@@ -78,7 +78,9 @@ impl Symbols {
     /// A definition without a version satisfies a request for any.
     pub fn defines(&self, name: &str, version: Option<&str>) -> bool {
         self.exports.get(name).is_some_and(|defined| {
-            version.is_none_or(|wanted| defined.is_empty() || defined.iter().any(|it| it == wanted))
+            version.is_none_or(|wanted| {
+                defined.is_empty() || defined.iter().any(|version| version == wanted)
+            })
         })
     }
 }

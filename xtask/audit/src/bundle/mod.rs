@@ -23,7 +23,7 @@ pub struct Bundle<'a> {
     pub loads: Vec<Load<'a>>,
     /// The binaries that some program or plugin loads.
     pub loaded: BTreeMap<&'a str, &'a Binary>,
-    /// The GPU runtime and whatever it loads. These ship byte for byte, and cannot be relinked.
+    /// The GPU runtime and whatever it loads. These files ship byte for byte, and cannot be relinked.
     vendor_files: BTreeSet<&'a str>,
 }
 
@@ -55,8 +55,8 @@ impl<'a> Bundle<'a> {
         is_ours: bool,
     ) -> Self {
         let is_discovered = promise.project.name.is_empty();
-        let interpreter =
-            is_discovered.then(|| Interpreter::of(contents.is_wheel(), binaries)).flatten();
+        let names = Vec::from_iter(binaries.keys().copied().chain([contents.name.as_str()]));
+        let interpreter = if is_discovered { Interpreter::of(&names) } else { None };
         let world = World {
             os: promise.os,
             arch: promise.arch,
@@ -79,10 +79,12 @@ impl<'a> Bundle<'a> {
             }
             let started = Process::start(world, path);
             loads.push(Load { process: started.clone(), plugin: None, earlier: 0 });
-            for plugin in
-                plugin_folders(&started, is_discovered).iter().flat_map(|it| plugins_in(world, it))
+            for plugin in plugin_folders(&started, is_discovered)
+                .iter()
+                .flat_map(|folder| plugins_in(world, folder))
             {
-                let (mut process, earlier) = (started.clone(), started.images.len());
+                let mut process = started.clone();
+                let earlier = started.images.len();
                 process.open(plugin);
                 // A backend that is linked in has a plugin's name too.
                 if process.images.len() > earlier {
@@ -171,9 +173,10 @@ pub fn is_product_file(project: &Project, product: Product, path: &str) -> bool 
     let name = file_name(path).to_lowercase();
     let is_library = [".so", ".dll", ".dylib"].iter().any(|extension| name.contains(extension));
     match product {
-        Product::Programs => {
-            project.programs.iter().any(|it| it.eq_ignore_ascii_case(name.trim_end_matches(".exe")))
-        }
+        Product::Programs => project
+            .programs
+            .iter()
+            .any(|program| program.eq_ignore_ascii_case(name.trim_end_matches(".exe"))),
         Product::Library => {
             is_library && project.library.eq_ignore_ascii_case(&library_stem(&name))
         }
@@ -204,8 +207,8 @@ fn entry_points(world: World<'_>) -> Vec<&str> {
     entries.map(|(&path, _)| path).collect()
 }
 
-/// ggml looks for plugins beside the running program. That is no help to a library, but another
-/// project's binding can name its own folder to ggml.
+/// ggml looks for plugins beside the running program. So a library finds none, unless it is
+/// another project's, whose binding can name its own folder to ggml.
 fn plugin_folders<'a>(process: &Process<'a>, is_discovered: bool) -> BTreeSet<&'a str> {
     let searched = match process.images[0].binary.kind {
         Kind::Program => 1,
@@ -220,7 +223,7 @@ pub fn plugin_name(path: &str) -> Option<&str> {
     let name = file_name(path);
     let stem = name
         .strip_suffix(".dll")
-        .or(name.strip_prefix("lib").and_then(|it| it.strip_suffix(".so")))?;
+        .or(name.strip_prefix("lib").and_then(|rest| rest.strip_suffix(".so")))?;
     (stem.starts_with("ggml-") && stem != "ggml-base").then_some(stem)
 }
 
@@ -230,7 +233,7 @@ fn plugins_in<'a>(world: World<'a>, folder: &'a str) -> impl Iterator<Item = &'a
         .filter(move |path| path.ends_with(".dll") == (world.os == Os::Windows))
         .filter_map(move |path| world.tree.find_file(world.os, "", path))
         .filter(move |path| {
-            world.binaries.get(path).is_some_and(|it| it.runs_on(world.os, world.arch))
+            world.binaries.get(path).is_some_and(|binary| binary.runs_on(world.os, world.arch))
         })
 }
 
@@ -240,8 +243,10 @@ fn vendor_files<'a>(world: World<'a>, loads: &[Load<'a>]) -> BTreeSet<&'a str> {
     for Load { process, .. } in loads {
         // An image comes after the one that first asked for it, so one pass reaches them all.
         for image in &process.images {
-            let is_vendor = files.contains(image.path);
-            for binding in image.bindings.iter().filter(|_| is_vendor) {
+            if !files.contains(image.path) {
+                continue;
+            }
+            for binding in &image.bindings {
                 if let Outcome::Bundled(index) = binding.outcome {
                     files.insert(process.images[index].path);
                 }

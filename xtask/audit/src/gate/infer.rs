@@ -10,9 +10,9 @@ use crate::bundle::{Contents, is_product_file, plugin_name};
 use crate::loader::{self, Provider};
 use crate::model::tree::file_name;
 use crate::model::{
-    Arch, ArchiveFormat, Backend, CpuBaseline, Floor, Os, Product, Project, Promise, Runtime,
-    Version,
+    Arch, Backend, CpuBaseline, Floor, Os, Product, Project, Promise, Runtime, Version,
 };
+use crate::studio;
 
 /// Whether `name` is that of an asset for another system, processor or backend than `promise`.
 pub fn name_contradicts(name: &str, promise: &Promise) -> bool {
@@ -37,14 +37,10 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, known: &Known) -> 
         Machine::Supported(arch) => arch,
         Machine::Other(_) => Arch::X64,
     });
-    let backend = (backend.or_else(|| named_backend(&label)))
-        .or_else(|| {
-            binaries
-                .iter()
-                .filter_map(|(path, binary)| backend_in(&contents.file(path, binary)))
-                .max()
-        })
-        .unwrap_or(Backend::Cpu);
+    let held =
+        binaries.iter().filter_map(|(path, binary)| backend_in(&contents.file(path, binary)));
+    let backend =
+        backend.or_else(|| named_backend(&label)).or_else(|| held.max()).unwrap_or(Backend::Cpu);
     // A leg's string rules describe the project's source, so they hold for anyone's build of it.
     let is_alike = |other: &Promise| {
         (other.os, other.backend, &other.project.name) == (os, backend, &project.name)
@@ -79,12 +75,10 @@ fn project_of(contents: &Contents, binaries: &[(&str, &Binary)]) -> (Project, Pr
     let known = Project::stable_diffusion();
     let has = |product| binaries.iter().any(|(path, _)| is_product_file(known, product, path));
     let is_named = Project::gives(&known.asset, &contents.name);
-    let is_zip =
-        ArchiveFormat::of_name(&contents.name) == ArchiveFormat::Zip && !contents.is_wheel();
     if has(Product::Programs) || has(Product::Library) || is_named {
         let is_library = has(Product::Library) && !has(Product::Programs);
         let product = if is_library { Product::Library } else { Product::Programs };
-        return (Project { studio: is_zip, ..known.clone() }, product);
+        return (Project { studio: studio::could_take(&contents.name), ..known.clone() }, product);
     }
     let programs = binaries.iter().filter(|(_, binary)| binary.kind == Kind::Program);
     let programs = programs.map(|(path, _)| file_name(path).trim_end_matches(".exe").to_owned());
@@ -99,15 +93,16 @@ fn label_in(name: &str) -> Option<String> {
     Some(label.to_lowercase())
 }
 
-/// The meaning of the first of `words` that the label has, alone or before a version number.
+/// The meaning of the first of `words` that the label has.
 fn named<T: Copy>(label: &str, words: &[(&str, T)]) -> Option<T> {
+    words.iter().find(|(word, _)| has_word(label, word)).map(|&(_, meaning)| meaning)
+}
+
+/// Whether the label has the word, alone or before a version number.
+fn has_word(label: &str, word: &str) -> bool {
     let label = label.replace("x86_64", "x64");
-    let has = |word: &str| {
-        let mut rests =
-            label.split(['-', '.', '_', ' ']).filter_map(|part| part.strip_prefix(word));
-        rests.any(|rest| rest.chars().all(|digit| digit.is_ascii_digit()))
-    };
-    words.iter().find(|(word, _)| has(word)).map(|&(_, meaning)| meaning)
+    let mut rests = label.split(['-', '.', '_', ' ']).filter_map(|part| part.strip_prefix(word));
+    rests.any(|rest| rest.chars().all(|digit| digit.is_ascii_digit()))
 }
 
 pub fn named_arch(name: &str) -> Option<Arch> {
@@ -116,42 +111,36 @@ pub fn named_arch(name: &str) -> Option<Arch> {
 
 fn named_backend(label: &str) -> Option<Backend> {
     // A name with two backends is taken for the later one, which is the more specific.
-    let words = backend::ALL
-        .iter()
-        .rev()
-        .flat_map(|it| it.name_words.iter().map(|&word| (word, it.backend)));
-    named(label, &words.collect::<Vec<_>>())
+    let is_named =
+        |backend: &&&Description| backend.name_words.iter().any(|word| has_word(label, word));
+    backend::ALL.iter().rfind(is_named).map(|description| description.backend)
 }
 
 fn backend_in(file: &ShippedFile<'_>) -> Option<Backend> {
-    let is_own = loader::provider(file.binary.os, file.path) == Provider::Bundle;
-    let holds = |it: &&Description| {
-        plugin_name(file.path) == Some(it.ggml.target) || (it.evidence.is_in)(file)
+    if loader::provider(file.binary.os, file.path) != Provider::Bundle {
+        return None;
+    }
+    let is_in_file = |backend: &&Description| {
+        plugin_name(file.path) == Some(backend.ggml.target) || (backend.evidence.is_in)(file)
     };
-    backend::gpu_backends().filter(|_| is_own).filter(holds).map(|it| it.backend).max()
+    backend::gpu_backends().filter(is_in_file).map(|description| description.backend).max()
 }
 
 /// What a name such as `Ubuntu-22.04`, `macOS-14.0`, `manylinux_2_28` or `macosx_11_0` promises.
 fn floor(os: Os, label: &str, known: &Known) -> Floor {
-    let pattern =
-        |prefix: &str| Regex::new(&format!(r"{prefix}[-_](\d+(?:[._]\d+)*)")).expect("it is valid");
     let oldest = |prefix: &str| {
-        let found = pattern(prefix)
-            .captures_iter(label)
-            .map(|it| it[1].replace('_', "."))
-            .collect::<Vec<_>>();
-        found.iter().filter_map(|version| version.parse::<Version>().ok()).min()
+        let pattern = Regex::new(&format!(r"{prefix}[-_](\d+(?:[._]\d+)*)")).expect("it is valid");
+        let versions = pattern.captures_iter(label).map(|found| found[1].replace('_', "."));
+        versions.filter_map(|version| version.parse::<Version>().ok()).min()
     };
     match os {
         Os::Windows => Floor { windows: Some(Version::new(&[10])), ..Floor::default() },
         Os::Macos => Floor { macos: oldest("macosx?"), ..Floor::default() },
         Os::Linux => {
-            let ubuntu =
-                known.floors.iter().find(|(name, _)| label.contains(&format!("{name}.04")));
-            ubuntu.map_or_else(
-                || Floor { glibc: oldest("manylinux"), ..Floor::default() },
-                |(_, floor)| floor.clone(),
-            )
+            match known.floors.iter().find(|(name, _)| label.contains(&format!("{name}.04"))) {
+                Some((_, ubuntu)) => ubuntu.clone(),
+                None => Floor { glibc: oldest("manylinux"), ..Floor::default() },
+            }
         }
     }
 }

@@ -43,8 +43,8 @@ impl Known {
     }
 }
 
-/// Audits a folder, a tarball, or a zip under any other extension. Whatever is wrong with the bundle is a finding:
-/// an error means that the call was wrong or that this machine failed.
+/// Audits a folder, a tarball, or a zip under any other extension. Whatever is wrong with the
+/// bundle is a finding: an error means that the call was wrong or that this machine failed.
 pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> {
     let mut report = Report::default();
     let Some(contents) = Contents::read(path, &mut report.findings)? else { return Ok(report) };
@@ -83,14 +83,12 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
 /// A universal bundle whose name gives no processor promises to run on both.
 fn other_slices(bundle: &Bundle<'_>) -> Vec<Remark> {
     let is_universal = bundle.products.iter().any(|path| bundle.contents.slices[*path].len() > 1);
-    let other = Arch::ALL.into_iter().find(|&arch| arch != bundle.promise.arch);
-    let Some(arch) =
-        other.filter(|_| is_universal && infer::named_arch(&bundle.contents.name).is_none())
-    else {
+    if !is_universal || infer::named_arch(&bundle.contents.name).is_some() {
         return Vec::new();
-    };
-    let (mut promise, binaries) =
-        (Promise { arch, ..bundle.promise.clone() }, bundle.contents.binaries_for(arch));
+    }
+    let arch = if bundle.promise.arch == Arch::X64 { Arch::Arm64 } else { Arch::X64 };
+    let binaries = bundle.contents.binaries_for(arch);
+    let mut promise = Promise { arch, ..bundle.promise.clone() };
     // No Mac with Apple silicon has an older system, whatever the name says.
     if arch == Arch::Arm64 {
         promise.floor.macos = promise.floor.macos.map(|floor| floor.max(Version::new(&[11, 0])));

@@ -22,8 +22,8 @@ pub struct Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing the file leaves the lock with the children. That is wanted for the orphans of a
-        // killed Ninja, and not for a daemon such as git's credential cache.
+        // Closing the file leaves the lock with the children. The orphans of a killed Ninja should
+        // keep the lock, and a daemon such as git's credential cache should not.
         if !process::may_have_left_orphans() {
             let _ = self.file.unlock();
         }
@@ -162,7 +162,8 @@ pub fn create_parent(path: &Path) -> Result<()> {
 
 /// A folder's entries, sorted by name. A folder that does not exist has none.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listing = fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
+    let listing =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut entries: Vec<PathBuf> = match listing {
         Err(error) if is_absence(&error) => Vec::new(),
         listing => listing.with_context(|| format!("cannot list {}", folder.display()))?,
@@ -207,7 +208,9 @@ pub fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
             entry => entry?.into_path(),
         };
         let relative = path.strip_prefix(root)?;
-        matches.extend((matcher.is_match(relative) && path.is_file()).then(|| relative.to_owned()));
+        if matcher.is_match(relative) && path.is_file() {
+            matches.push(relative.to_owned());
+        }
     }
     Ok(matches)
 }

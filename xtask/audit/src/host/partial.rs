@@ -12,7 +12,7 @@ use tempfile::{TempDir, TempPath};
 
 use super::files;
 
-/// A download's plain `.part` is not one of these, since the next run resumes it.
+/// Not the plain `.part` of a download, which must stay so that the next run can resume it.
 const FILE_ENDING: &str = ".sd-part";
 /// Many users have a space in the path of their home folder, so bundles are tried with one.
 const FOLDER_START: &str = "sd scratch ";
@@ -31,7 +31,7 @@ pub(super) fn file_for(path: &Path) -> Result<(File, TempPath)> {
         let file = File::create(&partial)?;
         // Where files cannot be locked, none is ever taken for abandoned.
         let _ = file.lock();
-        // Another run may have come between the two steps.
+        // Another run may have removed the file before this one locked it.
         if partial.exists() {
             return Ok((file, TempPath::try_from_path(partial)?));
         }
@@ -81,7 +81,7 @@ mod tests {
     fn only_a_partial_file_that_nobody_holds_is_removed() {
         let folder = tempfile::tempdir().unwrap();
         let [abandoned, foreign] =
-            ["a.zip.1.sd-part", "film.1.part"].map(|it| folder.path().join(it));
+            ["a.zip.1.sd-part", "film.1.part"].map(|name| folder.path().join(name));
         let (_file, held) = file_for(&folder.path().join("b.zip")).unwrap();
         [&abandoned, &foreign].iter().for_each(|path| std::fs::write(path, "half").unwrap());
         files::write(&folder.path().join("c.zip"), "whole").unwrap();

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::backend::{self, Description};
+use crate::backend::{self, Description, Dlopened};
 use crate::host::text::starts_with_any;
-use crate::model::tree::library_stem;
+use crate::model::tree::{file_name, library_stem};
 use crate::model::{Backend, Os, Version};
 
 pub(super) static HOSTS: LazyLock<Hosts> =
@@ -21,8 +21,7 @@ pub(super) struct Hosts {
     linux: Linux,
     windows: Windows,
     macos: Macos,
-    pub python: super::interpreter::Supplies,
-    pub node: super::interpreter::Supplies,
+    pub interpreters: Vec<super::Interpreter>,
 }
 
 #[derive(Deserialize)]
@@ -133,6 +132,19 @@ pub fn could_come_from_host(symbol: &str, gpu_libraries: &[&str]) -> bool {
         || is_math(symbol)
         || symbol.strip_suffix(['f', 'l']).is_some_and(is_math)
         || gpu_libraries.iter().any(could_be_in)
+}
+
+/// The libraries that `library` opens by name at run time, so that no header lists them.
+pub fn dlopened(os: Os, library: &str) -> impl Iterator<Item = &'static Dlopened> + use<> {
+    let name = file_name(library).to_lowercase();
+    let all = backend::ALL.iter().flat_map(|backend| backend.libraries.dlopened);
+    all.filter(move |opened| opened.os == os && name.starts_with(opened.opener))
+}
+
+/// What `library` cannot work without, beyond what it links.
+pub fn opened_at_run_time(os: Os, library: &str) -> Vec<String> {
+    let required = dlopened(os, library).filter(|opened| opened.optional_for.is_none());
+    required.map(|opened| opened.name.to_owned()).collect()
 }
 
 /// The backend whose driver this library is, and the prefix of its symbols.

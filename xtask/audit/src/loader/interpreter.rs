@@ -1,59 +1,43 @@
 //! What Python or Node.js supplies to the extension modules that it loads.
 
-use std::collections::BTreeMap;
+use serde::Deserialize;
 
 use super::hosts::HOSTS;
-use crate::binary::Binary;
 use crate::host::text::starts_with_any;
 use crate::model::tree::{Node, Tree, library_stem};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Interpreter {
-    Python,
-    Node,
-}
-
-/// Its table in `hosts.toml`.
-#[derive(serde::Deserialize)]
-pub(super) struct Supplies {
+/// One of the `[[interpreters]]` of `hosts.toml`.
+#[derive(Deserialize)]
+pub struct Interpreter {
+    endings: Vec<String>,
     libraries: Vec<String>,
     library_prefixes: Vec<String>,
     symbol_prefixes: Vec<String>,
+    dll_folder_endings: Vec<String>,
 }
 
 impl Interpreter {
-    pub fn of(is_wheel: bool, binaries: &BTreeMap<&str, &Binary>) -> Option<Self> {
-        let has = |endings: &[&str]| {
-            binaries.keys().any(|path| endings.iter().any(|it| path.ends_with(it)))
-        };
-        if is_wheel || has(&[".pyd", ".abi3.so", "-linux-gnu.so", "-darwin.so"]) {
-            Some(Self::Python)
-        } else {
-            has(&[".node"]).then_some(Self::Node)
-        }
+    /// The interpreter for which a bundle is meant. `names` are the bundle's and its binaries'.
+    pub fn of(names: &[&str]) -> Option<&'static Self> {
+        let mut all = HOSTS.interpreters.iter();
+        all.find(|interpreter| names.iter().any(|name| ends_with_any(name, &interpreter.endings)))
     }
 
-    pub fn has_library(self, name: &str) -> bool {
+    pub fn has_library(&self, name: &str) -> bool {
         let stem = library_stem(name);
-        let Supplies { libraries, library_prefixes, .. } = self.supplies();
-        libraries.contains(&stem) || starts_with_any(&stem, library_prefixes)
+        self.libraries.contains(&stem) || starts_with_any(&stem, &self.library_prefixes)
     }
 
-    pub fn has_symbol(self, name: &str) -> bool {
-        starts_with_any(name, &self.supplies().symbol_prefixes)
+    pub fn has_symbol(&self, name: &str) -> bool {
+        starts_with_any(name, &self.symbol_prefixes)
     }
 
-    fn supplies(self) -> &'static Supplies {
-        if self == Self::Python { &HOSTS.python } else { &HOSTS.node }
+    pub fn dll_folders<'a>(&'a self, tree: &'a Tree) -> impl Iterator<Item = &'a str> {
+        let folders = tree.nodes().filter(|(_, node)| **node == Node::Folder);
+        folders.map(|(path, _)| path).filter(|path| ends_with_any(path, &self.dll_folder_endings))
     }
+}
 
-    /// The folders that a repaired wheel adds to Windows' search when it is imported.
-    pub fn dll_folders(self, tree: &Tree) -> impl Iterator<Item = &str> {
-        let is_added = move |path: &str| {
-            self == Self::Python && (path.ends_with(".libs") || path.ends_with("/platlib"))
-        };
-        tree.nodes()
-            .filter(move |(path, node)| **node == Node::Folder && is_added(path))
-            .map(|(path, _)| path)
-    }
+fn ends_with_any(name: &str, endings: &[String]) -> bool {
+    endings.iter().any(|ending| name.ends_with(ending))
 }

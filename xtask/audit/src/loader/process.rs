@@ -17,7 +17,7 @@ pub struct World<'a> {
     pub tree: &'a Tree,
     pub binaries: &'a BTreeMap<&'a str, &'a Binary>,
     /// Set for a bundle of extension modules.
-    pub interpreter: Option<Interpreter>,
+    pub interpreter: Option<&'static Interpreter>,
 }
 
 #[derive(Clone)]
@@ -102,7 +102,7 @@ impl<'a> Process<'a> {
     }
 
     fn bind_dlopened(&mut self, opener: usize) {
-        for library in dlopened::of(self.world.os, self.images[opener].path) {
+        for library in dlopened(self.world.os, self.images[opener].path) {
             let bundled_names = self.world.tree.nodes().map(|(path, _)| file_name(path));
             let other_names = bundled_names.filter(|name| {
                 library.optional_for.is_none()
@@ -133,7 +133,8 @@ impl<'a> Process<'a> {
             // API sets and known DLLs come before the program's folder.
             (Os::Windows, Provider::System) => Outcome::Host(Provider::System),
             (_, Provider::Bundle) => self.search(requester, name, loader).unwrap_or_else(|| {
-                let is_supplied = self.world.interpreter.is_some_and(|it| it.has_library(name));
+                let is_supplied =
+                    self.world.interpreter.is_some_and(|interpreter| interpreter.has_library(name));
                 if is_supplied { Outcome::Host(Provider::System) } else { Outcome::Missing }
             }),
             (_, other) => self.search(requester, name, loader).unwrap_or(Outcome::Host(other)),

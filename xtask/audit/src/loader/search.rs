@@ -54,8 +54,10 @@ impl Process<'_> {
             // The program's folder, even for a DLL that lies elsewhere.
             (Os::Windows, _) => {
                 let is_module = self.images[0].binary.kind == Kind::Library;
-                let interpreter = self.world.interpreter.filter(|_| is_module);
-                let added = interpreter.into_iter().flat_map(|it| it.dll_folders(self.world.tree));
+                let interpreter = if is_module { self.world.interpreter } else { None };
+                let added = interpreter
+                    .into_iter()
+                    .flat_map(|interpreter| interpreter.dll_folders(self.world.tree));
                 let folders = [self.program_folder()].into_iter().chain(added).map(str::to_owned);
                 let extension = if name.contains('.') { "" } else { ".dll" };
                 in_each(folders.collect(), &format!("{name}{extension}"))
@@ -86,7 +88,8 @@ impl Process<'_> {
     }
 
     fn expand(&self, owner: usize, entries: &[String]) -> Vec<String> {
-        let (origin, program_folder) = (self.images[owner].origin, self.program_folder());
+        let origin = self.images[owner].origin;
+        let program_folder = self.program_folder();
         let inside =
             |entry: &String| match destination(self.world.os, entry, origin, program_folder) {
                 Destination::Inside(path) => Some(path),

@@ -60,7 +60,8 @@ impl Tree {
     pub fn find(&self, os: Os, folder: &str, relative: &str) -> Option<&str> {
         let start = join(folder, relative);
         let mut steps: Vec<&str> = start.rsplit('/').collect();
-        let (mut here, mut symlinks) = ("", 0);
+        let mut here = "";
+        let mut symlinks = 0;
         while let Some(step) = steps.pop() {
             here = match step {
                 _ if self.size(here).is_some() => return None,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{self, Description};
+use crate::backend::{self};
 use crate::host::table::Table;
 use crate::model::Backend;
 
@@ -35,14 +35,16 @@ impl Device {
     /// `None` for helpers of the CPU, such as BLAS.
     pub fn backend(&self) -> Option<Backend> {
         let kind = self.name.trim_end_matches(|digit: char| digit.is_ascii_digit());
-        let has_name = |it: &&&Description| {
-            it.devices.names.iter().any(|name| name.eq_ignore_ascii_case(kind))
-        };
-        backend::ALL.iter().find(has_name).map(|it| it.backend)
+        let is_kind = |name: &&str| name.eq_ignore_ascii_case(kind);
+        Some(backend::ALL.iter().find(|backend| backend.devices.names.iter().any(is_kind))?.backend)
     }
 
     pub fn cpu_fallbacks(&self) -> Vec<String> {
-        self.weight_types.iter().filter(|it| !it.supported).map(|it| it.name.clone()).collect()
+        self.weight_types
+            .iter()
+            .filter(|kind| !kind.supported)
+            .map(|kind| kind.name.clone())
+            .collect()
     }
 
     /// The name that means most to a reader of the release notes.
@@ -53,7 +55,8 @@ impl Device {
 
 /// A row for each weight type and a column for each device, if ggml was asked.
 pub fn weight_table(devices: &[Device]) -> Option<Table> {
-    let devices: Vec<&Device> = devices.iter().filter(|it| it.backend().is_some()).collect();
+    let devices: Vec<&Device> =
+        devices.iter().filter(|device| device.backend().is_some()).collect();
     let first = devices.first().filter(|device| !device.weight_types.is_empty())?;
     let names = devices.iter().map(|device| device.name.as_str());
     let mut table = Table::new(&Vec::from_iter(["weight type"].into_iter().chain(names)));

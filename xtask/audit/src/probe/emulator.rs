@@ -65,7 +65,8 @@ impl Emulator {
             return Ok(None);
         };
         let outcome = session.finish(session.command(&path, &["--version"]), LOAD_LIMIT)?;
-        let is_recent = outcome.ok().and_then(|it| version(&it.stdout)) >= Some(RECENT_QEMU);
+        let is_recent =
+            outcome.ok().and_then(|outcome| version(&outcome.stdout)) >= Some(RECENT_QEMU);
         Ok(Some(Self { path, is_recent }))
     }
 

@@ -16,11 +16,11 @@ pub type Environment = BTreeMap<OsString, OsString>;
 
 /// Variables with which no backend finds a GPU, for a program that has no `--backend`.
 pub fn without_gpus() -> impl Iterator<Item = (&'static str, &'static str)> {
-    backend::ALL.iter().filter_map(|it| it.devices.hidden_by)
+    backend::ALL.iter().filter_map(|backend| backend.devices.hidden_by)
 }
 
 pub fn clean(scratch: &Path, runtime: Runtime) -> Result<Environment> {
-    let prefixes = || backend::ALL.iter().flat_map(|it| it.devices.variables);
+    let prefixes = || backend::ALL.iter().flat_map(|backend| backend.devices.variables);
     let is_passed_on =
         |name: &OsString| prefixes().any(|start| name.to_string_lossy().starts_with(start));
     let mut environment: Environment =
@@ -30,12 +30,12 @@ pub fn clean(scratch: &Path, runtime: Runtime) -> Result<Environment> {
     }
     // Otherwise an abort in ggml starts a debugger, whose output buries the reason.
     environment.insert("GGML_NO_BACKTRACE".into(), "1".into());
-    match env::var_os("SystemRoot").filter(|_| cfg!(windows)) {
-        Some(windows) => environment.extend([
+    match env::var_os("SystemRoot") {
+        Some(windows) if cfg!(windows) => environment.extend([
             ("PATH".into(), windows_path(Path::new(&windows), runtime)?),
             ("SystemRoot".into(), windows),
         ]),
-        None => environment.extend([("PATH".into(), "/usr/bin:/bin".into())]),
+        _ => environment.extend([("PATH".into(), "/usr/bin:/bin".into())]),
     }
     #[cfg(target_os = "linux")]
     environment.extend(link_host_libraries(&scratch.join("host"), runtime)?);
@@ -53,8 +53,8 @@ fn windows_path(windows: &Path, runtime: Runtime) -> Result<OsString> {
     Ok(env::join_paths(folders)?)
 }
 
-/// Containers keep the driver on `LD_LIBRARY_PATH`, often beside the toolkit. Links to the
-/// driver's files alone keep the one and hide the other.
+/// Containers keep the driver on `LD_LIBRARY_PATH`, often beside the toolkit. A folder of links
+/// to the driver's files keeps the driver and hides the toolkit.
 #[cfg(target_os = "linux")]
 fn link_host_libraries(folder: &Path, runtime: Runtime) -> Result<Option<(OsString, OsString)>> {
     let libraries = host_libraries("LD_LIBRARY_PATH", runtime);
@@ -72,16 +72,13 @@ fn link_host_libraries(folder: &Path, runtime: Runtime) -> Result<Option<(OsStri
 fn host_libraries(variable: &str, runtime: Runtime) -> Vec<PathBuf> {
     let is_supplied = |path: &PathBuf| {
         let name = files::name(path);
+        let mut parts = backend::ALL.iter().flat_map(|backend| backend.libraries.driver_parts);
         path.is_file()
-            && (is_from_gpu_stack(&name, runtime)
-                || backend::ALL
-                    .iter()
-                    .flat_map(|it| it.libraries.driver_parts)
-                    .any(|it| name.contains(it)))
+            && (is_from_gpu_stack(&name, runtime) || parts.any(|part| name.contains(part)))
     };
     let search_path = env::var_os(variable).unwrap_or_default();
-    // The toolkit's `stubs/libcuda.so` is for linking, and finds no device.
-    let folders = env::split_paths(&search_path).filter(|folder| !folder.ends_with("stubs"));
+    let folders = env::split_paths(&search_path)
+        .filter(|folder| !folder.ends_with(backend::cuda::STUB_FOLDER));
     // The loader passes over a folder that it cannot read, too.
     folders
         .flat_map(|folder| files::list(&folder).unwrap_or_default())
@@ -89,7 +86,7 @@ fn host_libraries(variable: &str, runtime: Runtime) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Whether the bundle may expect `name` of a machine that has the GPU, and only of such a one.
+/// Whether `name` is a library that the bundle leaves to the driver or the GPU runtime of the host.
 pub fn is_from_gpu_stack(name: &str, runtime: Runtime) -> bool {
     match loader::provider(Os::HOST, name) {
         Provider::Driver => true,

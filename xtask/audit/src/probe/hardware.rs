@@ -58,9 +58,8 @@ impl Probe {
                 self.compute(session, entry)?;
             }
             Product::Programs => {
-                self.report
-                    .not_checked
-                    .push("a computation, as that needs one of the project's models".to_owned());
+                let check = "a computation, as that needs one of the project's models";
+                self.report.not_checked.push(check.to_owned());
                 self.ask_ggml(session, entry)?;
                 self.require_device(entry, session.promise.backend);
             }
@@ -108,7 +107,8 @@ impl Probe {
     }
 
     fn compute(&mut self, session: &Session, program: &Member) -> Result<()> {
-        let (upscaler, backend) = (Upscaler::new(session, program)?, session.promise.backend);
+        let upscaler = Upscaler::new(session, program)?;
+        let backend = session.promise.backend;
         match upscaler.list_devices()? {
             Ok(devices) => self.note_devices(devices),
             Err(failure) => self.error(program, failure),
@@ -117,20 +117,16 @@ impl Probe {
         let upscaled = match upscaler.on_default_device()? {
             Ok(upscaled) => upscaled,
             Err(failure) => {
-                self.error(program, format!("asked to upscale a picture, it {failure}"));
-                return Ok(());
+                return self.fail(program, format!("asked to upscale a picture, it {failure}"));
             }
         };
         self.note_devices(log::logged_devices(&upscaled.log));
         self.computed_on = log::computing_device(&upscaled.log).map(str::to_owned);
         match self.computing_device() {
-            None => self.error(program, "its log does not name the backend that it used".into()),
+            None => self.error(program, "its log does not name the backend that it used"),
             Some(used) if used.backend() != Some(backend) => {
-                let remedy = self.remedy(backend);
-                self.error(
-                    program,
-                    format!("computed on {}, not with {backend}; {remedy}", used.name),
-                );
+                let message = format!("computed on {}, not with {backend}", used.name);
+                self.error(program, format!("{message}; {}", self.remedy(backend)));
             }
             Some(_) if backend == Backend::Cpu => {}
             Some(_) => self.compare_with_cpu(&upscaler, program, &upscaled.picture)?,
@@ -145,35 +141,32 @@ impl Probe {
         picture: &Picture,
     ) -> Result<()> {
         console::note("upscaling it again on the CPU");
-        let is_from_cpu =
-            |log| log::computing_device(log).is_some_and(|it| it.eq_ignore_ascii_case("cpu"));
-        match &upscaler.on_cpu()? {
+        let reference = match upscaler.on_cpu()? {
+            Ok(reference) => reference,
             Err(failure) => {
-                self.error(program, format!("asked to upscale on the CPU, it {failure}"))
+                return self.fail(program, format!("asked to upscale on the CPU, it {failure}"));
             }
-            Ok(reference) if !is_from_cpu(&reference.log) => {
-                self.error(
-                    program,
-                    "cannot be made to use the CPU, so its picture is unproven".into(),
-                );
-            }
-            Ok(reference) => {
-                let Difference { mean, .. } =
-                    *self.difference.insert(picture.difference(&reference.picture));
-                if mean > LARGEST_MEAN_DIFFERENCE {
-                    let message = format!(
-                        "the GPU's picture differs from the CPU's by {mean:.1} of 255 on average, \
-                         where {LARGEST_MEAN_DIFFERENCE} is allowed; its kernels compute wrongly here"
-                    );
-                    self.error(program, message);
-                }
-            }
+        };
+        if !log::computing_device(&reference.log)
+            .is_some_and(|name| name.eq_ignore_ascii_case("cpu"))
+        {
+            return self.fail(program, "cannot be made to use the CPU, so its picture is unproven");
+        }
+        let Difference { mean, .. } =
+            *self.difference.insert(picture.difference(&reference.picture));
+        if mean > LARGEST_MEAN_DIFFERENCE {
+            let message = format!(
+                "the GPU's picture differs from the CPU's by {mean:.1} of 255 on average, where \
+                 {LARGEST_MEAN_DIFFERENCE} is allowed; its kernels compute wrongly here"
+            );
+            self.error(program, message);
         }
         Ok(())
     }
 
     fn check_weight_types(&mut self, entry: &Member, required: &[String]) {
-        let Some(device) = self.device_of_leg().filter(|it| !it.weight_types.is_empty()).cloned()
+        let Some(device) =
+            self.device_of_leg().filter(|device| !device.weight_types.is_empty()).cloned()
         else {
             if !required.is_empty() {
                 self.report.not_checked.push(format!("the required types {}", required.join(", ")));
@@ -181,21 +174,19 @@ impl Probe {
             return;
         };
         for name in required {
-            let message =
-                match device.weight_types.iter().find(|it| it.name.eq_ignore_ascii_case(name)) {
-                    Some(known) if known.supported => continue,
-                    Some(_) => format!(
-                        "{} cannot multiply {name} weights, so such models would run on the CPU; \
+            let mut types = device.weight_types.iter();
+            let message = match types.find(|known| known.name.eq_ignore_ascii_case(name)) {
+                Some(known) if known.supported => continue,
+                Some(_) => format!(
+                    "{} cannot multiply {name} weights, so such models would run on the CPU; \
                      patch ggml, or take {name} out of the leg's `weight_types`",
-                        device.name
-                    ),
-                    None => {
-                        let remedy = suggest(name, device.weight_types.iter().map(|it| &it.name));
-                        format!(
-                            "its ggml has no weight type {name}, which the leg requires; {remedy}"
-                        )
-                    }
-                };
+                    device.name
+                ),
+                None => {
+                    let remedy = suggest(name, device.weight_types.iter().map(|known| &known.name));
+                    format!("its ggml has no weight type {name}, which the leg requires; {remedy}")
+                }
+            };
             self.error(entry, message);
         }
     }
@@ -227,7 +218,13 @@ impl Probe {
         }
     }
 
-    fn error(&mut self, file: &Member, message: String) {
+    /// Ends a step with a fault of the bundle's, which is no failure of the tool's.
+    fn fail(&mut self, file: &Member, message: impl Into<String>) -> Result<()> {
+        self.error(file, message);
+        Ok(())
+    }
+
+    fn error(&mut self, file: &Member, message: impl Into<String>) {
         self.report.findings.push(Finding::error(Rule::Probe, &file.name, message));
     }
 }

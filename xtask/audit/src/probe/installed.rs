@@ -1,12 +1,13 @@
 //! A bundle on disk, as a user has it after unpacking.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::binary::Binary;
+use crate::bundle::plugin_name;
 use crate::host::{files, process, unpack};
 use crate::model::tree::{file_name, library_stem};
 use crate::model::{ArchiveFormat, Os, Product, Promise};
@@ -49,11 +50,8 @@ impl Installed {
         for file in files::files_below(&root)? {
             // A damaged file is for the audit to describe, and for the loader to refuse.
             if let Ok(Some(binary)) = Binary::read(&root.join(&file)) {
-                members.push(Member {
-                    path: root.join(&file),
-                    name: files::slashed(&file),
-                    binary,
-                });
+                let name = files::slashed(&file);
+                members.push(Member { path: root.join(file), name, binary });
             }
         }
         members.sort_by_key(|member| member.name.matches('/').count());
@@ -64,7 +62,9 @@ impl Installed {
     pub fn entry(&self, target: &str) -> Option<&Member> {
         match self.product {
             Product::Programs => self.member(&Os::HOST.executable(target)),
-            Product::Library => self.members.iter().find(|it| library_stem(&it.name) == target),
+            Product::Library => {
+                self.members.iter().find(|member| library_stem(&member.name) == target)
+            }
         }
     }
 
@@ -90,22 +90,15 @@ impl Installed {
 
     /// The files that ggml would try to open on behalf of `entry`.
     pub fn plugins(&self, entry: &Member) -> Vec<PathBuf> {
-        let (prefix, suffix) = if cfg!(windows) { ("ggml-", ".dll") } else { ("libggml-", ".so") };
         let linked: Vec<String> =
             self.closure(entry).iter().map(|member| library_stem(&member.name)).collect();
-        let mut plugins: Vec<PathBuf> = self
-            .members
-            .iter()
-            .filter(|it| it.folder() == entry.folder())
-            .map(|it| it.path.clone())
-            .collect();
-        plugins.retain(|path| {
-            let name = files::name(path);
-            name.starts_with(prefix)
-                && name.ends_with(suffix)
-                && !linked.contains(&library_stem(&name))
-        });
-        plugins
+        let is_plugin = |member: &&Member| {
+            member.folder() == entry.folder()
+                && plugin_name(&member.name).is_some()
+                && member.binary.os == Os::HOST
+                && !linked.contains(&library_stem(&member.name))
+        };
+        self.members.iter().filter(is_plugin).map(|member| member.path.clone()).collect()
     }
 
     /// `text` without the bundle's location, which for a zip is gone when anyone reads it.
@@ -127,7 +120,9 @@ pub fn is_same_file_name(first: &str, second: &str) -> bool {
     if cfg!(windows) { first.eq_ignore_ascii_case(second) } else { first == second }
 }
 
-/// As Python's `zipfile` does it: a symlink becomes a small text file, and modes are lost.
+/// As Python's `zipfile` does it: a symlink becomes a small text file, and modes are lost. The
+/// programs are then made executable, as an installer does.
+#[cfg_attr(windows, expect(unused_variables, reason = "Windows has no modes"))]
 fn unzip(zip: &Path, programs: &[String], folder: &Path) -> Result<()> {
     let mut archive = zip::ZipArchive::new(BufReader::new(File::open(zip)?))?;
     for index in 0..archive.len() {
@@ -139,19 +134,10 @@ fn unzip(zip: &Path, programs: &[String], folder: &Path) -> Result<()> {
         }
         files::create_parent(&path)?;
         io::copy(&mut member, &mut File::create(&path)?)?;
+        #[cfg(unix)]
         if programs.contains(&files::name(&path)) {
-            make_executable(&path)?;
+            std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
         }
     }
     Ok(())
-}
-
-fn make_executable(path: &Path) -> io::Result<()> {
-    let permissions = fs::metadata(path)?.permissions();
-    #[cfg(unix)]
-    let permissions = {
-        use std::os::unix::fs::PermissionsExt;
-        fs::Permissions::from_mode(permissions.mode() | 0o111)
-    };
-    fs::set_permissions(path, permissions)
 }

@@ -84,9 +84,11 @@ pub fn on_hardware(
 pub fn gpu_outside_profile(report: &Report) -> Result<Option<String>> {
     let is_profile = |promise: &&Promise| promise.profile.is_some() && report.passed();
     let Some(promise) = report.promise.as_ref().filter(is_profile) else { return Ok(None) };
-    let mut gpus = (promise.backend.description().devices.find)()?;
-    let serves_one = gpus.iter().any(|gpu| promise.fit(&gpu.gfx).is_some());
-    Ok(gpus.pop().filter(|_| !serves_one).map(|gpu| format!("{} ({})", gpu.name, gpu.gfx)))
+    let gpus = (promise.backend.description().devices.find)()?;
+    if gpus.iter().any(|gpu| promise.fit(&gpu.gfx).is_some()) {
+        return Ok(None);
+    }
+    Ok(gpus.last().map(|gpu| format!("{} ({})", gpu.name, gpu.gfx)))
 }
 
 fn session(path: &Path, report: &Report, variables: &[(String, String)]) -> Result<Session> {
@@ -96,15 +98,14 @@ fn session(path: &Path, report: &Report, variables: &[(String, String)]) -> Resu
 
 /// Why the bundle cannot even be tried here.
 fn obstacle(report: &Report) -> Option<String> {
-    // Unpacking would meet the same damage, or exceed the same limits, as the gate did.
-    let is_unsafe = report.promise.is_none() || report.has_error(Rule::Archive);
-    let is_binding =
-        report.promise.as_ref().is_some_and(|it| it.products().iter().any(String::is_empty));
-    (foreign_platform(report))
-        .or_else(|| is_unsafe.then(|| "the archive itself is at fault".into()))
-        .or_else(|| {
+    foreign_platform(report).or_else(|| match &report.promise {
+        // Unpacking would meet the same damage, or exceed the same limits, as the gate did.
+        Some(promise) if !report.has_error(Rule::Archive) => {
+            let is_binding = promise.products().iter().any(String::is_empty);
             is_binding.then(|| "it has no program, and only its binding can load it".into())
-        })
+        }
+        _ => Some("the archive itself is at fault".into()),
+    })
 }
 
 fn foreign_platform(report: &Report) -> Option<String> {

@@ -20,7 +20,8 @@ struct Convolution {
 
 /// The model as a safetensors file.
 pub fn upscaler() -> Vec<u8> {
-    let (mut header, mut data) = (Map::new(), Vec::new());
+    let mut header = Map::new();
+    let mut data = Vec::new();
     let mut add = |name: String, shape: &[usize], values: Vec<f32>| {
         let start = data.len();
         data.extend(values.into_iter().flat_map(|value| half_precision(value).to_le_bytes()));

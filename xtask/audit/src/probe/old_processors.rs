@@ -24,13 +24,15 @@ pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<(
         return Ok(());
     };
     let trial = Trial::new(session, entry)?;
-    let has_variants = trial.plugins.iter().any(|it| variant(it).is_some());
+    let has_variants = trial.plugins.iter().any(|plugin| variant(plugin).is_some());
     let (models, floor) =
         emulator::models(if has_variants { CpuBaseline::V1 } else { session.promise.cpu_baseline });
-    let (mut passed, mut has_computed) = (Vec::new(), false);
+    let mut passed = Vec::new();
+    let mut has_computed = false;
     // Without variants, a later processor runs the same code as the oldest.
     for index in floor..if has_variants { models.len() } else { floor + 1 } {
-        let (name, launcher) = (models[index].name, emulator.launcher(&models[index]));
+        let name = models[index].name;
+        let launcher = emulator.launcher(&models[index]);
         if !emulator.has(&models[index]) {
             report.not_checked.push(format!("running it on {name}: that needs qemu 7.2 or later"));
             continue;
@@ -38,7 +40,7 @@ pub fn check(session: &Session, entry: &Member, report: &mut Report) -> Result<(
         match trial.run(&launcher, &models[..=index], index == floor)? {
             Ok(backend) => {
                 has_computed |= backend.is_some();
-                passed.push(backend.map_or(name.to_owned(), |it| format!("{name} ({it})")));
+                passed.push(backend.map_or(name.to_owned(), |file| format!("{name} ({file})")));
             }
             Err(_) if !trial.system_runs(&launcher)? => {
                 let reason = "this system's own programs fail there under qemu";
@@ -86,7 +88,7 @@ impl<'a> Trial<'a> {
     fn new(session: &'a Session, entry: &'a Member) -> Result<Self> {
         let mut plugins = session.bundle.plugins(entry);
         let has_plugins = session.promise.product == Product::Programs;
-        plugins.retain(|it| has_plugins && files::name(it).starts_with("libggml-cpu"));
+        plugins.retain(|plugin| has_plugins && files::name(plugin).starts_with("libggml-cpu"));
         // ggml loads every plugin in a folder, and a GPU's runtime is slow under emulation.
         let folder = session.folder().join("CPU plugins");
         for plugin in &plugins {
@@ -103,10 +105,17 @@ impl<'a> Trial<'a> {
         is_floor: bool,
     ) -> Result<Result<Option<String>, Failure>> {
         let promise = &self.session.promise;
-        let programs = promise.products().iter().filter(|_| promise.product == Product::Programs);
-        for target in programs.take(if is_floor { usize::MAX } else { 1 }) {
+        // The other programs share the first one's plugins, so only the oldest processor runs them.
+        let count = match promise.product {
+            Product::Library => 0,
+            Product::Programs if is_floor => usize::MAX,
+            Product::Programs => 1,
+        };
+        for target in promise.products().iter().take(count) {
             let Some(program) = self.session.bundle.entry(target) else { continue };
-            if let Err(failure) = self.start(launcher, program, target)? {
+            let (arguments, _) = &promise.project.smoke_tests_of(target)[0];
+            let command = self.session.command_through(launcher, &program.path, arguments);
+            if let Err(failure) = self.session.finish(command, LOAD_LIMIT)? {
                 return Ok(Err((program.name.clone(), format!("it {failure}; {CRASH_REMEDY}"))));
             }
         }
@@ -121,35 +130,29 @@ impl<'a> Trial<'a> {
         })
     }
 
-    fn start(&self, launcher: &[OsString], program: &Member, target: &str) -> Result<Verdict<()>> {
-        let mut tests = self.session.promise.project.smoke_tests.iter();
-        let test = tests.find(|it| it.program.as_ref().is_none_or(|name| name == target));
-        let arguments =
-            test.map_or(vec!["--help"], |it| it.arguments.iter().map(|it| &**it).collect());
-        let command = self.session.command_through(launcher, &program.path, &arguments);
-        Ok(self.session.finish(command, LOAD_LIMIT)?.map(drop))
-    }
-
     fn compute(&self, launcher: &[OsString]) -> Result<Verdict<Option<PathBuf>>> {
-        let (session, entry) = (self.session, self.entry);
+        let session = self.session;
+        let entry = self.entry;
         let loaded = session.bundle.closure(entry);
-        // A library is started by this very question, so it is always asked.
+        // This question is also what starts a library, so a library is always asked.
         if session.promise.product == Product::Programs
-            && !loaded.iter().any(|it| it.binary.exports("ggml_backend_graph_compute"))
+            && !loaded.iter().any(|member| member.binary.exports("ggml_backend_graph_compute"))
         {
             return Ok(Ok(None));
         }
-        let plugins = self.plugins.iter().map(|it| session.plugin_path(entry, it));
-        let (plugins, folder) = (plugins.collect::<Result<_>>()?, self.plugin_folder.clone());
+        let plugins = self.plugins.iter().map(|plugin| session.plugin_path(entry, plugin));
+        let plugins = plugins.collect::<Result<_>>()?;
+        let folder = self.plugin_folder.clone();
         session.ask_through(launcher, entry, Question::Multiply { plugins, folder })
     }
 
     fn wrong_choice(&self, chosen: &Path, models: &[Model]) -> Option<String> {
-        let is_shipped =
-            |name: &&&str| self.plugins.iter().any(|it| variant(it).as_deref() == Some(name));
+        let is_shipped = |name: &&&str| {
+            self.plugins.iter().any(|plugin| variant(plugin).as_deref() == Some(name))
+        };
         let best = models.iter().flat_map(|model| model.variants).rfind(is_shipped)?;
         // A variant that this tool does not know may well be the better one.
-        let is_unknown = variant(chosen).is_some_and(|it| Processor::of_variant(&it).is_none());
+        let is_unknown = variant(chosen).is_some_and(|name| Processor::of_variant(&name).is_none());
         (variant(chosen).as_deref() != Some(best) && !is_unknown).then(|| {
             format!(
                 "ggml chooses {} and not libggml-cpu-{best}.so; ship each variant under its own name",
@@ -162,7 +165,7 @@ impl<'a> Trial<'a> {
     fn system_runs(&self, launcher: &[OsString]) -> Result<bool> {
         let command = self.session.command_through(launcher, "/bin/sh", &["-c", ":"]);
         let outcome = self.session.finish(command, LOAD_LIMIT)?;
-        Ok(outcome.is_ok_and(|it| it.status.is_some_and(|status| status.success())))
+        Ok(outcome.is_ok_and(|outcome| outcome.succeeded()))
     }
 }
 

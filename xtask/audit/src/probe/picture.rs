@@ -60,8 +60,9 @@ impl Picture {
     /// The mean distance of a sample from its colour's mean. A picture of one colour has none.
     pub fn contrast(&self) -> f64 {
         let spread = |channel: usize| {
-            let samples =
-                || self.samples.iter().skip(channel).step_by(CHANNELS).map(|&it| f64::from(it));
+            let samples = || {
+                self.samples.iter().skip(channel).step_by(CHANNELS).map(|&sample| f64::from(sample))
+            };
             let centre = mean(samples());
             mean(samples().map(|sample| (sample - centre).abs()))
         };

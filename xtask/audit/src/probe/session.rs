@@ -1,5 +1,6 @@
 //! Runs a bundle's programs, and the child that loads its libraries, away from this machine's tools.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -99,7 +100,8 @@ impl Session {
     pub fn last_words(&self, outcome: &Outcome) -> String {
         let output =
             if outcome.stderr.trim().is_empty() { &outcome.stdout } else { &outcome.stderr };
-        let lines: Vec<&str> = output.lines().map(str::trim).filter(|it| !it.is_empty()).collect();
+        let lines: Vec<&str> =
+            output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         let last = lines[lines.len().saturating_sub(LINES_QUOTED)..].join(" | ");
         if last.is_empty() { last } else { format!(": {}", self.bundle.relative(last)) }
     }
@@ -148,6 +150,28 @@ impl Session {
         })
     }
 
+    /// Every file that `entry` brings in, once `plugin` has been opened too.
+    pub fn loaded_files(
+        &self,
+        entry: &Member,
+        plugin: Option<&Path>,
+    ) -> Result<Verdict<Vec<PathBuf>>> {
+        let plugin = plugin.map(|plugin| self.plugin_path(entry, plugin)).transpose()?;
+        self.ask(entry, Question::LoadedFiles { plugin })
+    }
+
+    /// The libraries that `members` leave to a machine with a GPU, and that this machine lacks.
+    pub fn absent_gpu_libraries(
+        &self,
+        entry: &Member,
+        members: Vec<&Member>,
+    ) -> Result<Vec<String>> {
+        let needs = members.iter().flat_map(|member| &member.binary.needs);
+        let mut names = BTreeSet::from_iter(needs.map(|need| need.name.clone()));
+        names.retain(|name| environment::is_from_gpu_stack(name, self.promise.runtime));
+        Ok(self.ask(entry, Question::Absent(Vec::from_iter(names)))?.unwrap_or_default())
+    }
+
     /// The devices that a library finds by itself. `None` if it has no function that lists them.
     pub fn devices_of(&self, library: &Member) -> Result<Verdict<Option<Vec<Device>>>> {
         let function = self.promise.project.devices_function.clone();
@@ -180,7 +204,8 @@ impl Session {
         };
         if Os::HOST == Os::Windows && entry.binary.kind == Kind::Program {
             // Windows looks a function up in one DLL, and not in those that it needs.
-            libraries.extend(self.bundle.closure(entry)[1..].iter().map(|it| it.path.clone()));
+            libraries
+                .extend(self.bundle.closure(entry)[1..].iter().map(|member| member.path.clone()));
         }
         Ok(libraries)
     }
@@ -197,7 +222,7 @@ impl Session {
     }
 }
 
-/// Replaces each loader's words for the folder of `entry`.
+/// Replaces `$ORIGIN` and its like by the folder of `entry`.
 fn expand(entry: &Member, paths: &[String]) -> Vec<String> {
     let words = ["${ORIGIN}", "$ORIGIN", "@loader_path", "@executable_path"];
     let folder = entry.folder().to_string_lossy();

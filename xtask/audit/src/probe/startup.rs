@@ -8,26 +8,24 @@ use anyhow::Result;
 use super::child::Question;
 use super::environment::is_from_gpu_stack;
 use super::installed::{Member, is_same_file_name};
-use super::session::{LOAD_LIMIT, Session, Verdict};
-use crate::formats::Stamp;
+use super::session::{LOAD_LIMIT, Session};
 use crate::host::files;
 use crate::loader::{self, Provider};
 use crate::model::{Backend, Os, Product};
 use crate::report::{Finding, Report, Rule};
 use crate::studio;
 
-/// How glibc starts to name a symbol version of the system's that it cannot find.
+/// The start of glibc's message about a missing symbol version of a system library.
 const SYSTEM_VERSIONS: [&str; 4] =
     ["version `GLIBC_", "version `GLIBCXX_", "version `CXXABI_", "version `GCC_"];
 
 /// Returns the first program, or the library, if it started.
 pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a Member>> {
-    let stamp = report.record.as_ref().map(|record| record.stamp.clone());
     let mut startup = Startup { session, report, not_loaded: BTreeMap::new() };
     let mut started = Vec::new();
     for target in session.promise.products() {
         started.push(match session.bundle.entry(target) {
-            Some(entry) => startup.start(entry, target, stamp.as_ref())?.then_some(entry),
+            Some(entry) => startup.start(entry, target)?.then_some(entry),
             None => {
                 startup.error(target, "is not in the bundle, or is no file that a loader takes");
                 None
@@ -44,15 +42,10 @@ pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a
         }
         (None, _) => {}
     }
-    let plugins = if first.is_none() && session.promise.product == Product::Programs {
-        " and any plugins"
-    } else {
-        ""
-    };
+    let skips_plugins = first.is_none() && session.promise.product == Product::Programs;
     for (lack, names) in startup.not_loaded {
-        report
-            .not_checked
-            .push(format!("loading {}{plugins}, as this machine {lack}", names.join(", ")));
+        let files = names.join(", ") + if skips_plugins { " and any plugins" } else { "" };
+        report.not_checked.push(format!("loading {files}, as this machine {lack}"));
     }
     report.merge_repeats();
     Ok(first)
@@ -66,31 +59,19 @@ struct Startup<'a> {
 }
 
 impl<'a> Startup<'a> {
-    fn start(&mut self, entry: &Member, target: &str, stamp: Option<&Stamp>) -> Result<bool> {
-        let project = &self.session.promise.project;
-        for (asked, output, template) in self.ask_all(entry, target)? {
-            let output = match output {
-                Ok(output) => output,
-                Err(failure) => return self.failed(entry, &entry.name, &failure).map(|()| false),
-            };
-            let expected = match stamp {
-                _ if !template.contains('{') => template.to_owned(),
-                Some(stamp) => project.fill_with_commit(template, &stamp.tag, &stamp.source_commit),
-                None => {
-                    let check = format!("the version that {} shows", entry.name);
-                    self.report.not_checked.push(format!("{check}: no record says which is right"));
-                    continue;
-                }
-            };
-            if !has_phrase(&output, &expected) {
-                let shown = output.lines().find(|line| !line.is_empty()).unwrap_or_default();
-                let message = format!(
-                    "answers {asked} with {shown:?}, and not with `{expected}`; build it again"
-                );
-                self.error(&entry.name, &message);
+    /// Says whether the program or library started.
+    fn start(&mut self, entry: &Member, target: &str) -> Result<bool> {
+        let failure = match self.session.promise.product {
+            Product::Programs => self.run_smoke_tests(entry, target)?,
+            Product::Library => {
+                self.load_library(entry)?.map(|why| format!("does not load: {why}"))
             }
+        };
+        if let Some(failure) = failure {
+            self.failed(entry, &entry.name, &failure)?;
+            return Ok(false);
         }
-        match self.session.ask::<Vec<PathBuf>>(entry, Question::LoadedFiles { plugin: None })? {
+        match self.session.loaded_files(entry, None)? {
             Ok(loaded) => self.check_origins(&loaded),
             Err(failure) => (self.report.not_checked)
                 .push(format!("where the libraries of {} come from: {failure}", entry.name)),
@@ -98,57 +79,57 @@ impl<'a> Startup<'a> {
         Ok(true)
     }
 
-    /// Each question that the project has for this file, the answer, and what that must contain.
-    fn ask_all(
-        &self,
-        entry: &Member,
-        target: &str,
-    ) -> Result<Vec<(String, Verdict<String>, &'a str)>> {
-        let (session, project) = (self.session, &self.session.promise.project);
-        if session.promise.product == Product::Library {
-            let (asked, answer, expected) = match &project.version_function {
-                Some(name) => {
-                    (name.clone(), session.ask(entry, Question::Version(name.clone()))?, "{tag}")
-                }
-                None => {
-                    let loaded = session
-                        .ask::<Vec<PathBuf>>(entry, Question::LoadedFiles { plugin: None })?;
-                    (String::new(), loaded.map(|_| String::new()), "")
-                }
-            };
-            return Ok(vec![(
-                asked,
-                answer.map_err(|failure| format!("does not load: {failure}")),
-                expected,
-            )]);
-        }
-        let own = project
-            .smoke_tests
-            .iter()
-            .filter(|it| it.program.as_ref().is_none_or(|name| name == target));
-        let mut tests: Vec<(Vec<&str>, &str)> = own
-            .map(|test| (test.arguments.iter().map(String::as_str).collect(), &*test.prints))
-            .collect();
-        if tests.is_empty() {
-            tests.push((vec!["--help"], ""));
-        }
+    /// Returns how the program failed, if it did not run to its end.
+    fn run_smoke_tests(&mut self, program: &Member, target: &str) -> Result<Option<String>> {
+        let session = self.session;
+        let project = &session.promise.project;
         let limit = if project.studio { studio::HELP_LIMIT } else { LOAD_LIMIT };
-        let answers = tests.into_iter().map(|(arguments, expected)| {
-            let (outcome, asked) = (
-                session.finish(session.command(&entry.path, &arguments), limit)?,
-                arguments.join(" "),
+        for (arguments, prints) in project.smoke_tests_of(target) {
+            let asked = arguments.join(" ");
+            match session.finish(session.command(&program.path, &arguments), limit)? {
+                Ok(output) => {
+                    self.check_output(program, &asked, &(output.stdout + &output.stderr), prints)
+                }
+                Err(failure) => return Ok(Some(format!("with {asked} it {failure}"))),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns how the library failed, if it did not load.
+    fn load_library(&mut self, library: &Member) -> Result<Option<String>> {
+        let Some(function) = &self.session.promise.project.version_function else {
+            return Ok(self.session.loaded_files(library, None)?.err());
+        };
+        let answer = self.session.ask::<String>(library, Question::Version(function.clone()))?;
+        Ok(answer.map(|version| self.check_output(library, function, &version, "{tag}")).err())
+    }
+
+    fn check_output(&mut self, entry: &Member, asked: &str, output: &str, template: &str) {
+        let project = &self.session.promise.project;
+        let expected = match self.report.record.as_ref().map(|record| &record.stamp) {
+            _ if !template.contains('{') => template.to_owned(),
+            Some(stamp) => project.fill_with_commit(template, &stamp.tag, &stamp.source_commit),
+            None => {
+                let check = format!("the version of {}: no record says which is right", entry.name);
+                return self.report.not_checked.push(check);
+            }
+        };
+        if !has_phrase(output, &expected) {
+            let shown = output.lines().find(|line| !line.is_empty()).unwrap_or_default();
+            let message = format!(
+                "answers {asked} with {shown:?}, and not with `{expected}`; build it again"
             );
-            let outcome = outcome.map_err(|failure| format!("with {asked} it {failure}"));
-            Ok((asked, outcome.map(|outcome| outcome.stdout + &outcome.stderr), expected))
-        });
-        answers.collect()
+            self.error(&entry.name, &message);
+        }
     }
 
     /// Every machine has a processor, so a library that lists none has not found its backends.
     fn find_device(&mut self, library: &Member) -> Result<()> {
         let name = &library.name;
         match self.session.devices_of(library)? {
-            Ok(Some(devices)) if devices.iter().any(|it| it.backend() == Some(Backend::Cpu)) => {}
+            Ok(Some(devices))
+                if devices.iter().any(|device| device.backend() == Some(Backend::Cpu)) => {}
             Ok(Some(_)) => self.error(
                 name,
                 "finds no CPU device when another program loads it; build with GGML_BACKEND_DL=OFF",
@@ -161,9 +142,7 @@ impl<'a> Startup<'a> {
     }
 
     fn load_plugin(&mut self, entry: &Member, plugin: &Path) -> Result<()> {
-        let question =
-            Question::LoadedFiles { plugin: Some(self.session.plugin_path(entry, plugin)?) };
-        match self.session.ask::<Vec<PathBuf>>(entry, question)? {
+        match self.session.loaded_files(entry, Some(plugin))? {
             Ok(loaded) => self.check_origins(&loaded),
             Err(failure) => {
                 let name = self.session.bundle.relative(plugin.display()).replace('\\', "/");
@@ -176,7 +155,9 @@ impl<'a> Startup<'a> {
 
     /// Records a failure to load the file `name`, unless this machine is to blame.
     fn failed(&mut self, entry: &Member, name: &str, failure: &str) -> Result<()> {
-        let absent = self.absent_drivers(entry, name)?;
+        let bundle = &self.session.bundle;
+        let closure = bundle.member(name).map(|member| bundle.closure(member)).unwrap_or_default();
+        let absent = self.session.absent_gpu_libraries(entry, closure)?;
         // Windows does not say which library it missed.
         let missed =
             absent.iter().find(|driver| Os::HOST == Os::Windows || failure.contains(*driver));
@@ -195,20 +176,11 @@ impl<'a> Startup<'a> {
         Ok(())
     }
 
-    fn absent_drivers(&self, entry: &Member, name: &str) -> Result<Vec<String>> {
-        let Session { bundle, promise, .. } = self.session;
-        let closure = bundle.member(name).map(|member| bundle.closure(member)).unwrap_or_default();
-        let needs = closure.iter().flat_map(|member| &member.binary.needs);
-        let drivers =
-            needs.map(|need| need.name.clone()).filter(|it| is_from_gpu_stack(it, promise.runtime));
-        Ok(self.session.ask(entry, Question::Absent(drivers.collect()))?.unwrap_or_default())
-    }
-
     /// Drivers and system libraries load much else, so only the bundle's own requests are judged.
     fn check_origins(&mut self, loaded: &[PathBuf]) {
         let Session { bundle, promise, .. } = self.session;
         let is_bundled = |path: &&PathBuf| {
-            dunce::canonicalize(path).is_ok_and(|it| it.starts_with(&bundle.root))
+            dunce::canonicalize(path).is_ok_and(|real| real.starts_with(&bundle.root))
         };
         for path in loaded.iter().filter(|path| !is_bundled(path)) {
             let name = files::name(path);
@@ -230,7 +202,7 @@ impl<'a> Startup<'a> {
         }
     }
 
-    /// Each process loads the same libraries, and one finding is enough.
+    /// Each process loads the same libraries, so the same fault would be reported again and again.
     fn error(&mut self, file: &str, message: &str) {
         let finding = Finding::error(Rule::Run, file, message);
         if !self.report.findings.contains(&finding) {

@@ -43,7 +43,7 @@ impl<'a> Upscaler<'a> {
         Ok(Self {
             session,
             program,
-            help: help.map(|it| it.stdout + &it.stderr).unwrap_or_default(),
+            help: help.map(|output| output.stdout + &output.stderr).unwrap_or_default(),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::model::tree::{folder_of, library_stem};
-use crate::model::{Backend, Os, Product, Promise, Runtime};
+use crate::model::{ArchiveFormat, Backend, Os, Product, Promise, Runtime};
 
 /// Studio deletes a program that has not answered `--help` by then.
 pub const HELP_LIMIT: Duration = Duration::from_secs(10);
@@ -24,6 +24,11 @@ pub const LONGEST_USER_NAME: usize = 20;
 pub fn room_for_user_name(path_in_zip: &str) -> usize {
     let length = WINDOWS_FOLDER.len() - "{}".len() + path_in_zip.encode_utf16().count();
     LONGEST_WINDOWS_PATH.saturating_sub(length)
+}
+
+/// Whether a stranger's zip or folder of this name may be meant for Studio.
+pub fn could_take(name: &str) -> bool {
+    ArchiveFormat::of_name(name) == ArchiveFormat::Zip && !name.ends_with(".whl")
 }
 
 pub fn looks_for_programs_at(path_in_zip: &str) -> bool {

@@ -17,7 +17,9 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = misplaced_programs(bundle);
     remarks.extend(shared_library(bundle));
     remarks.extend(symlinks(bundle));
-    remarks.extend(longest_path(bundle));
+    if bundle.promise.os == Os::Windows {
+        remarks.extend(longest_path(bundle));
+    }
     if borrows_runtime(&bundle.promise) {
         remarks.extend(lent_runtime(bundle));
     }
@@ -61,7 +63,7 @@ fn misplaced_programs(bundle: &Bundle<'_>) -> Vec<Remark> {
 /// Beyond Windows' limit, Studio cannot unpack a file, or a library cannot open its kernels.
 fn longest_path(bundle: &Bundle<'_>) -> Option<Remark> {
     let top_folder = bundle.contents.top_folder.as_deref().unwrap_or_default();
-    let paths = bundle.contents.tree.files().filter(|_| bundle.promise.os == Os::Windows);
+    let paths = bundle.contents.tree.files();
     let (room, path) =
         paths.map(|(path, _)| (room_for_user_name(&join(top_folder, path)), path)).min()?;
     let (severity, who) = match room {
@@ -100,9 +102,11 @@ fn lent_runtime(bundle: &Bundle<'_>) -> Vec<Remark> {
         shipped.map(|path| Rule::WrongCopy.error(path, message)).collect();
 
     for image in bundle.loads.iter().flat_map(Load::images) {
-        let from_host =
-            image.bindings.iter().filter(|it| it.outcome == Outcome::Host(Provider::GpuRuntime));
-        for name in from_host.map(|it| it.name).filter(|name| !lends(name)) {
+        let from_host = image
+            .bindings
+            .iter()
+            .filter(|binding| binding.outcome == Outcome::Host(Provider::GpuRuntime));
+        for name in from_host.map(|binding| binding.name).filter(|name| !lends(name)) {
             let message = format!(
                 "needs {name}, but Studio lends only cudart, cuBLAS and cuBLASLt; build without it"
             );

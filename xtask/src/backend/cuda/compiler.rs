@@ -33,8 +33,9 @@ fn check(gfx: &Gfx, os: Os, version: &str) -> Result<(), String> {
             Gfx::Nvidia(103 | 121) => !is_before(12, 9),
             _ => true,
         };
+    if is_supported {
+        return Ok(());
+    }
     let remedy = "remove it from this leg, or use another toolkit";
-    is_supported
-        .then_some(())
-        .ok_or_else(|| format!("CUDA {version} cannot compile {gfx} on {os}; {remedy}"))
+    Err(format!("CUDA {version} cannot compile {gfx} on {os}; {remedy}"))
 }

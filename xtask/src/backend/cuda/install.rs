@@ -48,7 +48,9 @@ impl Toolkit {
         if Version::release_of(&self.toolchain.version) >= Some(Version::new(&[13])) {
             components.extend(["cuda_crt", "libnvvm"]);
         }
-        components.extend(self.has_profiles.then_some("cuda_nvprune"));
+        if self.has_profiles {
+            components.push("cuda_nvprune");
+        }
         components
     }
 
@@ -73,7 +75,8 @@ impl Package for Toolkit {
 
     /// The manifest is the last part if its hash is configured, so that a lock follows that hash.
     fn parts(&self) -> Vec<Part> {
-        let (url, platform) = (self.manifest_url(), self.platform);
+        let url = self.manifest_url();
+        let platform = self.platform;
         let part = |name| Part::new(format!("{name} for {platform}, as {url} lists it"), None);
         let manifest =
             self.toolchain.sha256.as_ref().map(|sha256| Part::new(url.clone(), Some(sha256)));

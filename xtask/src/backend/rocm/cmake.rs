@@ -20,7 +20,8 @@ pub fn clang_folder(root: &Path, hipconfig: &Path) -> Result<Option<PathBuf>> {
 }
 
 pub fn configure(invocation: &mut Invocation, promise: &Promise, sdk: &SdkPaths<'_>) {
-    let (os, root) = (promise.os, sdk.root);
+    let os = promise.os;
+    let root = sdk.root;
     let folder = sdk.compiler_folder.map_or(format!("{root}/lib/llvm/bin"), str::to_owned);
     let compiler = |name| format!("{folder}/{}", os.executable(name));
     invocation.export("HIP_PATH", root);
@@ -50,7 +51,8 @@ pub fn configure(invocation: &mut Invocation, promise: &Promise, sdk: &SdkPaths<
 fn link_comgr(invocation: &mut Invocation, os: Os, sdk: &SdkPaths<'_>) {
     // The linker drops a library that nothing calls, unless it is told to keep it.
     let more = if os == Os::Windows {
-        let (keep, root) = (if sdk.mingw { "--undefined=" } else { "/include:" }, sdk.root);
+        let keep = if sdk.mingw { "--undefined=" } else { "/include:" };
+        let root = sdk.root;
         let is_versioned =
             sdk.version.and_then(Version::release_of) == Some(Version::new(&[7, 13]));
         let comgr = if is_versioned { "amd_comgr0713" } else { "amd_comgr" };

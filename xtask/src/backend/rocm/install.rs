@@ -44,9 +44,9 @@ pub fn packages(leg: &Leg, toolchain: &Toolchain) -> Result<Packages> {
         }
     };
     let ships_kernels = leg.promise.runtime == Runtime::Bundled || !leg.extras.is_empty();
-    let devices = leg.promise.gfx.iter().filter(|_| ships_kernels).cloned().map(Some);
+    let targets = if ships_kernels { leg.promise.gfx.clone() } else { Vec::new() };
     let wheels = |device| Box::new(Wheels { toolchain: toolchain.clone(), platform, device }) as _;
-    Ok([None].into_iter().chain(devices).map(wheels).collect())
+    Ok([None].into_iter().chain(targets.into_iter().map(Some)).map(wheels).collect())
 }
 
 pub fn sdk(_: &Leg, toolchain: &Toolchain, folders: &[PathBuf]) -> Result<Sdk> {
@@ -61,14 +61,15 @@ pub fn sdk(_: &Leg, toolchain: &Toolchain, folders: &[PathBuf]) -> Result<Sdk> {
 fn link_kernels(devices: &[PathBuf], root: &Path) -> Result<()> {
     let _lock = files::lock(root)?;
     for tree in devices {
-        // What several wheels hold, or the SDK itself, is left as the first one brought it.
+        // A file for no particular target may be in several wheels, and the first copy stays.
         for file in files::matching(tree, "**")? {
             let (from, to) = (tree.join(&file), root.join(&file));
             if Gfx::named_in(&files::slashed(&file)).is_none() && to.exists() {
                 continue;
             }
             // A device wheel that was installed again has files of a later date.
-            let stamp = |path: &Path| path.metadata().and_then(|it| Ok((it.len(), it.modified()?)));
+            let stamp =
+                |path: &Path| path.metadata().and_then(|file| Ok((file.len(), file.modified()?)));
             if stamp(&to).ok() != Some(stamp(&from)?) {
                 files::remove(&to)?;
                 files::create_parent(&to)?;
@@ -131,7 +132,7 @@ impl Package for Wheels {
     }
 }
 
-/// Its module is plain Python, so building it would only copy that.
+/// The sdist's module is plain Python, so building the sdist would only copy that module.
 fn unpack_sdist(sdist: &Path, top: &str, folder: &Path) -> Result<()> {
     let scratch = tempfile::tempdir_in(folder)?;
     unpack::archive(sdist, scratch.path())?;
@@ -141,7 +142,8 @@ fn unpack_sdist(sdist: &Path, top: &str, folder: &Path) -> Result<()> {
 
 /// AMD's own script unpacks the devel wheel's tar, and links the other wheels' files into it.
 fn expand_devel(folder: &Path) -> Result<()> {
-    let (shell, python) = (Shell::new()?, pip::python()?);
+    let shell = Shell::new()?;
+    let python = pip::python()?;
     // -S hides the machine's own packages, a system `rocm` among them.
     process::read(cmd!(shell, "{python} -B -S -m rocm_sdk init").env("PYTHONPATH", folder))?;
     ensure!(folder.join(DEVEL).is_dir(), "`rocm_sdk init` left no {DEVEL}");

@@ -20,7 +20,8 @@ struct VulkanSdk {
 }
 
 pub fn packages(leg: &Leg, toolchain: &Toolchain) -> Result<Packages> {
-    let (os, version) = (leg.promise.os, &toolchain.version);
+    let os = leg.promise.os;
+    let version = &toolchain.version;
     let location = match (os, leg.promise.arch) {
         (Os::Linux, Arch::X64) => {
             format!("{version}/linux/vulkansdk-linux-x86_64-{version}.tar.xz")

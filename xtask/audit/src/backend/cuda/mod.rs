@@ -12,6 +12,8 @@ use super::{Description, Devices, Evidence, FoundGpu, Ggml, Libraries, StaticRun
 use crate::host::process;
 use crate::model::{Backend, Os};
 
+/// Where the toolkit keeps a `libcuda.so` that serves for linking, and finds no device.
+pub const STUB_FOLDER: &str = "stubs";
 const LICENCE: &str = "LicenseRef-NVIDIA-CUDA-EULA";
 
 pub const DESCRIPTION: Description = Description {
@@ -35,7 +37,7 @@ pub const DESCRIPTION: Description = Description {
         runtime: &["cublas", "cudart", "nvjitlink", "nvrtc"],
         runtime_symbol_prefixes: &["cu", "__cuda", "nv"],
         licences: &[("cudart", "cuda_cudart", LICENCE), ("cublas", "libcublas", LICENCE)],
-        // CUDA 13 links it in on Windows.
+        // On Windows, CUDA 13 links cudart in.
         static_runtime: Some(StaticRuntime {
             stem: "cudart",
             driver: |os| if os == Os::Windows { "nvcuda.dll" } else { "libcuda.so.1" },
@@ -56,7 +58,7 @@ pub const DESCRIPTION: Description = Description {
 };
 
 fn find_gpus() -> Result<Vec<FoundGpu>> {
-    // It comes with the driver, so a machine without it has no usable NVIDIA GPU.
+    // nvidia-smi comes with the driver, so a machine without that program has no usable NVIDIA GPU.
     let Ok(program) = which::which("nvidia-smi") else { return Ok(Vec::new()) };
     let mut command = Command::new(program);
     command.args(["--query-gpu=name,compute_cap", "--format=csv,noheader"]);

@@ -53,26 +53,24 @@ fn fit(code: &GpuCode, gfx: &Gfx) -> Option<Fit> {
         Ok(Gfx::Nvidia(built)) => (oldest..=card).contains(&built),
         _ => false,
     };
-    let ways = [
-        (&code.native, card, Fit::Native),
-        (&code.native, card / 10 * 10, Fit::Compatible),
-        (&code.portable, 0, Fit::Portable),
-    ];
-    let mut ways = ways.into_iter();
-    ways.find(|(names, oldest, _)| names.iter().any(|name| reaches(name, *oldest))).map(|way| way.2)
+    let any_reaches =
+        |names: &BTreeSet<String>, oldest| names.iter().any(|name| reaches(name, oldest));
+    if any_reaches(&code.native, card) {
+        Some(Fit::Native)
+    } else if any_reaches(&code.native, card / 10 * 10) {
+        Some(Fit::Compatible)
+    } else {
+        any_reaches(&code.portable, 0).then_some(Fit::Portable)
+    }
 }
 
 fn read<'a>(file: &ShippedFile<'a>) -> Option<Units<'a>> {
     let section = &file.image[file.binary.sections.cuda.clone()?];
-    Some(Box::new(fat_binaries(section).map(|unit| Ok(GpuCode::from(&unit?)))))
-}
-
-impl From<&FatBinary> for GpuCode {
-    fn from(unit: &FatBinary) -> Self {
-        let names =
-            |set: &BTreeSet<u32>| set.iter().map(|&it| Gfx::Nvidia(it).to_string()).collect();
-        Self { native: names(&unit.native), portable: names(&unit.ptx) }
-    }
+    let names =
+        |set: BTreeSet<u32>| set.iter().map(|&number| Gfx::Nvidia(number).to_string()).collect();
+    let code =
+        move |unit: FatBinary| GpuCode { native: names(unit.native), portable: names(unit.ptx) };
+    Some(Box::new(fat_binaries(section).map(move |unit| unit.map(code))))
 }
 
 #[cfg(test)]

@@ -17,11 +17,12 @@ pub type Functions = BTreeMap<u64, Function>;
 pub struct Function {
     pub extensions: Extensions,
     pub calls: Vec<u64>,
-    /// The addresses of variables and functions that it names.
-    pub mentions: Vec<u64>,
-    /// What it calls or names only after a test of the processor. `guards` moves them here.
+    /// The addresses of variables and functions to which the function refers.
+    pub references: Vec<u64>,
+    /// What the function calls or refers to only after a test of the processor. `guards` moves them here.
     pub guarded: Vec<u64>,
-    pub asks: bool,
+    /// Whether it has an instruction such as `cpuid`.
+    pub has_query: bool,
     pub loads_atomics_flag: bool,
     /// The pointer that it jumps through, if that is all that it does.
     pub stub_for: Option<u64>,
@@ -50,7 +51,7 @@ impl Body {
             Step {
                 flow: Flow::Next | Flow::Branch(_),
                 extension: None,
-                mention: None,
+                reference: None,
                 role: Role::Plain | Role::Padding,
                 ..
             }
@@ -60,7 +61,7 @@ impl Body {
         }
         match step.flow {
             Flow::Branch(target) | Flow::Jump(target) => self.pending.push(target),
-            Flow::JumpPointer if step.mention.is_none() && !self.is_stub_so_far(step) => {
+            Flow::JumpPointer if step.reference.is_none() && !self.is_stub_so_far(step) => {
                 self.switches.push(step.address);
             }
             _ => {}
@@ -68,43 +69,41 @@ impl Body {
         matches!(step.flow, Flow::Next | Flow::Call(_) | Flow::CallPointer | Flow::Branch(_))
     }
 
-    /// Nothing marks the end of a table, so one that another follows was read together with it.
+    /// Nothing marks the end of a jump table, so reading one runs on into the next table. This
+    /// drops the cases that belong to that next table.
     pub fn cases_of(&self, jump: u64) -> Vec<u64> {
         let mut own = self.cases_read_for(jump);
-        let others = self.switches.iter().take(MOST_TABLES).map(|&it| self.cases_read_for(it));
-        let following = others.filter(|it| it.len() < own.len() && own.ends_with(it));
-        own.truncate(own.len() - following.map(|it| it.len()).max().unwrap_or(0));
+        let others =
+            self.switches.iter().take(MOST_TABLES).map(|&other| self.cases_read_for(other));
+        let following = others.filter(|cases| cases.len() < own.len() && own.ends_with(cases));
+        own.truncate(own.len() - following.map(|cases| cases.len()).max().unwrap_or(0));
         own
     }
 
     fn cases_read_for(&self, jump: u64) -> Vec<u64> {
-        let own = self.cases.iter().filter(|(from, _)| from.is_none_or(|it| it == jump));
+        let own = self.cases.iter().filter(|(from, _)| from.is_none_or(|from| from == jump));
         own.map(|&(_, case)| case).collect()
     }
 
-    /// On Arm a stub names its pointer before the jump, and not in it.
+    /// On Arm a stub loads its pointer before the jump, and the jump itself names no address.
     fn is_stub_so_far(&self, jump: &Step) -> bool {
         let is_near = |step: &Step| jump.address.wrapping_sub(step.address) <= 8;
         self.runs.is_empty()
             && self.pending.is_empty()
-            && self.steps.first().is_some_and(|it| it.mention.is_some() && is_near(it))
+            && self.steps.first().is_some_and(|step| step.reference.is_some() && is_near(step))
     }
 
     pub fn summary(self) -> Function {
         let mut function = Function { calls: self.exits, ..Function::default() };
         for step in &self.steps {
-            if let Some(extension) = step.extension {
-                function.extensions = function.extensions.with(&[extension]);
-            }
-            if let Some(mention) = step.mention {
-                function.mentions.push(mention);
-            }
-            match (step.flow, step.mention, step.role) {
+            function.extensions = function.extensions.with(step.extension.as_slice());
+            function.references.extend(step.reference);
+            match (step.flow, step.reference, step.role) {
                 (Flow::Call(target), ..)
                 | (Flow::CallPointer | Flow::JumpPointer, Some(target), _) => {
                     function.calls.push(target);
                 }
-                (.., Role::Asks) => function.asks = true,
+                (.., Role::Query) => function.has_query = true,
                 (.., Role::LoadsAtomicsFlag) => function.loads_atomics_flag = true,
                 _ => {}
             }
@@ -113,10 +112,10 @@ impl Body {
             (&self.runs[..], self.steps.last())
             && run.end - run.start <= STUB_BYTES
         {
-            function.stub_for = function.mentions.first().copied();
+            function.stub_for = function.references.first().copied();
             function.calls.extend(function.stub_for);
         }
-        for addresses in [&mut function.calls, &mut function.mentions] {
+        for addresses in [&mut function.calls, &mut function.references] {
             addresses.sort_unstable();
             addresses.dedup();
         }

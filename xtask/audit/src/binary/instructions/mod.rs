@@ -1,11 +1,10 @@
 //! Which optional processor instructions a file uses, and whether it tests the processor first.
 //!
-//! `image` says where the code is, and `walk` follows it function by function with the help of
-//! `decode`. `answers` finds the branches of one function that depend on the processor, and `paths`
-//! what they guard. `guards` does so for the whole file, and `reach` finds the functions that run
-//! whatever the answer is. `processor` lists what each processor has.
+//! `image` says where the code is, and `walk` follows each function with the help of `decode`.
+//! `taint` finds the tests in one function: the branches that depend on a query of the processor.
+//! `paths` finds what those tests guard, `guards` does both for the whole file, and `reach` finds
+//! the functions that run whatever a query returns. `processor` lists what each processor has.
 
-mod answers;
 mod decode;
 mod extension;
 mod function;
@@ -14,14 +13,14 @@ mod image;
 mod paths;
 mod processor;
 mod reach;
+mod taint;
 mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-pub use self::extension::Extension;
-pub use self::extension::Extensions;
+pub use self::extension::{Extension, Extensions};
 use self::function::Functions;
 use self::image::Image;
 pub use self::processor::Processor;
@@ -50,17 +49,17 @@ pub fn excess(image: &[u8], allowed: Allowed) -> Result<Excess> {
     let mut walker = Walker::new(&image);
     let mut functions = walker.functions()?;
     let excess = excess_of(&image, &functions, allowed);
-    // Most files are clean even if no test is credited, and looking for tests is the slow part.
+    // Most files are clean even if their tests are ignored, and looking for tests is the slow part.
     if excess.anywhere.is_empty() && excess.on_loading.is_empty() {
         return Ok(excess);
     }
-    guards::credit(&image, &mut walker, &mut functions)?;
+    guards::exclude_guarded(&image, &mut walker, &mut functions)?;
     Ok(excess_of(&image, &functions, allowed))
 }
 
 fn excess_of(image: &Image<'_>, functions: &Functions, allowed: Allowed) -> Excess {
     let beyond = |allowed: Extensions, reached: fn(&Image<'_>, &Functions) -> BTreeSet<u64>| {
-        let uses = functions.iter().map(|(&start, it)| (start, it.extensions.without(allowed)));
+        let uses = functions.iter().map(|(&start, code)| (start, code.extensions.without(allowed)));
         let mut uses = BTreeMap::from_iter(uses.filter(|(_, used)| !used.is_empty()));
         if !uses.is_empty() {
             let reached = reached(image, functions);

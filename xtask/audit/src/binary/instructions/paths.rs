@@ -1,4 +1,4 @@
-//! The ways through one function, and what lies on them however the processor answers.
+//! The control flow graph of one function, and what runs whatever its tests of the processor find.
 
 use std::collections::BTreeSet;
 
@@ -28,7 +28,8 @@ impl Paths {
         never_returns: impl Fn(u64) -> bool,
     ) -> Option<Self> {
         body.steps.sort_unstable_by_key(|step| step.address);
-        let index = |address: &u64| body.steps.binary_search_by_key(address, |it| it.address).ok();
+        let index =
+            |address: &u64| body.steps.binary_search_by_key(address, |step| step.address).ok();
         let exits = BTreeSet::from_iter(&body.exits);
         let nodes = body.steps.iter().map(|&step| {
             let following = step.address.wrapping_add(step.length);
@@ -37,7 +38,7 @@ impl Paths {
                 Flow::Next | Flow::Call(_) | Flow::CallPointer => vec![following],
                 Flow::Branch(target) => vec![following, target],
                 Flow::Jump(target) => vec![target],
-                Flow::JumpPointer if step.mention.is_none() => body.cases_of(step.address),
+                Flow::JumpPointer if step.reference.is_none() => body.cases_of(step.address),
                 Flow::JumpPointer | Flow::Return | Flow::Trap => Vec::new(),
             };
             Node {
@@ -72,7 +73,7 @@ impl Paths {
             }
             let met = self.met_from_entry(&own, &previous, tests);
             unavoidable
-                .extend((0..batch.len()).filter(|bit| met >> bit & 1 == 1).map(|it| batch[it]));
+                .extend((0..batch.len()).filter(|bit| met >> bit & 1 == 1).map(|bit| batch[bit]));
         }
         unavoidable
     }

@@ -8,15 +8,15 @@ use super::image::Image;
 /// Every function, except those that the file reaches only by way of a test. A function that
 /// nothing is seen to reach counts, since it is called in some way that the walk cannot follow.
 pub fn without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
-    let guarded = BTreeSet::from_iter(functions.values().flat_map(|it| &it.guarded));
+    let guarded = BTreeSet::from_iter(functions.values().flat_map(|function| &function.guarded));
     if guarded.is_empty() {
         return functions.keys().copied().collect();
     }
-    let named = BTreeSet::from_iter(functions.values().flat_map(|it| &it.mentions));
-    let named = named.union(&guarded).flat_map(|&&it| image.chain(it).take(2));
+    let named = BTreeSet::from_iter(functions.values().flat_map(|function| &function.references));
+    let named = named.union(&guarded).flat_map(|&&address| image.chain(address).take(2));
     let named = BTreeSet::from_iter(named);
     let next = |address: u64| match functions.get(&address) {
-        Some(function) => [&function.calls[..], &function.mentions].concat(),
+        Some(function) => [&function.calls[..], &function.references].concat(),
         None => table(image, &named, address).map(|(_, target)| target).collect(),
     };
     let behind_a_test = closure(guarded.into_iter().copied().collect(), next);
@@ -27,9 +27,10 @@ pub fn without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64>
     roots.retain(|start| !image.inline_exports.contains(start));
     roots.extend(&image.on_loading);
     // Nothing says who reads a table that no code names.
-    let in_named_table = named.iter().flat_map(|&it| table(image, &named, it));
+    let in_named_table = named.iter().flat_map(|&address| table(image, &named, address));
     let in_named_table = BTreeSet::from_iter(in_named_table.map(|(slot, _)| slot));
-    roots.extend(image.pointers.iter().filter(|it| !in_named_table.contains(it.0)).map(|it| it.1));
+    let others = image.pointers.iter().filter(|(slot, _)| !in_named_table.contains(slot));
+    roots.extend(others.map(|(_, target)| target));
     closure(roots, next)
 }
 
@@ -42,8 +43,9 @@ pub fn on_loading(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
         };
         let mut next = function.calls.clone();
         if image.is_windows() {
-            let named = function.mentions.iter().chain(&function.guarded);
-            let named = BTreeSet::from_iter(named.flat_map(|&it| image.chain(it).take(2)));
+            let named = function.references.iter().chain(&function.guarded);
+            let named =
+                BTreeSet::from_iter(named.flat_map(|&address| image.chain(address).take(2)));
             next.extend(named.iter().flat_map(|&start| constructors(image, &named, start)));
         }
         next

@@ -44,10 +44,12 @@ impl<'a> Walker<'a> {
             marks: vec![0; code.len()],
             seen: vec![0; code.len()],
         }));
-        let bytes_left = regions.iter().map(|it| it.code.len() as u64 * MOST_READINGS).sum();
+        let bytes_left =
+            regions.iter().map(|region| region.code.len() as u64 * MOST_READINGS).sum();
         let decoder = Decoder::new(image.is_x64);
         let mut walker = Self { image, decoder, regions, starts: BTreeSet::new(), bytes_left };
-        let (mut holes, mut filled) = (image.holes.clone(), 0);
+        let mut holes = image.holes.clone();
+        let mut filled = 0;
         holes.sort_by_key(|hole| hole.start);
         for hole in holes {
             walker.fill(hole.start.max(filled)..hole.end, |region| &mut region.marks, HOLE);
@@ -62,20 +64,20 @@ impl<'a> Walker<'a> {
         let mut functions = Functions::new();
         while let Some(start) = pending.pop() {
             let function = self.body(start, false)?.summary();
-            pending.extend(function.calls.iter().filter(|&&it| self.add_start(it)));
-            if self.image.is_windows() {
+            pending.extend(function.calls.iter().filter(|&&target| self.add_start(target)));
+            if self.image.is_windows() && self.image.is_x64 {
                 // MSVC fills the room before a function with `int3`, which tells it from a table.
                 let image = self.image;
-                let is_function = |it: u64| image.bytes_at(it.wrapping_sub(1)).starts_with(&[0xcc]);
-                let named = function.mentions.iter().filter(|&&it| it % 16 == 0 && is_function(it));
-                pending.extend(named.filter(|&&it| image.is_x64 && self.add_start(it)));
+                let is_function = |at: u64| image.bytes_at(at.wrapping_sub(1)).starts_with(&[0xcc]);
+                let aligned = function.references.iter().filter(|&&at| at % 16 == 0);
+                pending.extend(aligned.filter(|&&at| is_function(at) && self.add_start(at)));
             }
             functions.insert(start, function);
         }
         Ok(functions)
     }
 
-    /// Unless `is_complete`, the steps leave out the many that tell [`Body::summary`] nothing.
+    /// Unless `is_complete`, the body omits the many instructions that [`Body::summary`] ignores.
     pub fn body(&mut self, start: u64, is_complete: bool) -> Result<Body> {
         let mut body = Body { pending: vec![start], ..Body::default() };
         let mut searched = 0;
@@ -102,7 +104,9 @@ impl<'a> Walker<'a> {
     fn run(&mut self, start: u64, address: u64, is_complete: bool, body: &mut Body) {
         let Some((region, first)) = locate(&mut self.regions, address) else { return };
         let (marks, seen) = (&region.marks[..], &mut region.seen[..]);
-        let (earlier, mut offset, mut follows_call) = (body.steps.len(), first, false);
+        let earlier = body.steps.len();
+        let mut offset = first;
+        let mut follows_call = false;
         let mut is_new = |offset: usize, address, follows_call: bool, body: &mut Body| {
             let is_other = offset < marks.len() && marks[offset] == START && address != start;
             // A call at the very end of a function is one that never returns.
@@ -134,7 +138,8 @@ impl<'a> Walker<'a> {
         body.runs.push(address..address.saturating_add((offset - first) as u64));
     }
 
-    /// Adds to what is pending, and says whether it did. `searched` counts what it has been through.
+    /// Adds the next cases of a `switch` to `body.pending`, and says whether there were any.
+    /// `searched` counts the jumps or runs that earlier calls have examined.
     fn find_cases(&mut self, start: u64, searched: &mut usize, body: &mut Body) -> bool {
         if body.switches.is_empty() {
             return false;
@@ -146,10 +151,10 @@ impl<'a> Walker<'a> {
             {
                 (Some(base), Some(&jump), _) if self.image.is_x64 => {
                     let entries = msvc_table(self.image, base, jump).into_iter().flatten();
-                    body.pending.extend(entries.take_while(|it| (start..end).contains(it)));
+                    body.pending.extend(entries.take_while(|case| (start..end).contains(case)));
                 }
                 (None, _, Some(run)) if (start..end).contains(&run.end) => {
-                    body.pending.extend(self.unread_code(run.end).filter(|&it| it < end));
+                    body.pending.extend(self.unread_code(run.end).filter(|&case| case < end));
                 }
                 (None, _, Some(_)) => {}
                 _ => return false,

@@ -37,8 +37,9 @@ pub(super) fn members(folder: &Path) -> Result<Vec<ArchiveEntry>> {
         members.push(ArchiveEntry { bytes, ..ArchiveEntry::new(name, node, mode) });
     }
     if members.iter().any(ArchiveEntry::is_record) {
-        let is_file =
-            |it: &&mut ArchiveEntry| matches!(it.node, Node::File { .. }) && it.bytes.is_ok();
+        let is_file = |entry: &&mut ArchiveEntry| {
+            matches!(entry.node, Node::File { .. }) && entry.bytes.is_ok()
+        };
         members.par_iter_mut().filter(is_file).try_for_each(|member| {
             digest::sha256_file(&folder.join(&member.name)).map(|hash| member.sha256 = Some(hash))
         })?;

@@ -101,13 +101,15 @@ pub fn unpack(
 ) -> Result<(), ReadFailure> {
     let mut hasher = is_hashed.then(|| StreamHasher::for_size(stated_size));
     // Reading one byte more than is stated shows a false size, and limits what it can cost.
-    let (mut reader, mut start) = (member.take(stated_size + 1), Vec::new());
+    let mut reader = member.take(stated_size + 1);
+    let mut start = Vec::new();
     reader.by_ref().take(SNIFFED_SIZE).read_to_end(&mut start).map_err(ReadFailure::damaged)?;
     let mut copy = is_worth_keeping(&entry.name, &start)
         .then(tempfile::tempfile)
         .transpose()
         .map_err(ReadFailure::Disk)?;
-    let (mut chunk, mut size) = (&start[..], 0);
+    let mut chunk = &start[..];
+    let mut size = 0;
     while !chunk.is_empty() {
         size += chunk.len() as u64;
         hasher.iter_mut().for_each(|hasher| hasher.update(chunk));

@@ -51,7 +51,7 @@ pub struct Contents {
 struct ArchiveEntry {
     name: String,
     node: Node,
-    /// Present if it is worth keeping, and an error if it is damaged.
+    /// Present if a rule reads the file, and an error if the file is damaged.
     bytes: Result<Option<Mapped>, String>,
     /// Computed only where there may be a record to compare it with.
     sha256: Option<String>,
@@ -103,10 +103,6 @@ impl Contents {
         self.archive_size.is_some() && ArchiveFormat::of_name(&self.name) == ArchiveFormat::Zip
     }
 
-    pub fn is_wheel(&self) -> bool {
-        self.name.ends_with(".whl")
-    }
-
     pub fn file<'a>(&'a self, path: &'a str, binary: &'a Binary) -> ShippedFile<'a> {
         ShippedFile { path, binary, image: &self.bytes[path][binary.extent.clone()] }
     }
@@ -141,9 +137,9 @@ impl Contents {
             }
             contents.tree.insert(&path, node);
             contents.hashes.extend(sha256.map(|hash| (path.clone(), hash)));
-            contents
-                .not_executable
-                .extend(mode.filter(|mode| mode & 0o100 == 0).map(|_| path.clone()));
+            if mode.is_some_and(|mode| mode & 0o100 == 0) {
+                contents.not_executable.insert(path.clone());
+            }
             match bytes {
                 Ok(Some(bytes)) => findings.extend(contents.keep(path, bytes)),
                 Ok(None) => {}
@@ -173,11 +169,8 @@ impl Contents {
         };
         self.bytes.insert(path.clone(), bytes);
         let (rule, error) = parsed.err()?;
-        Some(Finding::error(
-            rule,
-            path,
-            format!("is damaged: {error:#}; replace it with an undamaged copy"),
-        ))
+        let message = format!("is damaged: {error:#}; replace it with an undamaged copy");
+        Some(Finding::error(rule, path, message))
     }
 }
 

@@ -42,7 +42,8 @@ pub(super) fn members(
 
 /// The members as the directory states them, provided that it is safe to inflate so much.
 fn list(archive: &Archive<'_>, bytes: &[u8]) -> Result<Vec<ArchiveEntry>, Damage> {
-    let (mut members, mut limits) = (Vec::new(), Limits::for_archive(bytes.len() as u64));
+    let mut members = Vec::new();
+    let mut limits = Limits::for_archive(bytes.len() as u64);
     let mut starts = Vec::new();
     for index in 0..archive.len() {
         let damage = |error| format!("has a damaged directory ({error}); pack it again");
@@ -91,7 +92,9 @@ fn inflate(
     buffer: &mut [u8],
 ) -> Result<(), ReadFailure> {
     let entry = archive.by_index_data(index).map_err(ReadFailure::damaged)?;
-    let (stated_size, is_symlink, method) = (entry.size(), entry.is_symlink(), entry.compression());
+    let stated_size = entry.size();
+    let is_symlink = entry.is_symlink();
+    let method = entry.compression();
     if entry.encrypted() {
         return Err(ReadFailure::Damage("is encrypted; pack it without a password".to_owned()));
     }

@@ -15,9 +15,10 @@ const LONGEST_FILE_NAME: usize = 255;
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = members(bundle.contents);
     remarks.extend(budget(bundle));
-    for (path, _) in bundle.contents.tree.nodes().filter(|_| bundle.promise.os == Os::Windows) {
-        let fault = windows_fault(file_name(path));
-        remarks.extend(fault.map(|fault| Rule::Archive.error(path, format!("{fault}; rename it"))));
+    for (path, _) in bundle.contents.tree.nodes() {
+        if let (Os::Windows, Some(fault)) = (bundle.promise.os, windows_fault(file_name(path))) {
+            remarks.push(Rule::Archive.error(path, format!("{fault}; rename it")));
+        }
     }
     remarks.extend(symlinks(bundle));
     remarks.extend(modes(bundle));
@@ -25,10 +26,11 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     match bundle.promise.product {
         _ if bundle.is_discovered() => {}
         Product::Programs => {
-            remarks.extend(project.programs.iter().filter_map(|it| program(bundle, it)))
+            remarks.extend(project.programs.iter().filter_map(|stem| program(bundle, stem)))
         }
         Product::Library if bundle.products.is_empty() => {
-            let remedy = project.library_switch.iter().map(|it| format!("; build with {it}=ON"));
+            let remedy =
+                project.library_switch.iter().map(|switch| format!("; build with {switch}=ON"));
             let message =
                 format!("holds no usable {} library{}", project.library, String::from_iter(remedy));
             remarks.push(Rule::Archive.error(&bundle.contents.name, message));

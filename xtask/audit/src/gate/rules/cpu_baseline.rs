@@ -62,7 +62,8 @@ struct File<'a> {
 
 impl File<'_> {
     fn check(&self) -> Vec<Remark> {
-        let (path, baseline) = (self.path, self.baseline);
+        let path = self.path;
+        let baseline = self.baseline;
         let anywhere = match self.variant.map(Processor::of_variant) {
             None => baseline.extensions,
             Some(Some(named)) => named.union(baseline.extensions),
@@ -76,14 +77,16 @@ impl File<'_> {
                 return vec![Rule::Loadable.error(path, message)];
             }
         };
-        let level =
-            excess.level_needed.filter(|&it| !Processor::level(it).without(anywhere).is_empty());
+        let level = excess
+            .level_needed
+            .filter(|&level| !Processor::level(level).without(anywhere).is_empty());
         let messages = [
             level.map(|level| self.demands(level)),
             describe(&excess.anywhere).map(|uses| self.crashes(&uses)),
             describe(&excess.on_loading).map(|uses| self.crashes_on_loading(&uses)),
         ];
-        let errors = messages.into_iter().flatten().map(|it| Rule::CpuBaseline.error(path, it));
+        let errors =
+            messages.into_iter().flatten().map(|message| Rule::CpuBaseline.error(path, message));
         let unknown = (anywhere == Extensions::ALL).then(|| {
             let reason = "its name is not that of a CPU variant that this tool knows";
             Remark::NotChecked(format!("which processors {path} needs once it is chosen: {reason}"))
@@ -125,7 +128,7 @@ impl File<'_> {
 /// `None` if there are no uses.
 fn describe(uses: &BTreeMap<u64, Extensions>) -> Option<String> {
     let (first, count) = (uses.keys().next()?, uses.len());
-    let extensions = uses.values().fold(Extensions::NONE, |all, &it| all.union(it));
+    let extensions = uses.values().fold(Extensions::NONE, |all, &used| all.union(used));
     Some(format!(
         "uses {extensions} in {count} of its functions without testing the processor, first in the \
          one at {first:#x}"
@@ -148,7 +151,8 @@ fn cpu_plugins<'a>(bundle: &Bundle<'a>) -> Vec<&'a str> {
 }
 
 fn missing_variant(bundle: &Bundle<'_>) -> Option<Remark> {
-    let (plugins, baseline) = (cpu_plugins(bundle), baseline_variant(bundle));
+    let plugins = cpu_plugins(bundle);
+    let baseline = baseline_variant(bundle);
     let loaded = &bundle.loaded;
     let exported = |symbol| loaded.values().any(|binary| binary.exports_function(symbol));
     let has_no_cpu_code = exported("ggml_backend_load_all") && !exported("ggml_backend_cpu_reg");

@@ -15,7 +15,8 @@ use crate::model::{Floor, Os, Version};
 const NEW_LAPACK: &str = "$NEWLAPACK";
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let (mut demands, mut remarks) = (Vec::new(), Vec::new());
+    let mut demands = Vec::new();
+    let mut remarks = Vec::new();
     for (path, binary) in bundle.native() {
         match (binary.os, &binary.symbols) {
             (Os::Linux, Some(symbols)) => demands.extend(symbol_versions(bundle, path, symbols)),
@@ -39,7 +40,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
             }
             // The list of system DLLs already assumes Windows 10.
             (None, Some(version)) if family == "Windows" && version <= Version::new(&[10]) => {}
-            (None, Some(version)) if unlimited.get(family).is_none_or(|it| version > *it) => {
+            (None, Some(version)) if unlimited.get(family).is_none_or(|known| version > *known) => {
                 unlimited.insert(family, version);
             }
             _ => {}
@@ -83,7 +84,8 @@ fn symbol_versions<'a>(bundle: &Bundle<'_>, path: &'a str, symbols: &Symbols) ->
         if demands.iter().any(|demand| demand.family == family) || !is_from_host(&need) {
             continue;
         }
-        let users = symbols.imports.iter().filter(|it| it.version.as_ref() == Some(&need.version));
+        let users =
+            symbols.imports.iter().filter(|import| import.version.as_ref() == Some(&need.version));
         let cause = match &users.map(|import| &import.name).collect::<Vec<_>>()[..] {
             [] => format!("needs {} of {}", need.version, need.library),
             names => format!("needs {} for {}", need.version, some_of(names)),
@@ -122,9 +124,9 @@ fn macos_versions<'a>(path: &'a str, binary: &Binary) -> Vec<Demand<'a>> {
 /// The newest of the system's functions without which the file does not load.
 fn system_functions<'a>(path: &'a str, binary: &Binary) -> Option<Demand<'a>> {
     let is_optional = |import: &Import| {
-        let need = binary.needs.iter().find(|it| Some(&it.name) == import.library.as_ref());
+        let need = binary.needs.iter().find(|need| Some(&need.name) == import.library.as_ref());
         import.weak
-            || need.is_some_and(|it| [Linkage::Weak, Linkage::Delayed].contains(&it.linkage))
+            || need.is_some_and(|need| [Linkage::Weak, Linkage::Delayed].contains(&need.linkage))
     };
     let (version, names) = newest_imports(binary, |import| !is_optional(import))?;
     let family = if binary.os == Os::Macos { "macOS" } else { "Windows" };
@@ -132,7 +134,8 @@ fn system_functions<'a>(path: &'a str, binary: &Binary) -> Option<Demand<'a>> {
     Some(Demand { path, family, version: Some(version), cause })
 }
 
-/// Such a file loads, and crashes at the call. That only warns where the floor is a guess.
+/// A weak import lets the file load, and then crashes at the call. A stranger's floor is only a
+/// guess, so there this is a warning.
 fn unchecked_calls(bundle: &Bundle<'_>, path: &str, binary: &Binary) -> Option<Remark> {
     let limit = bundle.promise.floor.macos.as_ref()?;
     let (version, names) =

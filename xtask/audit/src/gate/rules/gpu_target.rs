@@ -10,7 +10,8 @@ use crate::model::{Gfx, Promise};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let Some(targets) = bundle.promise.backend.targets() else { return Vec::new() };
-    let (mut remarks, promised) = (Vec::new(), &bundle.promise.gfx);
+    let mut remarks = Vec::new();
+    let promised = &bundle.promise.gfx;
     if promised.is_empty() {
         remarks.push(Remark::NotChecked(
             "GPU targets and their kernel data: name them with --gfx".to_owned(),
@@ -49,20 +50,16 @@ fn own_faults(
     file: &ShippedFile<'_>,
     units: &[GpuCode],
 ) -> Vec<String> {
-    let (Targets { unit_name, variable, fit, .. }, total) = (targets, units.len());
+    let Targets { unit_name, variable, fit, .. } = targets;
     if units.is_empty() {
-        return vec![format!(
-            "has a section for kernels, but no {unit_name} in it; build it again"
-        )];
+        return vec![format!("has a section for kernels, but no {unit_name} in it; build again")];
     }
+    let total = units.len();
     let built: BTreeSet<&str> =
-        units.iter().flat_map(|unit| &unit.native).map(|it| &**it).collect();
+        units.iter().flat_map(|unit| &unit.native).map(String::as_str).collect();
     let built = if built.is_empty() { "none".to_owned() } else { Vec::from_iter(built).join(", ") };
-    let fault = |gfx: &Gfx| match units
-        .iter()
-        .filter(|it| fit(it, gfx) != Some(Fit::Native))
-        .count()
-    {
+    let lacking = |gfx| units.iter().filter(|unit| fit(unit, gfx) != Some(Fit::Native)).count();
+    let fault = |gfx| match lacking(gfx) {
         0 => None,
         lacking if lacking < total && (targets.has_vendor_code)(file) => None,
         lacking if lacking < total => Some(format!(
@@ -76,24 +73,24 @@ fn own_faults(
     promised.iter().filter_map(fault).collect()
 }
 
-/// ggml's host code still believes that it has each dropped target's own kernels.
+/// A profile must not run on a target that it dropped: ggml's host code would launch the kernels
+/// that are left with the parameters of those that were pruned.
 fn pruning_fault(
     targets: &Targets,
     promise: &Promise,
     file: &ShippedFile<'_>,
     units: &[GpuCode],
 ) -> Option<String> {
-    let pruner = targets.pruner.filter(|_| !(targets.has_vendor_code)(file))?;
+    let pruner = targets.pruner?;
     let runs_on = |gfx: &&Gfx| units.iter().any(|unit| (targets.fit)(unit, gfx).is_some());
     let served = Vec::from_iter(promise.dropped_targets().filter(runs_on).cloned());
-    (!served.is_empty()).then(|| {
-        format!(
-            "has code that runs on {}, which this profile leaves to the whole bundle; prune it \
-             with {}",
-            Gfx::join(&served, ", "),
-            pruner
-        )
-    })
+    if served.is_empty() || (targets.has_vendor_code)(file) {
+        return None;
+    }
+    Some(format!(
+        "has code that runs on {}, which this profile leaves to the whole bundle; prune it with {pruner}",
+        Gfx::join(&served, ", ")
+    ))
 }
 
 /// Vendors compile some files for some cards only, so one unit that serves a target is enough.

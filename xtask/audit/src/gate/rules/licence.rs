@@ -101,7 +101,7 @@ fn changed(bundle: &Bundle<'_>, component: &Component, file: &BundledFile) -> Op
         None => "is missing",
         Some(size) if size != file.size => "has another size",
         // A file has no hash only if it is damaged, which is reported already.
-        Some(_) if sha256.is_some_and(|it| !it.eq_ignore_ascii_case(&file.sha256)) => {
+        Some(_) if sha256.is_some_and(|actual| !actual.eq_ignore_ascii_case(&file.sha256)) => {
             "has another SHA-256"
         }
         Some(_) => return None,

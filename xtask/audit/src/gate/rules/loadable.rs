@@ -75,7 +75,7 @@ fn cannot_start(binary: &Binary) -> Option<&'static str> {
     }
 }
 
-/// Linux would load it, but a release must not hold a file that most rules cannot read.
+/// Linux would load such a file, but a release must not hold a file that most rules cannot read.
 fn no_section_table(binary: &Binary) -> Option<&'static str> {
     binary.symbols.is_none().then_some(
         "has no section table for its symbols, so its floor, imports and code cannot be checked; \
@@ -83,7 +83,7 @@ fn no_section_table(binary: &Binary) -> Option<&'static str> {
     )
 }
 
-/// Older versions of macOS let these pass, so the build machine may well run the file.
+/// Older versions of macOS let these faults pass, so the build machine may well run the file.
 fn load_commands(binary: &Binary) -> Vec<String> {
     if binary.os != Os::Macos {
         return Vec::new();
@@ -130,15 +130,15 @@ fn interpreter(arch: Arch, binary: &Binary) -> Option<String> {
         Arch::X64 => "/lib64/ld-linux-x86-64.so.2",
         Arch::Arm64 => "/lib/ld-linux-aarch64.so.1",
     };
-    let path = binary.interpreter.as_ref().filter(|_| binary.kind == Kind::Program)?;
-    (path != standard).then(|| {
+    let path = binary.interpreter.as_ref()?;
+    (binary.kind == Kind::Program && path != standard).then(|| {
         format!(
             "is started by {path}, where hosts have {standard}; link against the system's glibc"
         )
     })
 }
 
-/// Windows compares this for programs alone. The other versions in a PE header mean nothing to it.
+/// Windows checks the subsystem version of programs alone, and ignores the header's other versions.
 fn subsystem(promise: &Promise, binary: &Binary) -> Option<String> {
     let (needed, floor) = (binary.minimum_os.as_ref()?, promise.floor.windows.as_ref()?);
     (binary.os == Os::Windows && binary.kind == Kind::Program && needed > floor).then(|| {

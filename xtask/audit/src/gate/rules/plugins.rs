@@ -14,7 +14,7 @@ const TRIED: &[&str] = &[
     "openvino", "rpc", "sycl", "virtgpu", "vulkan", "zendnn",
 ];
 const ENTRY_POINT: &str = "ggml_backend_init";
-/// ggml chooses among the variants of a backend by what this returns.
+/// ggml chooses among the variants of a backend by what this function returns.
 const SCORE: &str = "ggml_backend_score";
 /// The prefix of the functions with which a program has ggml open plugins.
 const LOADER: &str = "ggml_backend_load";
@@ -28,9 +28,9 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
 
 fn unusable(bundle: &Bundle<'_>, load: &Load<'_>) -> Option<Remark> {
     let path = load.plugin?;
-    let (binary, name) = (bundle.binaries[path], plugin_name(path)?.strip_prefix("ggml-")?);
-    let (family, variant) =
-        name.split_once('-').map_or((name, None), |(family, it)| (family, Some(it)));
+    let binary = bundle.binaries[path];
+    let name = plugin_name(path)?.strip_prefix("ggml-")?;
+    let family = name.split_once('-').map_or(name, |(family, _variant)| family);
     let message = if !is_tried(bundle, load, family) {
         // Another project may load a backend of its own, by its path.
         let is_needed = bundle.backend_files().iter().any(|file| file.path == path);
@@ -42,7 +42,7 @@ fn unusable(bundle: &Bundle<'_>, load: &Load<'_>) -> Option<Remark> {
             .to_owned()
     } else if !binary.exports_function(ENTRY_POINT) {
         format!("does not export {ENTRY_POINT}, so ggml skips it; build it with GGML_BACKEND_DL=ON")
-    } else if variant.is_some() && !binary.exports_function(SCORE) {
+    } else if name != family && !binary.exports_function(SCORE) {
         format!(
             "is named as a variant but does not export {SCORE}, so ggml skips it; name it ggml-{family}"
         )
@@ -54,18 +54,16 @@ fn unusable(bundle: &Bundle<'_>, load: &Load<'_>) -> Option<Remark> {
 
 /// A newer ggml may try more names, and then holds each as a C string.
 fn is_tried(bundle: &Bundle<'_>, load: &Load<'_>, family: &str) -> bool {
-    let registries = load
-        .process
-        .images
-        .iter()
-        .filter(|image| image.binary.exports_function("ggml_backend_load_all"));
+    let images = load.process.images.iter();
+    let registries = images.filter(|image| image.binary.exports_function("ggml_backend_load_all"));
     let mut registries = registries.map(|image| bundle.contents.file(image.path, image.binary));
     TRIED.contains(&family) || registries.any(|file| file.contains(format!("\0{family}\0")))
 }
 
 fn never_opened(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let has_plugins =
-        |program| bundle.loads.iter().any(|it| it.program() == program && it.plugin.is_some());
+    let has_plugins = |program| {
+        bundle.loads.iter().any(|load| load.program() == program && load.plugin.is_some())
+    };
     let starts = bundle.loads.iter().filter(|load| {
         load.plugin.is_none()
             && bundle.products.contains(&load.program())
@@ -77,19 +75,19 @@ fn never_opened(bundle: &Bundle<'_>) -> Vec<Remark> {
     if bundle.is_discovered() && verdicts.iter().any(|(_, reason)| reason.is_none()) {
         return Vec::new();
     }
-    let remarks = verdicts.into_iter().filter_map(|(program, reason)| {
-        Some(
-            Rule::Backend.error(program, format!("never opens the plugins beside it: {}", reason?)),
-        )
-    });
-    remarks.collect()
+    let error = |(program, reason): (&str, Option<&str>)| {
+        let message = format!("never opens the plugins beside it: {}", reason?);
+        Some(Rule::Backend.error(program, message))
+    };
+    verdicts.into_iter().filter_map(error).collect()
 }
 
 fn why_not_opened(bundle: &Bundle<'_>, start: &Load<'_>) -> Option<&'static str> {
     let files =
         || start.images().iter().map(|image| bundle.contents.file(image.path, image.binary));
     let program = start.images()[0].binary;
-    let imports = files().flat_map(|file| file.binary.symbols.iter().flat_map(|it| &it.imports));
+    let imports =
+        files().flat_map(|file| file.binary.symbols.iter().flat_map(|symbols| &symbols.imports));
     if program.kind == Kind::Library {
         // Its binding can call ggml itself.
         None
@@ -98,13 +96,13 @@ fn why_not_opened(bundle: &Bundle<'_>, start: &Load<'_>) -> Option<&'static str>
     } else if files().skip(1).any(|file| file.binary.exports_function("ggml_backend_load_all")) {
         let is_called = imports
             .map(|import| import.name.trim_start_matches('_'))
-            .any(|it| it.starts_with(LOADER));
+            .any(|name| name.starts_with(LOADER));
         (!is_called)
             .then_some("nothing calls ggml_backend_load_all; build with GGML_BACKEND_DL=OFF")
     } else {
         // ggml's assertions name its source files, and its loader names the entry point.
-        let lacks_loader = files().any(|it| it.contains("ggml-backend.cpp"))
-            && !files().any(|it| it.contains(ENTRY_POINT));
+        let lacks_loader = files().any(|file| file.contains("ggml-backend.cpp"))
+            && !files().any(|file| file.contains(ENTRY_POINT));
         lacks_loader.then_some("its ggml has no plugin loader; build with GGML_BACKEND_DL=ON")
     }
 }
@@ -123,7 +121,9 @@ fn misplaced(bundle: &Bundle<'_>) -> Vec<Remark> {
             vec![Rule::Backend.error(library, message)]
         }
         (Product::Programs, Some(_)) => {
-            unused.retain(|path| bundle.products.iter().all(|it| folder_of(it) != folder_of(path)));
+            unused.retain(|path| {
+                bundle.products.iter().all(|program| folder_of(program) != folder_of(path))
+            });
             let message =
                 "is never loaded, as ggml looks for plugins only beside the program; move it there";
             unused.iter().map(|path| Rule::Backend.error(path, message)).collect()

@@ -14,7 +14,8 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = Vec::new();
     for load in &bundle.loads {
         for image in load.images() {
-            let faults = image.bindings.iter().filter_map(|it| fault(bundle, load, image, it));
+            let faults =
+                image.bindings.iter().filter_map(|binding| fault(bundle, load, image, binding));
             remarks.extend(faults.map(|fault| Rule::Resolve.error(image.path, fault)));
         }
     }
@@ -73,7 +74,11 @@ fn why_not_found(bundle: &Bundle<'_>, image: &Image<'_>, name: &str) -> String {
         return format!("which is neither in the bundle nor on a clean host; ship it{alternative}");
     };
     let remedy = match os {
-        _ if bundle.binaries.get(copy).is_some_and(|it| !it.runs_on(os, bundle.promise.arch)) => {
+        _ if bundle
+            .binaries
+            .get(copy)
+            .is_some_and(|binary| !binary.runs_on(os, bundle.promise.arch)) =>
+        {
             "that is for another machine"
         }
         Os::Windows if bundle.promise.product == Product::Library => {
@@ -96,15 +101,18 @@ fn why_not_found(bundle: &Bundle<'_>, image: &Image<'_>, name: &str) -> String {
 
 fn supplied_by_host(bundle: &Bundle<'_>) -> Vec<Remark> {
     let from = |provider| {
-        let bindings = bundle.loads.iter().flat_map(Load::images).flat_map(|it| &it.bindings);
+        let bindings = bundle.loads.iter().flat_map(Load::images).flat_map(|image| &image.bindings);
         let supplied = bindings.filter(|binding| binding.outcome == Outcome::Host(provider));
         let names: BTreeSet<&str> = supplied.map(|binding| binding.name).collect();
         (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
     };
-    let driver = from(Provider::Driver).map(|names| format!("the GPU driver must supply {names}"));
-    let runtime = from(Provider::GpuRuntime).filter(|_| bundle.promise.runtime == Runtime::Host);
-    let runtime = runtime.map(|names| format!("the host must supply the GPU runtime: {names}"));
-    driver.into_iter().chain(runtime).map(Remark::Note).collect()
+    let mut notes =
+        vec![from(Provider::Driver).map(|names| format!("the GPU driver must supply {names}"))];
+    if bundle.promise.runtime == Runtime::Host {
+        let runtime = from(Provider::GpuRuntime);
+        notes.push(runtime.map(|names| format!("the host must supply the GPU runtime: {names}")));
+    }
+    notes.into_iter().flatten().map(Remark::Note).collect()
 }
 
 fn never_loaded(bundle: &Bundle<'_>) -> Option<Remark> {

@@ -17,10 +17,11 @@ const SWIFT_RUNTIME: &str = "/usr/lib/swift";
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let os = bundle.promise.os;
     let origin = if os == Os::Macos { "@loader_path" } else { "$ORIGIN" };
-    let (mut remarks, mut climbing_vendor_files) = (Vec::new(), Vec::new());
+    let mut remarks = Vec::new();
+    let mut climbing_vendor_files = Vec::new();
     for (path, binary) in bundle.native() {
         let loaded_by =
-            bundle.loads.iter().find(|load| load.images().iter().any(|it| it.path == path));
+            bundle.loads.iter().find(|load| load.images().iter().any(|image| image.path == path));
         let program_folder = folder_of(loaded_by.map_or(path, |load| load.program()));
         for entry in binary.runpath.as_ref().unwrap_or(&binary.rpath) {
             let problem = match loader::destination(os, entry, folder_of(path), program_folder) {

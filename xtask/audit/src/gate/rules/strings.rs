@@ -30,9 +30,12 @@ fn apply(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {
         Some(name) => format!("{verb} \"{text}\", although its source has {name}: {reason}"),
         None => format!("{verb} \"{text}\": {reason}"),
     };
-    let findings = breaches.iter().map(|path| Rule::Strings.at(*severity, path, &message));
-    let uses_cpu = rule.cpu_fallback || rule.feature.is_none();
-    findings.chain(cpu_fallback(bundle, reason.clone()).filter(|_| uses_cpu)).collect()
+    let mut remarks =
+        Vec::from_iter(breaches.iter().map(|path| Rule::Strings.at(*severity, path, &message)));
+    if bundle.promise.backend != Backend::Cpu && (rule.cpu_fallback || rule.feature.is_none()) {
+        remarks.push(Remark::CpuFallback(reason.clone()));
+    }
+    remarks
 }
 
 /// Whether the source is one for which the rule holds. `None` if the bundle does not say.
@@ -73,12 +76,11 @@ fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, 
 
 fn describe_feature(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {
     let Some(feature) = rule.feature_on(&bundle.promise.gfx) else { return Vec::new() };
-    let fallback = format!("on {}, {}", Gfx::join(&feature.not_on, ", "), rule.reason);
-    let uses_cpu = rule.cpu_fallback && !feature.not_on.is_empty();
-    let fallback = cpu_fallback(bundle, fallback).filter(|_| uses_cpu);
-    [Remark::Feature(feature)].into_iter().chain(fallback).collect()
-}
-
-fn cpu_fallback(bundle: &Bundle<'_>, text: String) -> Option<Remark> {
-    (bundle.promise.backend != Backend::Cpu).then_some(Remark::CpuFallback(text))
+    let mut remarks = Vec::new();
+    if rule.cpu_fallback && !feature.not_on.is_empty() {
+        let targets = Gfx::join(&feature.not_on, ", ");
+        remarks.push(Remark::CpuFallback(format!("on {targets}, {}", rule.reason)));
+    }
+    remarks.push(Remark::Feature(feature));
+    remarks
 }

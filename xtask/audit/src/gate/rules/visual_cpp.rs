@@ -23,7 +23,9 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     for load in &bundle.loads {
         for user in load.images() {
             let Some(WindowsFacts { linker, .. }) = &user.binary.windows else { continue };
-            for binding in user.bindings.iter().filter(|it| loader::is_visual_cpp(it.name)) {
+            for binding in
+                user.bindings.iter().filter(|binding| loader::is_visual_cpp(binding.name))
+            {
                 if let Outcome::Bundled(index) = binding.outcome {
                     let users = runtimes.entry(load.process.images[index].path).or_default();
                     users.entry(linker).or_default().insert(user.path);

@@ -28,9 +28,12 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
 fn must_not_ship(bundle: &Bundle<'_>, path: &str) -> Option<Remark> {
     let binary = bundle.binaries.get(path)?;
     // A copy under its full version, such as libcuda.so.570.86, is known by its SONAME.
-    let name = binary.install_name.as_deref().filter(|_| binary.os == Os::Linux);
-    let name = name.filter(|name| loader::provider(binary.os, name) != Provider::Bundle);
-    let name = name.unwrap_or(file_name(path));
+    let name = match (binary.os, binary.install_name.as_deref()) {
+        (Os::Linux, Some(soname)) if loader::provider(Os::Linux, soname) != Provider::Bundle => {
+            soname
+        }
+        _ => file_name(path),
+    };
     let error = |why: &str| Some(Rule::WrongCopy.error(path, format!("{name} {why}; remove it")));
     match loader::provider(binary.os, name) {
         _ if loader::is_debug_runtime(name) => error("is a debug runtime"),
@@ -53,23 +56,18 @@ fn symbols(process: &Process<'_>, image: &Image<'_>) -> Vec<Remark> {
     let mut lacking: BTreeMap<Option<&str>, BTreeSet<String>> = BTreeMap::new();
     for need in &symbols.versions_needed {
         if let Some(library) = bound_to(process, image, &need.library)
-            && library
-                .binary
-                .symbols
-                .as_ref()
-                .is_some_and(|it| !it.versions_defined.contains(&need.version))
+            && let Some(defined) = &library.binary.symbols
+            && !defined.versions_defined.contains(&need.version)
         {
-            lacking
-                .entry(Some(library.path))
-                .or_default()
-                .insert(format!("version {}", need.version));
+            let version = format!("version {}", need.version);
+            lacking.entry(Some(library.path)).or_default().insert(version);
         }
     }
     let scope = Scope::of(process);
     for import in symbols.imports.iter().filter(|import| !import.weak) {
         let library = import.library.as_ref().map(|name| bound_to(process, image, name));
         let is_found = match library {
-            // The host's, or already reported as missing.
+            // The library is the host's, or the resolve rule has reported it as missing.
             Some(None) => true,
             Some(Some(library)) if image.binary.os != Os::Linux => {
                 supplies(process, library, import)
@@ -77,15 +75,16 @@ fn symbols(process: &Process<'_>, image: &Image<'_>) -> Vec<Remark> {
             Some(Some(_)) => scope.defines(import),
             None => {
                 scope.defines(import)
-                    || scope.may_define(import)
-                    || process.world.interpreter.is_some_and(|it| it.has_symbol(&import.name))
+                    || loader::could_come_from_host(&import.name, &scope.gpu_libraries)
+                    || process
+                        .world
+                        .interpreter
+                        .is_some_and(|interpreter| interpreter.has_symbol(&import.name))
             }
         };
         if !is_found {
-            lacking
-                .entry(library.flatten().map(|it| it.path))
-                .or_default()
-                .insert(import.name.clone());
+            let culprit = library.flatten().map(|library| library.path);
+            lacking.entry(culprit).or_default().insert(import.name.clone());
         }
     }
     let describe = |(library, names)| lacks(process, image, library, &Vec::from_iter(names));
@@ -126,14 +125,17 @@ fn bound_to<'p, 'a>(
 
 /// Windows and macOS look only in the library that the import names, and in what that re-exports.
 fn supplies(process: &Process<'_>, library: &Image<'_>, import: &Import) -> bool {
-    let (mut pending, mut seen) = (vec![library], BTreeSet::new());
+    let mut pending = vec![library];
+    let mut seen = BTreeSet::new();
     while let Some(library) = pending.pop() {
         if library.binary.exports(&import.name) {
             return true;
         }
         // A DLL lists each forwarded name among its own exports.
-        let is_searched = library.binary.os == Os::Macos && seen.insert(library.path);
-        for binding in library.bindings.iter().filter(|_| is_searched) {
+        if library.binary.os != Os::Macos || !seen.insert(library.path) {
+            continue;
+        }
+        for binding in &library.bindings {
             match (binding.reason, &binding.outcome) {
                 (Reason::Linked(Linkage::Reexported), Outcome::Bundled(index)) => {
                     pending.push(&process.images[*index]);
@@ -173,14 +175,7 @@ impl<'a> Scope<'a> {
     }
 
     fn defines(&self, import: &Import) -> bool {
-        self.is_incomplete
-            || self
-                .tables
-                .iter()
-                .any(|table| table.defines(&import.name, import.version.as_deref()))
-    }
-
-    fn may_define(&self, import: &Import) -> bool {
-        loader::could_come_from_host(&import.name, &self.gpu_libraries)
+        let version = import.version.as_deref();
+        self.is_incomplete || self.tables.iter().any(|table| table.defines(&import.name, version))
     }
 }

@@ -111,6 +111,17 @@ impl Project {
         table.try_into()
     }
 
+    /// The arguments of each smoke test of a program, and what the program must then print.
+    pub fn smoke_tests_of(&self, program: &str) -> Vec<(Vec<&str>, &str)> {
+        let mut own = Vec::new();
+        for test in &self.smoke_tests {
+            if test.program.as_ref().is_none_or(|name| name == program) {
+                own.push((test.arguments.iter().map(String::as_str).collect(), &*test.prints));
+            }
+        }
+        if own.is_empty() { vec![(vec!["--help"], "")] } else { own }
+    }
+
     /// The CMake targets, which are also the stems of the files.
     pub fn targets(&self, product: Product) -> &[String] {
         match product {

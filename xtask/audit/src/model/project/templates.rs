@@ -29,7 +29,7 @@ impl Project {
     /// Like [`Self::fill`], and `{commit}` becomes the commit's short hash.
     pub fn fill_with_commit(&self, template: &str, tag: &Tag, commit: &str) -> String {
         let is_hash = commit.chars().all(|digit| digit.is_ascii_hexdigit());
-        let short = commit.get(..7).filter(|_| is_hash).unwrap_or(commit);
+        let short = if is_hash { &commit[..commit.len().min(7)] } else { commit };
         self.fill(template, tag).replace("{commit}", short)
     }
 
@@ -67,17 +67,19 @@ impl Project {
     pub fn gives(template: &str, name: &str) -> bool {
         let pattern = expand(template, |_| ".+".to_owned());
         let extension = r"(?:\.zip|\.sdlib|\.tar\.gz|\.tar\.xz)?";
-        Regex::new(&format!("(?i)^{pattern}{extension}$")).is_ok_and(|it| it.is_match(name))
+        Regex::new(&format!("(?i)^{pattern}{extension}$"))
+            .is_ok_and(|pattern| pattern.is_match(name))
     }
 
     fn release_pattern(&self, end: &str) -> Regex {
         let mut unused = TAG_PARTS.to_vec();
         // A group's name may occur only once.
-        let pattern =
-            expand(&self.release_tag, |name| match unused.iter().position(|it| it.0 == name) {
+        let pattern = expand(&self.release_tag, |name| {
+            match unused.iter().position(|(known, ..)| *known == name) {
                 Some(index) => format!("(?<{name}>{})", unused.remove(index).1),
                 None => ".+".to_owned(),
-            });
+            }
+        });
         Regex::new(&format!("^{pattern}{end}")).expect("all outside text is escaped")
     }
 }

@@ -58,8 +58,9 @@ pub fn multiply(libraries: &Libraries, plugin_folder: Option<&Path>) -> Result<O
     };
     ensure!(!backend.is_null(), "ggml finds no CPU backend");
     // All are positive, so that no sum is near zero, and each weight is exact in four bits.
-    let weights = Vec::from_iter((0..ROWS * ROW_LENGTH).map(|it| (it * 7 % 9) as f32));
-    let input = Vec::from_iter((0..ROWS * ROW_LENGTH).map(|it| (it % 5 + it / ROW_LENGTH) as f32));
+    let weights = Vec::from_iter((0..ROWS * ROW_LENGTH).map(|index| (index * 7 % 9) as f32));
+    let input =
+        Vec::from_iter((0..ROWS * ROW_LENGTH).map(|index| (index % 5 + index / ROW_LENGTH) as f32));
     let expected = product(&weights, &input);
     for (kind, name) in WEIGHT_TYPES {
         for (got, expected) in ggml.product(backend, kind, &weights, &input)?.iter().zip(&expected)
@@ -75,7 +76,7 @@ pub fn multiply(libraries: &Libraries, plugin_folder: Option<&Path>) -> Result<O
 fn product(weights: &[f32], input: &[f32]) -> Vec<f32> {
     let dot = |one: &[f32], other: &[f32]| one.iter().zip(other).map(|(a, b)| a * b).sum();
     let rows = input.chunks(ROW_LENGTH);
-    rows.flat_map(|row| weights.chunks(ROW_LENGTH).map(move |it| dot(it, row))).collect()
+    rows.flat_map(|row| weights.chunks(ROW_LENGTH).map(move |column| dot(column, row))).collect()
 }
 
 impl Ggml {
@@ -95,9 +96,9 @@ impl Ggml {
             let context = (self.ggml_init)(parameters);
             ensure!(!context.is_null(), "ggml_init failed");
             let [left, right] =
-                [kind, F32].map(|it| (self.ggml_new_tensor_2d)(context, it, length, rows));
-            let (product, graph) =
-                ((self.ggml_mul_mat)(context, left, right), (self.ggml_new_graph)(context));
+                [kind, F32].map(|kind| (self.ggml_new_tensor_2d)(context, kind, length, rows));
+            let product = (self.ggml_mul_mat)(context, left, right);
+            let graph = (self.ggml_new_graph)(context);
             (self.ggml_build_forward_expand)(graph, product);
             let buffer = (self.ggml_backend_alloc_ctx_tensors)(context, backend);
             ensure!(!buffer.is_null(), "ggml cannot allocate three small tensors");

@@ -93,7 +93,9 @@ pub fn devices(libraries: &Libraries, plugin_folder: Option<&Path>) -> Result<Ve
     let folder = plugin_folder.map(c_path).transpose()?;
     // SAFETY: the path is null or a C string, and each index is below ggml's own count.
     let devices: Vec<Pointer> = unsafe {
-        (ggml.ggml_backend_load_all_from_path)(folder.as_ref().map_or(null(), |it| it.as_ptr()));
+        (ggml.ggml_backend_load_all_from_path)(
+            folder.as_ref().map_or(null(), |path| path.as_ptr()),
+        );
         (0..(ggml.ggml_backend_dev_count)())
             .map(|index| (ggml.ggml_backend_dev_get)(index))
             .collect()
@@ -133,15 +135,17 @@ impl Ggml {
                     |kind, length, rows| (self.ggml_new_tensor_2d)(context, kind, length, rows);
                 let (weights, input) =
                     (tensor(kind, ROW_LENGTH, ROWS), tensor(F32, ROW_LENGTH, ROWS));
-                let operations = match int8.filter(|_| type_name == "i8") {
-                    Some(int8) => int8.operations(context, weights, input, tensor(F32, ROWS, 1)),
-                    None => vec![(self.ggml_mul_mat)(context, weights, input)],
+                let operations = match int8 {
+                    Some(int8) if type_name == "i8" => {
+                        int8.operations(context, weights, input, tensor(F32, ROWS, 1))
+                    }
+                    _ => vec![(self.ggml_mul_mat)(context, weights, input)],
                 };
                 Multiplication { type_name, operations }
             }
         };
         let all = self.known_types()?.into_iter().map(multiplication);
-        Ok(all.filter(|it| !NOT_WEIGHTS.contains(&&*it.type_name)).collect())
+        Ok(all.filter(|product| !NOT_WEIGHTS.contains(&&*product.type_name)).collect())
     }
 
     /// ggml does not export its number of types, and aborts or reads past its table when given
@@ -149,7 +153,8 @@ impl Ggml {
     fn known_types(&self) -> Result<Vec<c_int>> {
         let scratch = tempfile::tempdir()?;
         let model = scratch.path().join("model.gguf");
-        let (name, mut known) = (c_path(&model)?, Vec::new());
+        let name = c_path(&model)?;
+        let mut known = Vec::new();
         for kind in 0..MOST_TYPES {
             files::write(&model, model_with_one_tensor(kind))?;
             let parameters = GgufParameters { no_alloc: true, context: null_mut() };

@@ -117,7 +117,8 @@ mod platform {
 
     pub fn loaded_files() -> Result<Vec<PathBuf>> {
         let mut modules = vec![ptr::null_mut(); MOST_MODULES];
-        let (size, mut used) = (size_of_val(&modules[..]) as u32, 0);
+        let size = size_of_val(&modules[..]) as u32;
+        let mut used = 0;
         // SAFETY: `size` is that of the list, in bytes.
         let listed = unsafe {
             K32EnumProcessModules(GetCurrentProcess(), modules.as_mut_ptr(), size, &raw mut used)

@@ -54,7 +54,8 @@ impl<'a> Folder<'a> {
     /// The file that lists a part's kernels.
     fn list_of(&self, part: &str) -> Option<&'a str> {
         let stems = [part.to_owned(), format!("{part}_{}", self.gpu)];
-        let names = stems.iter().flat_map(|it| [format!("{it}.dat"), format!("{it}.dat.zlib")]);
+        let names =
+            stems.iter().flat_map(|stem| [format!("{stem}.dat"), format!("{stem}.dat.zlib")]);
         names.into_iter().find_map(|name| self.find(&name))
     }
 
@@ -62,7 +63,8 @@ impl<'a> Folder<'a> {
     /// every target, so the name of its code object adds one.
     fn code_of(&self, part: &str) -> Vec<&'a str> {
         let stems = [part.to_owned(), format!("{part}_{}", self.gpu)];
-        let names = stems.iter().flat_map(|stem| FEATURES.map(|it| format!("{stem}{it}")));
+        let names =
+            stems.iter().flat_map(|stem| FEATURES.map(|feature| format!("{stem}{feature}")));
         let names = names.flat_map(|name| [format!("{name}.co"), format!("{name}.hsaco")]);
         names.filter_map(|name| self.find(&name)).collect()
     }
@@ -91,7 +93,7 @@ impl<'a> Folder<'a> {
         parts.par_iter().filter_map(fault).collect()
     }
 
-    /// Of the parts, and any other that is named after the GPU.
+    /// Examines the parts' code objects, and any other that is named after the GPU.
     fn wrong_code_objects(&self, parts: &[&str]) -> Vec<Remark> {
         let gpu = self.gpu.to_string();
         let mut paths: BTreeSet<&str> = (self.bundle.tree.files().map(|(path, _)| path))

@@ -18,7 +18,8 @@ const FEATURES: &[&str] = &["", ":xnack-", ":xnack+", ":sramecc+:xnack-", ":sram
 type Indexes<'a> = BTreeMap<&'a str, Result<KpackIndex>>;
 
 pub fn check(bundle: &Shipped<'_>) -> Vec<Remark> {
-    let (mut faults, mut indexes) = (Vec::new(), Indexes::new());
+    let mut faults = Vec::new();
+    let mut indexes = Indexes::new();
     for (path, binary) in bundle.loaded {
         let Some(marker) = &binary.kpack else { continue };
         for gfx in targets_using(bundle, path) {
@@ -48,7 +49,9 @@ fn fault<'a>(
                     index.targets.join(", ")
                 )
             }
-            Ok(index) if index.targets_of(&marker.kernel_name).any(|it| hip::runs_on(it, gpu)) => {
+            Ok(index)
+                if index.targets_of(&marker.kernel_name).any(|built| hip::runs_on(built, gpu)) =>
+            {
                 return None;
             }
             Ok(_) => format!(

@@ -42,7 +42,8 @@ pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Remark> {
         "hipblaslt" => &HIPBLASLT,
         _ => return Vec::new(),
     };
-    let (os, tree) = (bundle.promise.os, bundle.tree);
+    let os = bundle.promise.os;
+    let tree = bundle.tree;
     let first_bases = if os == Os::Windows { layout.windows_bases } else { &[] };
     let mut bases = first_bases.iter().chain(layout.bases);
     let base = (bases.find_map(|base| tree.find(os, folder_of(library), base)))

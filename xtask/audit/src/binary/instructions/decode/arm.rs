@@ -16,9 +16,11 @@ impl Decoder {
         let mut address = start;
         for &bytes in code.as_chunks().0 {
             let word = u32::from_le_bytes(bytes);
-            let (flow, mention) = (flow(word, address), self.mention(word, address));
-            let (extension, role) = (extension(word), role(word));
-            if !visit(&Step { address, length: 4, flow, extension, mention, role }) {
+            let flow = flow(word, address);
+            let reference = self.reference(word, address);
+            let extension = extension(word);
+            let role = role(word);
+            if !visit(&Step { address, length: 4, flow, extension, reference, role }) {
                 return true;
             }
             address = address.wrapping_add(4);
@@ -26,10 +28,11 @@ impl Decoder {
         false
     }
 
-    fn mention(&mut self, word: u32, address: u64) -> Option<u64> {
+    fn reference(&mut self, word: u32, address: u64) -> Option<u64> {
         let (target, base) = ((word & 31) as usize, ((word >> 5) & 31) as usize);
         if is_adr(word) {
-            let (value, is_page) = (adr(word, address), word >> 31 == 1);
+            let value = adr(word, address);
+            let is_page = word >> 31 == 1;
             self.pages[target] = if is_page { value } else { 0 };
             return (!is_page).then_some(value);
         }
@@ -48,7 +51,7 @@ impl Decoder {
 fn role(word: u32) -> Role {
     match word {
         NOP => Role::Padding,
-        _ if word & 0xffff_f000 == 0xd538_0000 => Role::Asks, // mrs from an ID register
+        _ if word & 0xffff_f000 == 0xd538_0000 => Role::Query, // mrs from an ID register
         _ if word & 0xffc0_03ff == 0x3940_0210 => Role::LoadsAtomicsFlag, // ldrb w16, [x16, ...]
         _ => Role::Plain,
     }

@@ -14,7 +14,7 @@ pub struct Step {
     pub flow: Flow,
     pub extension: Option<Extension>,
     /// The address of a variable or a function that it names.
-    pub mention: Option<u64>,
+    pub reference: Option<u64>,
     pub role: Role,
 }
 
@@ -37,7 +37,7 @@ pub enum Role {
     /// Fills the room before an aligned address.
     Padding,
     /// Asks the processor what it has, as `cpuid` does.
-    Asks,
+    Query,
     /// Loads the flag by which the outline atomics of GCC and Clang choose LSE.
     LoadsAtomicsFlag,
 }

@@ -31,7 +31,8 @@ impl Decoder {
 
     pub fn run(&mut self, code: &[u8], start: u64, mut visit: impl FnMut(&Step) -> bool) -> bool {
         let mut decoder = iced_x86::Decoder::with_ip(64, code, start, DecoderOptions::NONE);
-        let (mut instruction, mut address) = (Instruction::default(), start);
+        let mut instruction = Instruction::default();
+        let mut address = start;
         loop {
             decoder.decode_out(&mut instruction);
             let code = instruction.code();
@@ -40,14 +41,15 @@ impl Decoder {
                 Some(traits) => *traits,
                 unknown => *unknown.insert(Traits::of(code)),
             };
-            let mention = match instruction.memory_base() {
+            let reference = match instruction.memory_base() {
                 Register::RIP => Some(instruction.memory_displacement64()),
                 _ if traits.loads_number => fixed_address(&instruction),
                 _ => None,
             };
-            let (length, flow) = (instruction.len() as u64, flow(traits.flow, &instruction));
+            let length = instruction.len() as u64;
+            let flow = flow(traits.flow, &instruction);
             let Traits { extension, role, .. } = traits;
-            if !visit(&Step { address, length, flow, extension, mention, role }) {
+            if !visit(&Step { address, length, flow, extension, reference, role }) {
                 return true;
             }
             address = instruction.next_ip();
@@ -67,7 +69,7 @@ impl Decoder {
         effect.reads |= if instruction.rflags_read() != 0 { CONDITION_FLAGS } else { 0 };
         effect.writes |= if instruction.rflags_modified() != 0 { CONDITION_FLAGS } else { 0 };
         let operand =
-            (0..instruction.op_count()).find(|&it| instruction.op_kind(it) == OpKind::Memory);
+            (0..instruction.op_count()).find(|&index| instruction.op_kind(index) == OpKind::Memory);
         effect.place = match (operand, instruction.code()) {
             (Some(operand), _) => Some(place(&instruction, details.op_access(operand))),
             (_, Code::Call_rm64 | Code::Jmp_rm64) => {
@@ -85,7 +87,7 @@ impl Decoder {
 impl Traits {
     fn of(code: Code) -> Self {
         let role = match code.mnemonic() {
-            Mnemonic::Cpuid | Mnemonic::Xgetbv => Role::Asks,
+            Mnemonic::Cpuid | Mnemonic::Xgetbv => Role::Query,
             Mnemonic::Nop => Role::Padding,
             _ => Role::Plain,
         };
@@ -94,7 +96,7 @@ impl Traits {
     }
 }
 
-/// Linkers put such a program at 2 MiB or above.
+/// Linkers put a program with a fixed address at 2 MiB or above.
 fn fixed_address(instruction: &Instruction) -> Option<u64> {
     Some(instruction.immediate32().into()).filter(|&number| number >= 2 << 20)
 }
@@ -144,7 +146,7 @@ fn number(register: Register) -> Option<u32> {
 
 /// The stack pointer is left out, since every `push` both reads and writes it.
 fn bit(register: Register) -> Registers {
-    number(register).filter(|_| register != Register::RSP).map_or(0, |number| 1 << number)
+    if register == Register::RSP { 0 } else { number(register).map_or(0, |number| 1 << number) }
 }
 
 /// Features that only hand-written code uses, such as AES, are left out: such code checks first.
@@ -155,7 +157,7 @@ fn extension(code: Code) -> Option<Extension> {
         return None;
     }
     let encoded = (code.encoding() == EncodingKind::EVEX).then_some(Extension::Avx512);
-    code.cpuid_features().iter().filter_map(|&it| extension_with(it)).chain(encoded).max()
+    code.cpuid_features().iter().filter_map(|&feature| extension_with(feature)).chain(encoded).max()
 }
 
 fn extension_with(feature: CpuidFeature) -> Option<Extension> {

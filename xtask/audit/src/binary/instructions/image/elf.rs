@@ -26,7 +26,8 @@ pub fn read<'a>(file: &ElfFile64<'a>, image: &mut Image<'a>) -> Result<()> {
     let writable = read_segments(file, image)?;
     read_sections(file, image)?;
     let dynamic = DynamicTable::of(file)?;
-    // Such a file holds its pointers in place, and not in its relocations.
+    // A program with a fixed address, or a file with packed relocations, holds its
+    // pointers in place, and not in its relocations.
     if file.kind() == ObjectKind::Executable || dynamic.value(elf::DT_RELR).is_some() {
         let words = writable.iter().flat_map(|&(address, data)| words(address, data));
         image.pointers = words.filter(|&(_, word)| !image.bytes_at(word).is_empty()).collect();

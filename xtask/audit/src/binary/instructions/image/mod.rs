@@ -89,7 +89,7 @@ impl<'a> Image<'a> {
     /// `address`, and where it leads if it holds a pointer. Shared code reaches even its own
     /// variables through one, and such a variable may point to a function.
     pub fn chain(&self, address: u64) -> impl Iterator<Item = u64> {
-        std::iter::successors(Some(address), |it| self.pointers.get(it).copied()).take(3)
+        std::iter::successors(Some(address), |slot| self.pointers.get(slot).copied()).take(3)
     }
 
     /// Notes that the pointers in a table are called on loading.
