@@ -13,7 +13,9 @@ pub mod host;
 pub mod model;
 pub mod plan;
 mod release;
+pub mod source;
 pub mod studio;
+pub mod toolchain;
 
 pub use ggml_audit::binary;
 use ggml_audit::usage_error;

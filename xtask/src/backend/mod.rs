@@ -16,6 +16,7 @@ pub use ggml_audit::backend::{
 
 pub use self::compiler::{GpuCompiler, Pruner};
 pub use self::sdk::{DataFile, Installer, Packages, Sdk, SdkKind, SdkPaths};
+pub use self::vulkan::lacking_extensions;
 use crate::model::{Backend, Leg, Os};
 
 impl SdkKind {

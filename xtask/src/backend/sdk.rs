@@ -31,6 +31,8 @@ pub struct SdkKind {
     pub title: &'static str,
     /// The program in its `bin` folder that prints the version.
     pub program: &'static str,
+    /// If that program is a compiler with no dry run: globs of the programs behind it, from its folder.
+    pub parts_of_program: &'static [&'static str],
     /// Asks that program where its compiler is, for an installation that keeps it elsewhere.
     pub compiler_folder: fn(root: &Path, program: &Path) -> Result<Option<PathBuf>>,
     pub configure: fn(&mut Invocation, &Promise, &SdkPaths<'_>),
@@ -99,7 +101,7 @@ pub struct Sdk {
     pub clang_folder: Option<PathBuf>,
     /// Where it came from, without any path of this machine.
     pub origin: String,
-    pub is_pinned: bool,
+    pub is_configured: bool,
 }
 
 impl Sdk {
@@ -111,15 +113,11 @@ impl Sdk {
             root,
             clang_folder: None,
             origin: origin.to_owned(),
-            is_pinned: true,
+            is_configured: true,
         }
     }
 
-    pub fn installed(leg: &Leg, root: &Path) -> Result<Self> {
-        Self::at(leg.promise.backend, root)
-    }
-
-    pub(crate) fn at(backend: Backend, root: &Path) -> Result<Self> {
+    pub fn installed(backend: Backend, root: &Path) -> Result<Self> {
         let root = dunce::canonicalize(root)
             .map_err(|error| usage_error!("--sdk {}: {error}", root.display()))?;
         let kind =
@@ -135,7 +133,7 @@ impl Sdk {
         let banner = process::read(cmd!(shell, "{program} --version"))?;
         let clang_folder = (kind.compiler_folder)(&root, &program)?;
         let sdk = Self::downloaded(backend, version_in(&banner), "an installed SDK", root);
-        Ok(Self { clang_folder, is_pinned: false, ..sdk })
+        Ok(Self { clang_folder, is_configured: false, ..sdk })
     }
 
     pub fn description(&self) -> String {

@@ -7,6 +7,7 @@ use crate::model::{Invocation, Os, Promise};
 pub const SDK: SdkKind = SdkKind {
     title: "oneAPI",
     program: "icx",
+    parts_of_program: &[],
     compiler_folder: |_, _| Ok(None),
     configure,
     cache_entries: &["IntelSYCL_DIR"],

@@ -4,15 +4,16 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use reqwest::Url;
 
+use super::Build;
 use super::ccache::{self, compiler_id};
 use super::cmake::{BuildTree, Log};
 use super::schedule::{shard, times};
-use super::toolchain::{CompilerKind, Headers};
-use super::{Build, copies};
 use crate::host::{console, files};
 use crate::plan::{Compilers, MachineFacts, SdkPlace};
+use crate::toolchain::{CompilerKind, Headers};
 
 pub(super) enum Compiled {
     /// All of the leg, or this shard's share.
@@ -32,8 +33,12 @@ pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Resu
     let invocation = machine.complete(&planned.invocation, presets, leg)?;
     let layout = if invocation.has_plugins() { "plugins" } else { "linked in" };
     console::note(format!("backends are {layout}"));
-    let originals = source.files.iter().map(|file| (file.clone(), source.tree.join(file)));
-    copies::make(&originals.collect(), &build.folder.join("src"))?;
+    // The copy's path stays the same from tag to tag, which the compiler cache needs.
+    let copy = build.folder.join("src");
+    source
+        .files
+        .par_iter()
+        .try_for_each(|file| files::copy(&source.tree.join(file), &copy.join(file)))?;
     let started = Instant::now();
     let cmake = BuildTree::configure(build, &invocation, log)?;
     drop(step);

@@ -70,7 +70,7 @@ pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
     // This folder is deleted however the run ends, so no unchecked archive stays behind.
     let scratch = tempfile::Builder::new().prefix("ungated").tempdir_in(&staging)?;
     let candidate = scratch.path().join(&asset.name);
-    let packed = pack::bundle(&folder, &candidate, &record, built.deflated)?;
+    let packed = pack::folder(&folder, &candidate)?;
     drop(step);
 
     let step = console::step(format!("Gating{of_profile}"));

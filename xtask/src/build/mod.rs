@@ -6,7 +6,7 @@ mod build_folder;
 mod ccache;
 mod cmake;
 mod compile;
-mod copies;
+
 mod finish;
 pub mod pack;
 mod paths;
@@ -15,12 +15,10 @@ mod profiles;
 mod schedule;
 pub mod sign;
 pub mod sizes;
-pub mod source;
+
 mod stage;
-pub mod toolchain;
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 
@@ -30,11 +28,11 @@ use self::cmake::Log;
 use self::compile::Compiled;
 pub use self::finish::Finished;
 pub use self::schedule::shard::Shard;
-use self::source::Source;
 use self::stage::Built;
-use self::toolchain::{Headers, Store, Tools};
 use crate::config::{self, Config};
-use crate::host::partial::Scratch;
+use crate::source::{self, Source};
+use crate::toolchain::{self, Headers, Store, Tools};
+
 use crate::host::{Workspace, console, disk, files};
 use crate::model::{AssetSpec, Download, Leg, Tag};
 use crate::plan::{PlannedLeg, PlannedSource, ReleasePlan, Variant};
@@ -147,15 +145,8 @@ fn run_steps(build: &Build<'_>) -> Result<Outcome> {
     if request.shard.is_some() {
         return Ok(outcome);
     }
-    let deflated = if build.profiles.is_empty() { None } else { Some(Scratch::new()?) };
-    let built = Built {
-        build,
-        asset: build.planned.whole_bundle(),
-        headers: &headers,
-        cmake: &cmake,
-        vendor_hashes: &Mutex::default(),
-        deflated: deflated.as_ref(),
-    };
+    let asset = build.planned.whole_bundle();
+    let built = Built { build, asset, headers: &headers, cmake: &cmake };
     outcome.assets.push(finish::finish(&built)?);
     profiles::finish_all(&built, &mut log, &mut outcome);
     Ok(outcome)
@@ -191,7 +182,7 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
     make_local(variant.differences.clone())?;
     Tools::require_compiler(leg)?;
 
-    let source = source::prepare(config, workspace, request.source, request.tag)?;
+    let source = source::obtain(config, workspace, request.source, request.tag)?;
     source.require_fixes(leg)?;
     make_local(source.local_only())?;
     let planned = planned_leg(request, variant, &source)?;
@@ -200,9 +191,9 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
     let mut store = Store::open(config, workspace)?;
     store.needs_hashes = request.for_release;
     let ccache = ccache::provide(request, &mut store)?;
-    let tools = Tools::provide(request, leg, store)?;
+    let tools = Tools::provide(config, leg, request.sdk, request.shard.is_some(), store)?;
     for program in [&tools.build.cmake, &tools.build.ninja] {
-        paths::require_usable(program, "take its folder off PATH")?;
+        toolchain::require_usable(program, "take its folder off PATH")?;
     }
     console::note(tools.description());
     make_local(tools.local_only())?;

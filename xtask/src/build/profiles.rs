@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use super::cmake::Log;
 
 use super::stage::Built;
-use super::toolchain::Tools;
 use super::{BuildRequest, Outcome, finish};
 use crate::backend::{GpuCompiler, Pruner};
 use crate::binary::Mapped;
 use crate::host::{console, process};
 use crate::model::{AssetSpec, Os};
 use crate::plan::PlannedLeg;
+use crate::toolchain::Tools;
 use crate::usage_error;
 
 /// The profiles that this machine can make. A missing pruner is reported now, not after compiling.

@@ -28,7 +28,7 @@ pub struct Args {
     /// Where the asset goes [default: dist beside targets.toml]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Use this installed SDK instead of the pinned one
+    /// Use this installed SDK instead of the configured one
     #[arg(long, value_name = "DIR")]
     sdk: Option<PathBuf>,
     /// Build the shared library and its header instead of the programs

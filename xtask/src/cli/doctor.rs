@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::Context;
 use crate::backend::FoundGpu;
-use crate::build::toolchain::doctor::{self, Need, State};
 use crate::config::Config;
 use crate::host::console;
 use crate::host::table::Table;
 use crate::model::{Arch, Backend, Leg, Os, Product};
+use crate::toolchain::doctor::{self, Need, State};
 
 /// Say what this machine lacks for a leg, and which leg suits its GPU
 #[derive(clap::Args)]

@@ -37,7 +37,8 @@ pub fn run(context: &Context, Args { bundle, run, sdk, json }: Args) -> Result<(
     let mut report = bundle.audit(context)?;
     if run {
         let backend = report.promise.as_ref().map(|promise| promise.backend);
-        let sdk = backend.zip(sdk).map(|(backend, root)| Sdk::at(backend, &root)).transpose()?;
+        let sdk =
+            backend.zip(sdk).map(|(backend, root)| Sdk::installed(backend, &root)).transpose()?;
         let sdk_folders = sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
         probe::start(&bundle.path, &sdk_folders, &mut report)?;
     }

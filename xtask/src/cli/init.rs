@@ -24,7 +24,7 @@ pub struct Args {
     /// The repository that holds this tool and its reusable workflow
     #[arg(long, value_name = "OWNER/NAME", requires = "tool_ref")]
     tool_repo: Option<Repository>,
-    /// The commit or tag of that repository to pin
+    /// The commit or tag of that repository to use
     #[arg(long, value_name = "COMMIT", requires = "tool_repo")]
     tool_ref: Option<Tag>,
     /// Replace files that exist and differ

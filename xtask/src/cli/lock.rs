@@ -4,9 +4,9 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 
 use super::Context;
-use crate::build::toolchain::lock;
 use crate::formats::Lock;
 use crate::host::console;
+use crate::toolchain::lock;
 
 /// Write targets.lock: the address, size and SHA-256 of every leg's toolchain downloads
 #[derive(clap::Args)]

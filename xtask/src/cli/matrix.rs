@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::Context;
 use super::leg_selection::LegSelection;
-use crate::build::source;
 use crate::config::Config;
 use crate::host::table::Table;
 use crate::host::{actions, console};
@@ -14,6 +13,7 @@ use crate::model::Repository;
 use crate::plan::{PlannedSource, ReleasePlan};
 use crate::release::matrix;
 use crate::release::remaining::Remaining;
+use crate::source;
 
 /// Print the GitHub Actions matrix
 #[derive(clap::Args)]

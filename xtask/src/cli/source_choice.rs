@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::build::source::{self, Source};
 use crate::config::Config;
-use crate::host::Workspace;
+use crate::host::{Workspace, disk};
 use crate::model::Tag;
+use crate::source::{self, Source};
 use crate::usage_error;
 
 #[derive(clap::Args)]
@@ -40,5 +40,6 @@ impl SourceChoice {
 
     pub fn obtain(&self, config: &Config, workspace: &Workspace) -> Result<Source> {
         source::obtain(config, workspace, self.source.as_deref(), self.tag.as_ref())
+            .map_err(|error| disk::explain(error, &workspace.folders()))
     }
 }

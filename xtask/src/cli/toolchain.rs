@@ -1,13 +1,13 @@
-//! `toolchain`: installs a leg's pinned toolchain.
+//! `toolchain`: installs a leg's toolchain.
 
 use anyhow::Result;
 
 use super::Context;
 use super::leg_choice::LegChoice;
-use crate::build::toolchain::{self, BuildTools, SdkParts, Store};
 use crate::host::{console, files};
+use crate::toolchain::{self, BuildTools, Store};
 
-/// Install a leg's pinned toolchain, and print its SDK's folder
+/// Install a leg's toolchain, and print its SDK's folder
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sd-xtask toolchain linux-x64-rocm --dry-run
@@ -39,9 +39,10 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         });
     }
     let _step = console::step(format!("Installing the toolchain of {}", leg.id));
-    let BuildTools { cmake, ninja, .. } = BuildTools::provide(&config, &workspace)?;
+    let mut store = Store::open(&config, &workspace)?;
+    let BuildTools { cmake, ninja, .. } = BuildTools::install(&config, &mut store)?;
     console::note(format!("{}\n    {}", cmake.display(), ninja.display()));
-    let sdk = toolchain::install_sdk(&mut Store::open(&config, &workspace)?, &leg, SdkParts::All)?;
+    let sdk = toolchain::install_sdk(&mut store, &leg, false)?;
     if args.with_downloads {
         let _lock = files::lock(&workspace.folder_of(&leg.id))?;
         toolchain::Headers::provide(&config, &workspace, &leg, &Vec::from_iter(&leg.downloads))?;

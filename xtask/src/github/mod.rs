@@ -29,6 +29,12 @@ use crate::usage_error;
 
 const DEFAULT_API_URL: &str = "https://api.github.com";
 
+/// Where repositories and their downloads are, without a closing slash.
+pub fn github_server() -> String {
+    let server = setting("GITHUB_SERVER_URL");
+    server.as_deref().unwrap_or("https://github.com").trim_end_matches('/').to_owned()
+}
+
 /// May be shared between threads.
 pub struct GitHub {
     api_url: Url,

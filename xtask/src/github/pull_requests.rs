@@ -7,22 +7,17 @@ use super::GitHub;
 use super::requests::route;
 use crate::model::Repository;
 
-#[derive(Clone, Debug)]
+#[derive(Deserialize)]
 pub struct PullRequest {
     /// Anyone can write this, so it must be escaped wherever it is shown.
     pub title: String,
-    pub open: bool,
+    /// `open` or `closed`.
+    pub state: String,
+    #[serde(default)]
     pub merged: bool,
     /// Full hashes, oldest first. GitHub lists no more than 250.
+    #[serde(skip)]
     pub commits: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Summary {
-    title: String,
-    state: String,
-    #[serde(default)]
-    merged: bool,
 }
 
 #[derive(Deserialize)]
@@ -34,9 +29,9 @@ impl GitHub {
     pub fn pull_request(&self, repository: &Repository, number: u64) -> Result<PullRequest> {
         let action = format!("read pull request {number} of {repository}");
         let route = route(repository, format!("pulls/{number}"));
-        let Summary { title, state, merged } = self.get(&action, &route)?;
+        let summary = self.get(&action, &route)?;
         let commits: Vec<Commit> = self.list(&action, &format!("{route}/commits"))?;
         let commits = commits.into_iter().map(|commit| commit.sha).collect();
-        Ok(PullRequest { title, open: state == "open", merged, commits })
+        Ok(PullRequest { commits, ..summary })
     }
 }

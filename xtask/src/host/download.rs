@@ -79,11 +79,6 @@ pub(crate) fn page(url: &str) -> Result<(Url, Vec<u8>)> {
     })
 }
 
-/// A small document that has no hash to check, such as a vendor's list of hashes.
-pub fn text(url: &str) -> Result<String> {
-    retry(url, |client| get(client, url, 0)?.text().map_err(broken))
-}
-
 fn retry<T>(url: &str, mut attempt: impl FnMut(&Client) -> Result<T>) -> Result<T> {
     install_tls();
     let policy = Policy::from_env()?;

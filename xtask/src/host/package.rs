@@ -23,7 +23,7 @@ pub trait Package {
     /// Downloads a part to somewhere below `downloads`.
     fn fetch(&self, part: &Part, link: &Link, downloads: &Path) -> Result<PathBuf> {
         let path = download::path_below(downloads, &link.url);
-        match (&link.sha256, &part.pinned[..]) {
+        match (&link.sha256, &part.hashes[..]) {
             (Some(sha256), _) | (None, [sha256]) => download::file(&link.url, sha256, &path)?,
             (None, []) => download::unverified_file(&link.url, &path)?,
             (None, _) => {
@@ -31,7 +31,7 @@ pub trait Package {
                 let actual = digest::sha256_file(&path)?;
                 ensure!(
                     part.allows(&actual),
-                    "{} has SHA-256 {actual}, which is not pinned",
+                    "{} has SHA-256 {actual}, which targets.toml does not list",
                     link.url
                 );
             }
@@ -62,16 +62,16 @@ pub struct Part {
     /// where. Locks store this text, so a change of wording puts them out of date.
     pub name: String,
     /// The hashes that the configuration allows. Empty if it gives none.
-    pub pinned: Vec<String>,
+    pub hashes: Vec<String>,
 }
 
 impl Part {
-    pub fn new(name: String, pinned: Option<&String>) -> Self {
-        Self { name, pinned: Vec::from_iter(pinned.cloned()) }
+    pub fn new(name: String, sha256: Option<&String>) -> Self {
+        Self { name, hashes: Vec::from_iter(sha256.cloned()) }
     }
 
     pub fn allows(&self, sha256: &str) -> bool {
-        self.pinned.is_empty() || self.pinned.iter().any(|hash| hash.eq_ignore_ascii_case(sha256))
+        self.hashes.is_empty() || self.hashes.iter().any(|hash| hash.eq_ignore_ascii_case(sha256))
     }
 }
 
@@ -88,14 +88,14 @@ impl Link {
     }
 }
 
-/// The simplest package: one archive, whose address and hash are both pinned.
-pub struct PinnedArchive {
+/// The simplest package: one archive, whose address and hash are both configured.
+pub struct KnownArchive {
     pub folder: String,
     pub url: String,
     pub sha256: String,
 }
 
-impl Package for PinnedArchive {
+impl Package for KnownArchive {
     fn folder(&self) -> String {
         self.folder.clone()
     }

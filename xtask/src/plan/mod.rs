@@ -19,12 +19,12 @@ use serde::{Deserialize, Serialize};
 pub use self::machine::{CCACHE_LOG, Compilers, MachineFacts, SdkPlace};
 use self::shards::Shards;
 pub use self::variant::Variant;
-use crate::build::source::{self, Settings, Source};
 use crate::config::{self, Config};
-use crate::formats::{Recipe, SCHEMA, Stamp};
+use crate::formats::{self, Recipe, SCHEMA, Stamp};
 use crate::host::files;
 use crate::host::usage::suggest;
 use crate::model::{AssetSpec, Ci, Invocation, Leg, Tag};
+use crate::source::{self, Settings, Source};
 use crate::usage_error;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -80,7 +80,7 @@ impl ReleasePlan {
         let plan: Self = files::read_json(path).map_err(|error| usage_error!("{error:#}"))?;
         for planned in &plan.legs {
             let today = recipe::of(config, config.leg(&planned.id)?, &plan.source)?;
-            let changes = recipe::changes(&planned.recipe, &today);
+            let changes = formats::recipe_changes(&planned.recipe, &today);
             if !changes.is_empty() {
                 return Err(usage_error!(
                     "{} plans `{}` otherwise than {} does, so run `source` again:\n- {}",
@@ -146,7 +146,7 @@ impl PlannedSource {
             left_out: Vec::new(),
             source_date: Timestamp::UNIX_EPOCH,
         };
-        Ok(Self { stamp, settings: source::configured_settings(config)? })
+        Ok(Self { stamp, settings: source::current_settings(config, &Settings::new())? })
     }
 
     fn is_linked(&self) -> bool {

@@ -4,8 +4,6 @@
 //! every published release look outdated. Each struct is taken apart whole, so a new key does not
 //! compile until someone decides here whether the key changes the bundle.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
 use super::{PlannedSource, invocation};
@@ -109,17 +107,4 @@ pub fn recorded(stored: Option<&Recipe>, promise: Option<&Promise>, today: &Reci
         Some(promise) => with_promise(recipe, promise),
         None => recipe,
     }
-}
-
-/// One phrase for each setting that has changed since `earlier`.
-pub fn changes(earlier: &Recipe, now: &Recipe) -> Vec<String> {
-    let mut changes = Vec::new();
-    for name in BTreeSet::from_iter(earlier.keys().chain(now.keys())) {
-        let was = earlier.get(name).map_or("not set", String::as_str);
-        let is = now.get(name).map_or("not set", String::as_str);
-        if was != is {
-            changes.push(format!("{name} was {was}, and is now {is}"));
-        }
-    }
-    changes
 }

@@ -5,13 +5,13 @@ use anyhow::Result;
 use super::matrix;
 use super::workflow::{self, Interface, WorkflowReport};
 
-use crate::build::source;
-use crate::build::toolchain::lock;
 use crate::config::Config;
 use crate::host::usage::suggest;
 use crate::model::{Leg, Tag};
 use crate::plan::{PlannedSource, ReleasePlan};
+use crate::source;
 use crate::studio;
+use crate::toolchain::lock;
 
 /// `cli` is this tool's command line, against which the workflows are checked.
 pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<WorkflowReport> {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::published::{self, Published};
 use crate::config::Config;
-use crate::formats::Manifest;
+use crate::formats::{self, Manifest};
 use crate::github::GitHub;
 use crate::host::console;
 use crate::model::{Repository, Tag};
@@ -86,7 +86,7 @@ pub fn changes_since(manifest: &Manifest, plan: &ReleasePlan) -> Vec<String> {
         };
         let today = leg.recipe_for(planned);
         let built = recipe::recorded(asset.recipe.as_ref(), asset.promise.as_ref(), &today);
-        for change in recipe::changes(&built, &today) {
+        for change in formats::recipe_changes(&built, &today) {
             changes.push(format!("in {}, {change}", planned.title()));
         }
     }

@@ -1,9 +1,9 @@
 //! Which of a release's assets run on a given GPU.
 
 use crate::backend::{Card, Fit};
-use crate::build::source::github_server;
 use crate::config::Config;
 use crate::formats::Manifest;
+use crate::github::github_server;
 use crate::model::{Arch, AssetSpec, Backend, Product, Promise};
 
 /// An asset, be it published or only planned.

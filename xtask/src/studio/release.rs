@@ -42,7 +42,7 @@ pub fn split_targets(assets: &[(String, &Promise)]) -> Vec<String> {
             if !lost.is_empty() {
                 faults.insert(format!(
                     "Studio gives every card {picked}, even {}, for which {name} is meant; \
-                     make them one leg with all the targets, and give that leg `profiles`",
+                     make them one leg with all the targets, and give it `profiles`",
                     Gfx::join(&lost, ", ")
                 ));
             }

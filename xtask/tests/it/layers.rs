@@ -7,8 +7,20 @@ use crate::harness::repository;
 #[test]
 fn the_tool_s_imports_point_one_way() {
     let layers = [
-        "host", "model", "backend", "studio", "config", "formats", "github", "audit", "build",
-        "release", "cli",
+        "host",
+        "model",
+        "backend",
+        "studio",
+        "config",
+        "formats",
+        "github",
+        "audit",
+        "source",
+        "toolchain",
+        "plan",
+        "build",
+        "release",
+        "cli",
     ];
     assert_one_way("xtask/src", &layers);
 }

@@ -11,24 +11,18 @@ use xtask::studio::{self, Host, Picker};
 
 use crate::fake_github::FakeGitHub;
 use crate::harness::{Project, Run, repository};
+use crate::workbench::kept_folder;
 
 fn installer(picker: Picker, arguments: &[&str]) -> Command {
     let sha256 = match picker {
         Picker::Old => "7e6d7bc77517883fef116b0ef49880b810373ee46cb54bbb026a9811ea2abdd2",
         Picker::Current => "feb40b99bc4f8c543a36cbd0fe6e1410d6e4ac16bd4d0c731f607adce3d63bb0",
     };
-    let folder =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("unsloth-{}", picker.version()));
-    files::fill_once(&folder, || {
-        let wheel = pip::download(
-            &format!("unsloth=={}", picker.version()),
-            &[sha256.to_owned()],
-            &[],
-            &folder,
-        )?;
-        unpack::archive(&wheel, &folder)
-    })
-    .unwrap();
+    let folder = kept_folder(&format!("unsloth-{}", picker.version()), |folder| {
+        let requirement = format!("unsloth=={}", picker.version());
+        let wheel = pip::download(&requirement, &[sha256.to_owned()], &[], folder).unwrap();
+        unpack::archive(&wheel, folder).unwrap();
+    });
     let mut python = Command::new("python3");
     python.arg(repository().join("xtask/tests/studio.py")).arg(folder).args(arguments);
     python.env("NO_PROXY", "127.0.0.1").env("no_proxy", "127.0.0.1");

@@ -1,6 +1,7 @@
 //! Makes tiny binaries for any system with clang and lld, and reads the gate's verdict on them.
 
 use std::ops::Deref;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use xtask::audit::gate::{Finding, Rule};
@@ -195,4 +196,17 @@ impl Verdict {
         assert!(self.json["not_checked"].to_string().contains(text), "{:#}", self.json);
         self
     }
+}
+
+/// A folder that outlives the test run, and that `fill` populates only the first time.
+pub fn kept_folder(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let _lock = files::lock(&folder).unwrap();
+    let mark = folder.with_added_extension("complete");
+    if !mark.exists() {
+        files::recreate_folder(&folder).unwrap();
+        fill(&folder);
+        files::write(&mark, "").unwrap();
+    }
+    folder
 }

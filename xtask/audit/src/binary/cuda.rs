@@ -62,14 +62,16 @@ pub fn entries_of_object(bytes: &[u8]) -> Result<Vec<Entry>> {
 
 fn entries(bytes: &[u8]) -> Result<(Vec<Entry>, u64)> {
     ensure!(fields::u32_at(bytes, 0)? == MAGIC, "it does not start with a fat binary's magic");
-    let (header_size, size) = (fields::u16_at(bytes, 6)?.into(), fields::u64_at(bytes, 8)?);
+    let header_size = fields::u16_at(bytes, 6)?.into();
+    let size = fields::u64_at(bytes, 8)?;
     ensure!(header_size >= 16, "its header claims to be {header_size} bytes long");
     let mut rest = fields::slice(bytes, header_size, size)?;
     let mut found = Vec::new();
     while !rest.is_empty() {
         let header = fields::slice(rest, 0, fields::u32_at(rest, 4)?.into())?;
         let payload = fields::slice(rest, header.len() as u64, fields::u64_at(header, 8)?)?;
-        let (kind, capability) = (fields::u16_at(header, 0)?, fields::u32_at(header, 28)?);
+        let kind = fields::u16_at(header, 0)?;
+        let capability = fields::u32_at(header, 28)?;
         if [PTX, CUBIN].contains(&kind) && !payload.is_empty() {
             let is_specific = fields::u64_at(header, 40).is_ok_and(|flags| flags & SPECIFIC != 0);
             found.push(Entry { capability, is_ptx: kind == PTX, is_specific });

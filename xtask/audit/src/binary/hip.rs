@@ -70,8 +70,8 @@ fn plain(start: &[u8], room: u64) -> Result<(BTreeSet<String>, u64)> {
     let mut position = 32;
     let mut end = 0;
     for _ in 0..fields::u64_at(table, 24)? {
-        let (offset, size) =
-            (fields::u64_at(table, position)?, fields::u64_at(table, position + 8)?);
+        let offset = fields::u64_at(table, position)?;
+        let size = fields::u64_at(table, position + 8)?;
         let id = fields::slice(table, position + 24, fields::u64_at(table, position + 16)?)?;
         position += 24 + id.len() as u64;
         let id = String::from_utf8_lossy(id);

@@ -5,4 +5,5 @@ mod record;
 
 pub use self::record::{
     BundleRecord, BundledFile, Component, ProbeRecord, Recipe, SCHEMA, SourceSearch, Stamp,
+    recipe_changes,
 };

@@ -1,6 +1,6 @@
 //! What a build records about a bundle: inside it, and beside it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -33,6 +33,19 @@ pub struct Stamp {
 
 /// The settings that a leg was built with, such as each define and the SDK's version.
 pub type Recipe = BTreeMap<String, String>;
+
+/// One phrase for each setting that has changed since `earlier`.
+pub fn recipe_changes(earlier: &Recipe, now: &Recipe) -> Vec<String> {
+    let mut changes = Vec::new();
+    for name in BTreeSet::from_iter(earlier.keys().chain(now.keys())) {
+        let was = earlier.get(name).map_or("not set", String::as_str);
+        let is = now.get(name).map_or("not set", String::as_str);
+        if was != is {
+            changes.push(format!("{name} was {was}, and is now {is}"));
+        }
+    }
+    changes
+}
 
 /// What a bundle is and holds. It is stored in the bundle's top folder.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]

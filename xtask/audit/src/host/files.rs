@@ -58,34 +58,6 @@ pub fn lock(path: &Path) -> Result<Lock> {
     Ok(Lock { file })
 }
 
-/// Has `fill` populate `folder`, unless an earlier call finished doing so.
-///
-/// The folder is filled in place, since installers write its path into their files.
-pub fn fill_once(folder: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
-    let _lock = lock(folder)?;
-    if is_filled(folder) {
-        return Ok(());
-    }
-    discard(folder)?;
-    create_folder(folder)?;
-    fill()?;
-    write(&completion_marker(folder), "")
-}
-
-/// Undoes [`fill_once`]. The marker goes first, so that a half-deleted folder is never used.
-pub fn discard(folder: &Path) -> Result<()> {
-    remove(&completion_marker(folder))?;
-    remove(folder)
-}
-
-pub fn is_filled(folder: &Path) -> bool {
-    completion_marker(folder).exists() && folder.exists()
-}
-
-fn completion_marker(folder: &Path) -> PathBuf {
-    folder.with_added_extension("complete")
-}
-
 /// Replaces `path` in one step, so that no reader sees half a file and a failure leaves none.
 pub fn write_with<T>(path: &Path, fill: impl FnOnce(File) -> Result<T>) -> Result<T> {
     create_parent(path)?;

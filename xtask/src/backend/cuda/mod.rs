@@ -10,6 +10,7 @@ use crate::model::{Invocation, Promise};
 pub const SDK: SdkKind = SdkKind {
     title: "CUDA",
     program: "nvcc",
+    parts_of_program: &["{cudafe++,fatbinary,ptxas}*", "../nvvm/bin/cicc*"],
     compiler_folder: |_, _| Ok(None),
     configure,
     cache_entries: &["CUDA_cudart_LIBRARY", "CUDA_cublas_LIBRARY"],

@@ -11,6 +11,7 @@ use super::{Installer, SdkKind};
 pub const SDK: SdkKind = SdkKind {
     title: "ROCm",
     program: "hipconfig",
+    parts_of_program: &[],
     compiler_folder: cmake::clang_folder,
     configure: cmake::configure,
     cache_entries: &["hip_DIR", "hipblas_DIR", "rocblas_DIR"],

@@ -66,10 +66,10 @@ impl VulkanSdk {
         }
         let Toolchain { index, version, .. } = &self.toolchain;
         let url = format!("{index}/sha/{}.json", self.location);
-        let text = download::text(&url)
+        let (_, bytes) = download::page(&url)
             .with_context(|| format!("found no Vulkan SDK {version}; check the version"))?;
         let checksum: Checksum =
-            serde_json::from_str(&text).with_context(|| format!("{url} holds no hash"))?;
+            serde_json::from_slice(&bytes).with_context(|| format!("{url} holds no hash"))?;
         Ok(checksum.sha)
     }
 }

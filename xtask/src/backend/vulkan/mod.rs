@@ -2,12 +2,15 @@
 
 mod install;
 
+use std::collections::BTreeSet;
+
 use super::{Installer, SdkKind, SdkPaths};
 use crate::model::{Invocation, Os, Promise};
 
 pub const SDK: SdkKind = SdkKind {
     title: "Vulkan SDK",
     program: "glslc",
+    parts_of_program: &[],
     compiler_folder: |_, _| Ok(None),
     configure,
     cache_entries: &["Vulkan_GLSLC_EXECUTABLE", "Vulkan_INCLUDE_DIR"],
@@ -37,4 +40,14 @@ fn configure(
         Os::Windows | Os::Macos => root.to_owned(),
     };
     invocation.export("CMAKE_PREFIX_PATH", prefixes);
+}
+
+/// ggml and stable-diffusion.cpp each try GLSL extensions on glslc, and go on without the shaders
+/// of any that fails. `output` is what CMake printed.
+pub fn lacking_extensions(output: &[String]) -> BTreeSet<&str> {
+    const FAILURES: [&str; 2] = [" not supported by glslc", " unavailable in glslc"];
+    let failed = output.iter().filter_map(|line| {
+        FAILURES.iter().find_map(|failure| line.strip_suffix(failure))?.rsplit(' ').next()
+    });
+    failed.collect()
 }

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::path::Path;
+
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::backend::SdkKind;
 use crate::build::Build;
@@ -16,14 +16,8 @@ use crate::model::{Invocation, Os};
 
 /// With these, GCC and clang print the commands that they would run, without temporary names.
 const DRY_RUN: [&str; 6] = ["-###", "-pipe", "-c", "-", "-o", "dry-run.o"];
-/// Compilers that have no such dry run, and the programs behind them, relative to their folder.
-const PARTS: &[(&str, &str)] = &[
-    ("cl", "{c1,c1xx,c2}.dll"),
-    ("nvcc", "{cudafe++,fatbinary,ptxas}*"),
-    ("nvcc", "../nvvm/bin/cicc*"),
-];
-/// The hash of a larger program is remembered.
-const QUICK_TO_HASH: u64 = 1 << 20;
+/// MSVC has no such dry run. These are the programs behind it, in its folder.
+const PARTS_OF_MSVC: &[&str] = &["{c1,c1xx,c2}.dll"];
 
 /// The id holds no path of this machine, so all the jobs of a sharded leg agree on it.
 pub fn of(build: &Build<'_>, invocation: &Invocation) -> Result<String> {
@@ -34,7 +28,7 @@ pub fn of(build: &Build<'_>, invocation: &Invocation) -> Result<String> {
     // The source runs some compilers by itself, such as the one for shaders.
     let sdk_program = SdkKind::of(build.leg.promise.backend).map(|kind| kind.program);
     if let Some(program) = sdk_program.and_then(|name| build.tools.environment.find(name)) {
-        facts.push(content(build, &program)?);
+        facts.push(digest::sha256_file(&program)?);
     }
 
     Ok(digest::sha256(facts.join("\n").as_bytes())[..16].to_owned())
@@ -54,8 +48,8 @@ fn compilers(build: &Build<'_>, invocation: &Invocation) -> BTreeSet<(&'static s
             compilers.insert((language, chosen.unwrap_or(default).to_owned()));
         }
     }
-    // nvcc chooses its own host compiler.
-    if invocation.cache.contains_key("CMAKE_CUDA_COMPILER") && Os::HOST == Os::Linux {
+    // A GPU's compiler finds GCC by itself, whichever compiler CMake was given.
+    if build.leg.promise.backend.compiles_per_gpu() && Os::HOST == Os::Linux {
         compilers.insert(("c++", "gcc".to_owned()));
     }
     compilers
@@ -71,13 +65,17 @@ fn describe(build: &Build<'_>, language: &str, name: &str) -> Result<Vec<String>
     let Some(program) = words.first().and_then(|name| environment.find(name)) else {
         return Ok(Vec::new());
     };
-    let mut facts = vec![content(build, &program)?];
-    let parts =
-        Vec::from_iter(PARTS.iter().filter(|(stem, _)| program.file_stem() == Some(stem.as_ref())));
+    let mut facts = vec![digest::sha256_file(&program)?];
+    let is_named = |name: &str| program.file_stem() == Some(name.as_ref());
+    let parts = match SdkKind::of(build.leg.promise.backend) {
+        Some(kind) if is_named(kind.program) => kind.parts_of_program,
+        _ if is_named("cl") => PARTS_OF_MSVC,
+        _ => &[],
+    };
     let folder = dunce::canonicalize(&program)?.with_file_name("");
-    for (_, pattern) in &parts {
+    for pattern in parts {
         for part in files::matching(&folder, pattern)? {
-            facts.push(content(build, &folder.join(part))?);
+            facts.push(digest::sha256_file(&folder.join(part))?);
         }
     }
     if !parts.is_empty() {
@@ -90,7 +88,7 @@ fn describe(build: &Build<'_>, language: &str, name: &str) -> Result<Vec<String>
         // Commands are indented.
         if let Some(words) = line.strip_prefix(' ').and_then(shlex::split) {
             let program = words.first().and_then(|name| environment.find(name));
-            facts.extend(program.map(|program| content(build, &program)).transpose()?);
+            facts.extend(program.map(|program| digest::sha256_file(&program)).transpose()?);
             let without_folder = |word: &String| word.rsplit(['/', '\\']).next().map(str::to_owned);
             facts.extend(words.iter().filter_map(without_folder));
         } else if line.contains(" version ") {
@@ -98,27 +96,4 @@ fn describe(build: &Build<'_>, language: &str, name: &str) -> Result<Vec<String>
         }
     }
     Ok(facts)
-}
-
-fn content(build: &Build<'_>, program: &Path) -> Result<String> {
-    let metadata =
-        program.metadata().with_context(|| format!("cannot read {}", program.display()))?;
-    if metadata.len() <= QUICK_TO_HASH {
-        return digest::sha256_file(program);
-    }
-    // An installer can set the time of modification, but not the time of creation or of change.
-    #[cfg(unix)]
-    let changed = {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.ctime(), metadata.ctime_nsec())
-    };
-    #[cfg(windows)]
-    let changed = metadata.created()?;
-    let state = format!("{program:?} {} {:?} {changed:?}", metadata.len(), metadata.modified()?);
-    let folder = build.request.workspace.cache.join("compilers");
-    let memo = folder.join(&digest::sha256(state.as_bytes())[..16]);
-    if !memo.exists() {
-        files::write(&memo, digest::sha256_file(program)?)?;
-    }
-    files::read_text(&memo)
 }

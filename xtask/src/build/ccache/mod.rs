@@ -1,26 +1,23 @@
-//! The compiler cache: the machine's if it is new enough, or else the version in `[tools]`.
+//! How a build uses the compiler cache.
 
 pub mod blind_spots;
 pub(super) mod compiler_id;
 mod hits;
-mod release;
 
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
 pub use self::hits::{Calls, HitRate, warn_of_lost_shards};
-pub(crate) use self::release::Release;
-use super::toolchain::{Store, version_of};
-use super::{Build, BuildRequest, paths};
+
+use super::{Build, BuildRequest};
 use crate::host::{actions, console, process};
 use crate::model::{Arch, Invocation, Os, Version};
+use crate::toolchain::Store;
+use crate::toolchain::ccache::{OLDEST, Release, on_path};
 use crate::usage_error;
-
-/// Before 4.7, ccache never hits for nvcc. With MSVC, only the line that we install is trusted.
-const OLDEST: [u32; 2] = if cfg!(windows) { [4, 13] } else { [4, 7] };
 
 /// `None` if the build goes on without ccache. A shard cannot, since its only result is the cache.
 pub(super) fn provide(request: &BuildRequest<'_>, store: &mut Store) -> Result<Option<PathBuf>> {
@@ -32,7 +29,7 @@ pub(super) fn provide(request: &BuildRequest<'_>, store: &mut Store) -> Result<O
     let is_wanted = request.for_release || request.objects.is_some() || request.fan_out.is_some();
     let release = Release::new(request.config, Os::HOST, Arch::HOST);
     if is_wanted || store.has(&release) {
-        match release.install(store).and_then(usable) {
+        match release.install(store) {
             Ok(program) => return Ok(Some(program)),
             Err(error) if process::was_interrupted() => return Err(error),
             Err(error) => {
@@ -66,20 +63,4 @@ pub(super) fn keep_only_what_was_used(build: &Build<'_>, invocation: &Invocation
     if let Err(error) = process::read(command) {
         console::warning(format!("the compiler cache keeps its old objects: {error:#}"));
     }
-}
-
-pub(super) fn on_path() -> Result<PathBuf> {
-    usable(which::which("ccache").ok().context("ccache is not on PATH")?)
-}
-
-fn usable(program: PathBuf) -> Result<PathBuf> {
-    paths::require_usable(&program, "move it")?;
-    let version =
-        Version::release_of(&version_of(&program)?).context("its version is no number")?;
-    ensure!(
-        version >= Version::new(&OLDEST),
-        "{} is version {version}, which is too old",
-        program.display()
-    );
-    Ok(program)
 }

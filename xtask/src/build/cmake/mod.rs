@@ -20,10 +20,10 @@ use self::offline::Offline;
 pub use self::reply::{Reply, Target};
 use super::Build;
 use super::ccache::blind_spots::{self, FileNames};
-use crate::build::toolchain::Environment;
 use crate::host::console::{Progress, Unit};
 use crate::host::{files, process};
 use crate::model::Invocation;
+use crate::toolchain::Environment;
 
 /// A configured build folder that has passed the read-back.
 pub struct BuildTree {
@@ -77,11 +77,14 @@ impl BuildTree {
             faults.join("\n- "),
             log.path.display()
         );
-        let outputs =
-            reply.targets.iter().filter_map(|target| Some(folder.join(target.file()?))).collect();
+        let outputs = reply
+            .targets
+            .iter()
+            .filter_map(|target| Some(folder.join(target.file.as_ref()?)))
+            .collect();
         let products = leg.promise.products();
         let mut roots = reply.targets;
-        roots.retain(|target| target.is_plugin() || products.contains(&target.name));
+        roots.retain(|target| target.is_plugin || products.contains(&target.name));
 
         let ninja = Ninja { program: tools.build.ninja.clone(), folder: folder.clone() };
         let inputs = BTreeSet::from_iter(ninja.inputs(&names_of(&roots))?);

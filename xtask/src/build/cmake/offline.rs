@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::build::toolchain::Environment;
 use crate::config::FILE_NAME;
+use crate::toolchain::Environment;
 
 pub struct Offline {
     requests: Receiver<String>,

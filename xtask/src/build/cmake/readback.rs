@@ -1,10 +1,9 @@
 //! Compares what CMake configured with what the leg asked for, before anything is compiled.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Reply;
-use crate::backend::{Sdk, SdkKind};
+use crate::backend::{Sdk, SdkKind, lacking_extensions};
 use crate::model::{Backend, Invocation, Leg, Product, Severity, StringRule, is_on};
 
 /// Switches that we turn off. An older source lacks both the switch and the feature behind it.
@@ -81,11 +80,11 @@ fn backend_faults(leg: &Leg, invocation: &Invocation, reply: &Reply) -> Vec<Stri
     let name = backend.ggml_target();
     if targets_of(backend).next().is_none() {
         faults.push(format!("there is no target {name}, so no {backend} code would be compiled"));
-    } else if invocation.has_plugins() && !targets_of(backend).any(|target| target.is_plugin()) {
+    } else if invocation.has_plugins() && !targets_of(backend).any(|target| target.is_plugin) {
         faults.push(format!("{name} is not a plugin, though GGML_BACKEND_DL is on"));
     } else if !invocation.has_plugins()
         && let Some(define) = backend.description().ggml.define
-        && !reply.target("ggml").is_some_and(|ggml| ggml.defines(define))
+        && !reply.target("ggml").is_some_and(|ggml| ggml.defines.iter().any(|name| name == define))
     {
         faults.push(format!("ggml is compiled without {define}, so it would never use {name}"));
     }
@@ -120,16 +119,6 @@ fn rule_that_needs<'a>(leg: &'a Leg, extension: &str) -> Option<&'a StringRule> 
     leg.promise.strings.iter().find(|rule| {
         rule.severity == Severity::Error && rule.glsl_extension.as_deref() == Some(extension)
     })
-}
-
-/// ggml and stable-diffusion.cpp each try GLSL extensions on glslc, and go on without the shaders
-/// of any that fails.
-fn lacking_extensions(output: &[String]) -> BTreeSet<&str> {
-    const FAILURES: [&str; 2] = [" not supported by glslc", " unavailable in glslc"];
-    let failed = output.iter().filter_map(|line| {
-        FAILURES.iter().find_map(|failure| line.strip_suffix(failure))?.rsplit(' ').next()
-    });
-    failed.collect()
 }
 
 fn strays(sdk: &Sdk, reply: &Reply) -> Vec<String> {

@@ -20,8 +20,6 @@ pub struct Input {
     pub name: String,
     pub size: u64,
     pub kind: InputKind,
-    /// Where other archives find this content deflated. The names of their files start with this.
-    pub shared: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,7 +69,7 @@ impl Input {
             _ if files::list(&location)?.is_empty() => (name + "/", 0, InputKind::EmptyFolder),
             _ => return Ok(None),
         };
-        Ok(Some(Self { location, name, size, kind, shared: None }))
+        Ok(Some(Self { location, name, size, kind }))
     }
 
     pub fn mode(&self) -> u32 {

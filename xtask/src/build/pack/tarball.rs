@@ -1,6 +1,6 @@
 //! Writes a tar.gz on every core, or a tar.xz on one.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 use flate2::{Compress, Compression, Crc, FlushCompress};
 use lzma_rust2::{XzOptions, XzWriter};
 use tar::{Builder, EntryType, Header};
-use tempfile::NamedTempFile;
 
 use super::compression;
 use super::input::{Input, InputKind};
@@ -47,10 +46,13 @@ pub fn write_gz(
     for batch in pieces.chunks(PIECES_AT_ONCE) {
         let deflated = parallel::map(threads, batch, |(index, range)| {
             progress.advance(range.end - range.start);
-            let piece = tar_piece(&inputs[*index], range)?;
+            let input = &inputs[*index];
+            let piece = tar_piece(input, range)?;
             let mut crc = Crc::new();
             crc.update(&piece);
-            Ok((deflate_piece(&inputs[*index], levels[*index], range.start, &piece)?, crc))
+            // With the bytes before the piece, the result is nearly as small as from one thread.
+            let window = input.read(range.start.saturating_sub(WINDOW_SIZE)..range.start)?;
+            Ok((deflate(levels[*index], &window, &piece, FlushCompress::Sync)?, crc))
         })?;
         for ((index, _), (bytes, piece_crc)) in batch.iter().zip(deflated) {
             out.write_all(&bytes)?;
@@ -103,27 +105,6 @@ fn header(input: &Input) -> Result<Vec<u8>> {
     let mut tar = Builder::new(Vec::new());
     tar.append_data(&mut header, &input.name, io::empty())?;
     Ok(tar.get_ref().clone())
-}
-
-fn deflate_piece(input: &Input, level: Compression, start: u64, piece: &[u8]) -> Result<Vec<u8>> {
-    // With the bytes before the piece, the result is nearly as small as from one thread.
-    let window = input.read(start.saturating_sub(WINDOW_SIZE)..start)?;
-    let compress = || deflate(level, &window, piece, FlushCompress::Sync);
-    match &input.shared {
-        // The first piece holds the file's name, which differs between archives.
-        Some(shared) if start > 0 && level != Compression::none() => {
-            let path = shared.with_extension(format!("{}-{start}", level.level()));
-            fs::read(&path).or_else(|_| {
-                let bytes = compress()?;
-                // Two files of a bundle may have the same content, and so the same pieces.
-                let mut file = NamedTempFile::new_in(shared.with_file_name(""))?;
-                file.write_all(&bytes)?;
-                file.persist(&path)?;
-                Ok(bytes)
-            })
-        }
-        _ => compress(),
-    }
 }
 
 /// A sync flush ends on a byte boundary, and leaves the stream open for the next piece.

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use anyhow::Result;
 use flate2::Compression;
-use tempfile::NamedTempFile;
+
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, System, ZipArchive, ZipWriter};
 
@@ -37,17 +38,8 @@ pub fn write(
         if level == Compression::none() {
             return Ok((index, None));
         }
-        let path = match &input.shared {
-            Some(start) => {
-                start.with_extension(format!("{}-{:o}.zip", level.level(), input.mode()))
-            }
-            None => scratch.path().join(index.to_string()),
-        };
-        if path.exists() {
-            progress.advance(input.size);
-        } else {
-            deflate(input, level, &scratch, progress)?.persist(&path)?;
-        }
+        let path = scratch.path().join(index.to_string());
+        deflate(input, level, &path, progress)?;
         Ok((index, Some(path)))
     })?;
     parts.sort();
@@ -74,19 +66,12 @@ pub fn write(
     Ok(packed_sizes)
 }
 
-fn deflate(
-    input: &Input,
-    level: Compression,
-    scratch: &Scratch,
-    progress: &Progress,
-) -> Result<NamedTempFile> {
-    let part = NamedTempFile::new_in(scratch.path())?;
-    let mut zip = ZipWriter::new(BufWriter::with_capacity(BUFFER_SIZE, part.as_file()));
+fn deflate(input: &Input, level: Compression, path: &Path, progress: &Progress) -> Result<()> {
+    let mut zip = ZipWriter::new(BufWriter::with_capacity(BUFFER_SIZE, File::create(path)?));
     let options = options(input).compression_method(CompressionMethod::Deflated);
     zip.start_file("file", options.compression_level(Some(level.level().into())))?;
     input.copy_to(&mut zip, progress)?;
-    zip.finish()?.flush()?;
-    Ok(part)
+    Ok(zip.finish()?.flush()?)
 }
 
 /// Unix is stated on every host, so that readers honour the modes.

@@ -14,9 +14,9 @@ use super::licence_texts::{self, covered_folder, is_licence_file};
 use super::origin::{LICENCES, Origin};
 use crate::backend::Sdk;
 use crate::binary::Mapped;
-use crate::build::source::Source;
-use crate::build::toolchain::Headers;
 use crate::host::files;
+use crate::source::Source;
+use crate::toolchain::Headers;
 
 /// Holds the notices that were found in the comments of a component's code.
 const NOTICES_FILE: &str = "notices-in-code.txt";

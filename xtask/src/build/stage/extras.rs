@@ -13,8 +13,8 @@ pub(super) fn add(built: &Built<'_>, contents: &mut Contents) -> Result<()> {
         let sdk = built.build.tools.sdk.as_ref();
         let sdk = sdk.with_context(|| format!("the extra `{pattern}` has no SDK to come from"))?;
         let mut matches = files::matching(&sdk.root, pattern)?;
-        // Legs share a pinned SDK, to which each adds the kernels of its own targets.
-        if sdk.is_pinned {
+        // Legs share a configured SDK, to which each adds the kernels of its own targets.
+        if sdk.is_configured {
             let is_served = |gfx| built.asset.promise.gfx.contains(&gfx);
             matches.retain(|file| Gfx::named_in(&files::slashed(file)).is_none_or(is_served));
         }

@@ -11,7 +11,6 @@ mod runtime;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
@@ -20,9 +19,9 @@ use self::origin::Origin;
 pub use self::provenance::write_record;
 use crate::build::Build;
 use crate::build::cmake::BuildTree;
-use crate::build::toolchain::Headers;
 use crate::formats::{self, BundleRecord, BundledFile, Component, SourceSearch, UsedDownload};
-use crate::host::partial::Scratch;
+use crate::toolchain::Headers;
+
 use crate::host::{digest, files};
 use crate::model::{AssetSpec, Product};
 
@@ -33,10 +32,6 @@ pub(super) struct Built<'a> {
     pub asset: &'a AssetSpec,
     pub headers: &'a [Headers],
     pub cmake: &'a BuildTree,
-    /// The hashes of the SDK's files, which every profile would otherwise compute again.
-    pub vendor_hashes: &'a Mutex<BTreeMap<PathBuf, String>>,
-    /// Present if the leg has profiles, which share most of their files with it.
-    pub deflated: Option<&'a Scratch>,
 }
 
 impl Built<'_> {
@@ -95,16 +90,6 @@ impl StagedFile {
         Self { from, vendor_libraries: BTreeSet::new() }
     }
 
-    fn sha256(&self, vendor_hashes: &Mutex<BTreeMap<PathBuf, String>>) -> Result<String> {
-        let hashes = || vendor_hashes.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = hashes().get(&self.from).cloned();
-        let sha256 = known.map_or_else(|| digest::sha256_file(&self.from), Ok)?;
-        if !self.vendor_libraries.is_empty() {
-            hashes().insert(self.from.clone(), sha256.clone());
-        }
-        Ok(sha256)
-    }
-
     fn vendors(from: PathBuf) -> Self {
         Self { vendor_libraries: BTreeSet::from([from.clone()]), from }
     }
@@ -116,8 +101,10 @@ pub(super) fn stage(built: &Built<'_>, folder: &Path) -> Result<Staged> {
     let promise = &asset.promise;
     let mut contents = Contents { left_out: built.cmake.left_out.clone(), ..Contents::default() };
     for target in &built.cmake.roots {
-        let file =
-            target.file().with_context(|| format!("the target {} has no file", target.name))?;
+        let file = target
+            .file
+            .as_ref()
+            .with_context(|| format!("the target {} has no file", target.name))?;
         let from = built.cmake.folder.join(file);
         closure::add(built, &mut contents, &files::name(&from), StagedFile::ours(from))?;
     }
@@ -166,12 +153,12 @@ fn copy_components(
     for staged in contents.files.values() {
         built.require_inside(&staged.from)?;
     }
-    let vendor_hashes = built.vendor_hashes;
+
     let copies = contents.files.par_iter().map(|(path, staged)| {
         let copy = folder.join(path);
         files::copy(&staged.from, &copy)?;
         let size = copy.metadata()?.len();
-        let sha256 = staged.sha256(vendor_hashes)?;
+        let sha256 = digest::sha256_file(&copy)?;
         Ok((BundledFile { path: path.clone(), size, sha256 }, staged))
     });
     for (file, staged) in copies.collect::<Result<Vec<_>>>()? {

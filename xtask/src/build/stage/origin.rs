@@ -9,10 +9,10 @@ use xshell::{Shell, cmd};
 
 use super::Built;
 use crate::backend;
-use crate::build::toolchain::CompilerKind;
 use crate::formats::{BundledFile, Component};
 use crate::host::{files, process};
 use crate::model::tree::library_stem;
+use crate::toolchain::CompilerKind;
 
 /// Beside `targets.toml`, for texts that an SDK does not carry. Also the folder in a bundle.
 pub(super) const LICENCES: &str = "licenses";
@@ -45,8 +45,9 @@ impl Origin {
             .sdk
             .as_ref()
             .filter(|sdk| sdk.trees.iter().any(|tree| library.starts_with(tree)));
-        let package =
-            sdk.is_none_or(|sdk| !sdk.is_pinned).then(|| Self::of_debian_package(built, library));
+        let package = sdk
+            .is_none_or(|sdk| !sdk.is_configured)
+            .then(|| Self::of_debian_package(built, library));
         let mut origin = match (package.flatten(), sdk, &built.build.tools.compiler.kind) {
             (Some(package), ..) => package,
             (None, Some(sdk), _) => {

@@ -7,13 +7,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::build::source;
 use crate::config::Config;
-use crate::formats::{Manifest, Receipt, Stamp};
+use crate::formats::{self, Manifest, Receipt, Stamp};
 use crate::host::{console, files};
 use crate::model::Leg;
 use crate::plan::{PlannedSource, ReleasePlan, recipe};
 use crate::release::remaining;
+use crate::source;
 
 /// The receipts in `dist` that belong to `legs`. An unreadable receipt is reported with its leg.
 pub fn receipts(legs: &[&Leg], dist: &Path) -> Result<Vec<Receipt>> {
@@ -33,7 +33,7 @@ pub fn receipts(legs: &[&Leg], dist: &Path) -> Result<Vec<Receipt>> {
             console::warning(format!("{name} belongs to no leg of the release, so it is left out"));
         }
     }
-    require_one_source(&receipts)?;
+
     let mut reasons = String::new();
     for Receipt { asset, bundle, .. } in &receipts {
         reasons.extend(bundle.local_only.iter().map(|reason| format!("\n- {asset}: {reason}")));
@@ -72,11 +72,16 @@ pub fn require_as_planned(
 ) -> Result<()> {
     let mut faults = Vec::new();
     for Receipt { asset: name, bundle, .. } in receipts {
-        ensure!(bundle.stamp == plan.source.stamp, "{name} was not built from the planned source");
+        ensure!(
+            bundle.stamp == plan.source.stamp,
+            "the legs have a mixed tag or commit; build all from one source: {name} is {}, and the release is {}",
+            describe(&bundle.stamp),
+            describe(&plan.source.stamp)
+        );
         let (leg, asset) = plan.asset(name).with_context(|| format!("the plan has no {name}"))?;
         let today = leg.recipe_for(asset);
         let built = recipe::recorded(bundle.recipe.as_ref(), Some(&bundle.promise), &today);
-        for change in recipe::changes(&built, &today) {
+        for change in formats::recipe_changes(&built, &today) {
             faults.push(format!("{name}: {change}; build it again"));
         }
     }
@@ -112,20 +117,9 @@ fn require_same_files(receipts: &[Receipt], public: Option<&Manifest>) -> Result
     Ok(())
 }
 
-fn require_one_source(receipts: &[Receipt]) -> Result<()> {
-    let describe = |Receipt { asset, bundle, .. }: &Receipt| {
-        let Stamp { tag, source_commit, patches, .. } = &bundle.stamp;
-        let patches: String = patches.iter().map(|patch| format!(" + {patch}")).collect();
-        format!("\n- {asset} is {tag} at {source_commit}{patches}")
-    };
-    match receipts.iter().find(|other| other.bundle.stamp != receipts[0].bundle.stamp) {
-        Some(other) => bail!(
-            "the legs have a mixed tag or commit; build all from one source:{}{}",
-            describe(&receipts[0]),
-            describe(other)
-        ),
-        None => Ok(()),
-    }
+fn describe(Stamp { tag, source_commit, patches, .. }: &Stamp) -> String {
+    let patches: String = patches.iter().map(|patch| format!(" + {patch}")).collect();
+    format!("{tag} at {source_commit}{patches}")
 }
 
 fn stamp_of(manifest: &Manifest) -> Result<Stamp> {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use xtask::build::toolchain::BuildTools;
 use xtask::config::Config;
 use xtask::host::Workspace;
 use xtask::host::{files, unpack};
+use xtask::toolchain::{BuildTools, Store};
 
 use super::{Project, Run, copy_folder, entries, repository};
 
@@ -25,7 +25,8 @@ pub static PATH: LazyLock<OsString> = LazyLock::new(|| {
 pub static BUILD_TOOLS: LazyLock<BuildTools> = LazyLock::new(|| {
     let cache = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
     let config = Config::load(&repository().join("targets.toml")).unwrap();
-    BuildTools::provide(&config, &Workspace { work: cache.clone(), cache }).unwrap()
+    let workspace = Workspace { work: cache.clone(), cache };
+    BuildTools::install(&config, &mut Store::open(&config, &workspace).unwrap()).unwrap()
 });
 
 impl Project {

@@ -18,8 +18,7 @@ fn with_model_manager(code: &str) -> Project {
 fn refusing_legs(project: &Project) -> Vec<String> {
     let config = Config::load(&project.path("targets.toml")).unwrap();
     let workspace = Workspace { work: project.path("work"), cache: project.path("cache") };
-    let source =
-        xtask::build::source::obtain(&config, &workspace, project.path("sd").to_str(), None);
+    let source = xtask::source::obtain(&config, &workspace, project.path("sd").to_str(), None);
     let source = source.unwrap();
     let refusing = config.legs.iter().filter(|leg| source.require_fixes(leg).is_err());
     refusing.map(|leg| leg.id.clone()).collect()

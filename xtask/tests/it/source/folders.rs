@@ -114,8 +114,7 @@ fn old_trees_are_evicted_but_never_one_that_is_in_use() {
     let workspace = Workspace { work: project.path("work"), cache: project.path("cache") };
     let obtain = |text: &str| {
         project.write("sd/src/main.cpp", text);
-        xtask::build::source::obtain(&config, &workspace, project.path("sd").to_str(), None)
-            .unwrap()
+        xtask::source::obtain(&config, &workspace, project.path("sd").to_str(), None).unwrap()
     };
     let held = obtain("held");
     let dropped = obtain("dropped").tree;

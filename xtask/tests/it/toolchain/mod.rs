@@ -5,9 +5,9 @@ mod lock;
 use std::path::PathBuf;
 
 use serde_json::json;
-use xtask::build::toolchain::VisualStudio;
 use xtask::host::{digest, files};
 use xtask::model::Arch;
+use xtask::toolchain::VisualStudio;
 
 use crate::harness::cuda_site::serve_cuda;
 use crate::harness::fixture::{PATH, listing};

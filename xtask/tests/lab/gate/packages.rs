@@ -54,21 +54,17 @@ const NINJA: Package = Package::Wheel(
 impl Package {
     fn download(self) -> PathBuf {
         let (Self::Npm(_, sha256) | Self::Wheel(_, _, sha256)) = self;
-        let folder =
-            Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("package-{}", &sha256[..8]));
-        let fetch = || match self {
+        let folder = kept_folder(&format!("package-{}", &sha256[..8]), |folder| match self {
             Self::Npm(name, _) => {
-                Run::of(Command::new("npm").args(["pack", "--silent", name]).current_dir(&folder))
+                Run::of(Command::new("npm").args(["pack", "--silent", name]).current_dir(folder))
                     .exits(0);
-                Ok(())
             }
             Self::Wheel(requirement, platform, _) => {
                 let options =
                     ["--only-binary=:all:", "--python-version=3.12", "--platform", platform];
-                pip::download(requirement, &[sha256.to_owned()], &options, &folder).map(drop)
+                pip::download(requirement, &[sha256.to_owned()], &options, folder).unwrap();
             }
-        };
-        files::fill_once(&folder, fetch).unwrap();
+        });
         let path = entries(&folder).remove(0);
         assert_eq!(digest::sha256_file(&path).unwrap(), sha256);
         path

@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 
 use super::{ArchiveEntry, SNIFFED_SIZE, is_worth_keeping};
 use crate::binary::Mapped;
-use crate::host::digest::StreamHasher;
+use crate::host::digest::HashingWriter;
 
 /// Why an archive or a member is unusable.
 pub type Damage = String;
@@ -99,7 +99,7 @@ pub fn unpack(
     is_hashed: bool,
     buffer: &mut [u8],
 ) -> Result<(), ReadFailure> {
-    let mut hasher = is_hashed.then(|| StreamHasher::for_size(stated_size));
+    let mut hasher = is_hashed.then(|| HashingWriter::new(io::sink()));
     // Reading one byte more than is stated shows a false size, and limits what it can cost.
     let mut reader = member.take(stated_size + 1);
     let mut start = Vec::new();
@@ -112,8 +112,12 @@ pub fn unpack(
     let mut size = 0;
     while !chunk.is_empty() {
         size += chunk.len() as u64;
-        hasher.iter_mut().for_each(|hasher| hasher.update(chunk));
-        copy.as_mut().map_or(Ok(()), |copy| copy.write_all(chunk)).map_err(ReadFailure::Disk)?;
+        if let Some(hasher) = &mut hasher {
+            hasher.write_all(chunk).map_err(ReadFailure::Disk)?;
+        }
+        if let Some(copy) = &mut copy {
+            copy.write_all(chunk).map_err(ReadFailure::Disk)?;
+        }
         let length = reader.read(buffer).map_err(ReadFailure::damaged)?;
         chunk = &buffer[..length];
     }
@@ -122,7 +126,7 @@ pub fn unpack(
             "it does not inflate to its stated {stated_size} bytes"
         )));
     }
-    entry.sha256 = hasher.map(StreamHasher::finish);
+    entry.sha256 = hasher.map(HashingWriter::finish);
     entry.bytes = Ok(copy.as_ref().map(Mapped::of).transpose().map_err(ReadFailure::Disk)?);
     Ok(())
 }

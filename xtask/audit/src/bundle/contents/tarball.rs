@@ -26,12 +26,13 @@ pub(super) fn members(
 }
 
 fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, ReadFailure> {
-    let (mut archive, mut buffer, mut members) =
-        (tar::Archive::new(stream), vec![0; BUFFER_SIZE], Vec::new());
+    let mut archive = tar::Archive::new(stream);
+    let mut buffer = vec![0; BUFFER_SIZE];
+    let mut members = Vec::new();
     for entry in archive.entries().map_err(ReadFailure::damaged)? {
         let entry = entry.map_err(ReadFailure::damaged)?;
-        let (name, size) =
-            (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let size = entry.size();
         limits.admit(&name, size).map_err(ReadFailure::Damage)?;
         let target =
             String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();

@@ -127,7 +127,8 @@ impl File<'_> {
 
 /// `None` if there are no uses.
 fn describe(uses: &BTreeMap<u64, Extensions>) -> Option<String> {
-    let (first, count) = (uses.keys().next()?, uses.len());
+    let first = uses.keys().next()?;
+    let count = uses.len();
     let extensions = uses.values().fold(Extensions::NONE, |all, &used| all.union(used));
     Some(format!(
         "uses {extensions} in {count} of its functions without testing the processor, first in the \

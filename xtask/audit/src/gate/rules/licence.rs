@@ -95,9 +95,8 @@ fn texts(bundle: &Bundle<'_>, component: &Component) -> Vec<Remark> {
 }
 
 fn changed(bundle: &Bundle<'_>, component: &Component, file: &BundledFile) -> Option<Remark> {
-    let (size, sha256) =
-        (bundle.contents.tree.size(&file.path), bundle.contents.hashes.get(&file.path));
-    let fact = match size {
+    let sha256 = bundle.contents.hashes.get(&file.path);
+    let fact = match bundle.contents.tree.size(&file.path) {
         None => "is missing",
         Some(size) if size != file.size => "has another size",
         // A file has no hash only if it is damaged, which is reported already.

@@ -1,19 +1,11 @@
 //! Where a repository is fetched from.
 
-use std::env;
 use std::path::Path;
 
 use super::draft;
+use crate::github::github_server;
 use crate::host::{files, logins};
 use crate::model::Repository;
-
-const GITHUB: &str = "https://github.com";
-
-/// Without a closing slash.
-pub fn github_server() -> String {
-    let server = env::var("GITHUB_SERVER_URL").ok().filter(|server| !server.is_empty());
-    server.as_deref().unwrap_or(GITHUB).trim_end_matches('/').to_owned()
-}
 
 /// The repository that an address on GitHub names, even if the address holds a password.
 pub fn github_repository(address: &str) -> Option<Repository> {

@@ -15,7 +15,7 @@ use crate::host::text::some_of;
 use crate::host::{Workspace, console, digest, download, files};
 use crate::usage_error;
 
-pub(crate) struct Store {
+pub struct Store {
     cache: PathBuf,
     lock: Option<Lock>,
     /// The downloads of every package that was asked for, whether installed now or earlier.
@@ -24,7 +24,7 @@ pub(crate) struct Store {
     pub needs_hashes: bool,
 }
 
-/// Kept beside a package's folder.
+/// Written beside a package's folder once the folder is complete.
 #[derive(Deserialize, Serialize)]
 struct Contents {
     downloads: Vec<UsedDownload>,
@@ -47,26 +47,29 @@ impl Store {
         let mut planned = Vec::new();
         for &package in packages {
             let folder = self.folder_of(package)?;
-            discard_if_damaged(&folder)?;
-            let links = (!files::is_filled(&folder)).then(|| self.links_of(package)).transpose()?;
+            let links = (!self.has(package)).then(|| self.links_of(package)).transpose()?;
             planned.push((package, folder, links));
         }
         let mut folders = Vec::new();
         for (package, folder, links) in planned {
-            files::fill_once(&folder, || {
+            let _lock = files::lock(&folder)?;
+            let record = contents_path(&folder);
+            if !is_intact(&folder) {
+                files::remove(&record)?;
+                // The folder is filled in place, since installers write its path into their files.
+                files::recreate_folder(&folder)?;
                 let links = links.map_or_else(|| self.links_of(package), Ok)?;
                 let downloads = self.fill(package, &links, &folder)?;
-                let contents = Contents { downloads, sizes: sizes_below(&folder)? };
-                files::write_json(&contents_path(&folder), &contents)
-            })?;
-            self.used.extend(files::read_json::<Contents>(&contents_path(&folder))?.downloads);
+                files::write_json(&record, &Contents { downloads, sizes: sizes_below(&folder)? })?;
+            }
+            self.used.extend(files::read_json::<Contents>(&record)?.downloads);
             folders.push(folder);
         }
         Ok(folders)
     }
 
     pub fn has(&self, package: &dyn Package) -> bool {
-        self.folder_of(package).is_ok_and(|folder| files::is_filled(&folder))
+        self.folder_of(package).is_ok_and(|folder| contents_path(&folder).exists())
     }
 
     /// Named after all that decides its contents, so that checkouts can share a cache. The name
@@ -76,7 +79,7 @@ impl Store {
         for part in package.parts() {
             identity.extend(self.locked(&part)?.map(|file| format!("locked {}", file.sha256)));
             identity.push(part.name);
-            identity.extend(part.pinned);
+            identity.extend(part.hashes);
         }
         let key = &digest::sha256(identity.join("\n").as_bytes())[..8];
         Ok(self.cache.join(format!("{}-{key}", package.folder())))
@@ -110,7 +113,7 @@ impl Store {
         let unverified = links
             .iter()
             .zip(&parts)
-            .filter(|(link, part)| link.sha256.is_none() && part.pinned.is_empty());
+            .filter(|(link, part)| link.sha256.is_none() && part.hashes.is_empty());
         match no_hash_for(unverified.map(|(link, _)| &*link.url)) {
             Some(reason) if self.needs_hashes => {
                 Err(usage_error!("--release forbids a local-only build: {reason}"))
@@ -125,7 +128,7 @@ impl Store {
         let mut downloads = Vec::new();
         for (part, link) in package.parts().iter().zip(links) {
             console::note(format!("installing {}", part.name));
-            let vouched_by = match (&self.lock, &part.pinned[..], &link.sha256) {
+            let vouched_by = match (&self.lock, &part.hashes[..], &link.sha256) {
                 (Some(_), ..) => Some(Lock::FILE_NAME),
                 (_, [_, ..], _) => Some(config::FILE_NAME),
                 (.., Some(_)) => Some("vendor"),
@@ -187,21 +190,17 @@ fn sizes_below(folder: &Path) -> Result<BTreeMap<PathBuf, u64>> {
 }
 
 /// Only sizes are compared, because hashing an SDK would take longer than a warm build.
-fn discard_if_damaged(folder: &Path) -> Result<()> {
-    let _lock = files::lock(folder)?;
-    if !files::is_filled(folder) {
-        return Ok(());
+fn is_intact(folder: &Path) -> bool {
+    let Ok(contents) = files::read_json::<Contents>(&contents_path(folder)) else { return false };
+    for (file, size) in contents.sizes {
+        let path = folder.join(file);
+        if !path.metadata().is_ok_and(|metadata| metadata.len() == size) {
+            console::note(format!(
+                "{} is missing or changed, so it is installed again",
+                path.display()
+            ));
+            return false;
+        }
     }
-    let record = contents_path(folder);
-    let damaged = match files::read_json::<Contents>(&record) {
-        Err(_) => Some(record),
-        Ok(contents) => contents.sizes.into_iter().find_map(|(file, size)| {
-            let path = folder.join(file);
-            let is_intact = path.metadata().is_ok_and(|metadata| metadata.len() == size);
-            (!is_intact).then_some(path)
-        }),
-    };
-    let Some(path) = damaged else { return Ok(()) };
-    console::note(format!("{} is missing or changed, so it is installed again", path.display()));
-    files::discard(folder)
+    true
 }

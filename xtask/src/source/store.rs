@@ -44,7 +44,7 @@ pub fn find_or_prepare(
         files::create_folder(&entry)?;
         files::write_json(&facts_file, &prepare(&tree)?)?;
         tree::flatten(&tree)?;
-        seal::write(&entry, &Hashes::new())
+        seal::write(&entry)
     };
     let hashes = match seal::verify(&entry) {
         Some(hashes) => hashes,

@@ -1,17 +1,18 @@
-//! CMake and Ninja: the machine's if they are new enough, or else pinned copies in the cache.
+//! CMake and Ninja: the machine's if they are new enough, or else the versions in `[tools]`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use super::Store;
 use crate::backend::Packages;
-use crate::config::{Config, FILE_NAME};
+use crate::config::{Config, FILE_NAME, LockedTool};
 use crate::host::package::{Link, Package, Part};
-use crate::host::{Workspace, digest, files, pip, process, unpack};
+use crate::host::{digest, files, pip, process, unpack};
 use crate::model::{Arch, Os, Version};
+use crate::usage_error;
 
 pub struct BuildTools {
     pub cmake: PathBuf,
@@ -32,11 +33,7 @@ const NINJA: Tool = Tool { name: "ninja", oldest: [1, 11] };
 pub(super) const TOOLS: [Tool; 2] = [CMAKE, NINJA];
 
 impl BuildTools {
-    pub fn provide(config: &Config, workspace: &Workspace) -> Result<Self> {
-        Self::install(config, &mut Store::open(config, workspace)?)
-    }
-
-    pub(super) fn install(config: &Config, store: &mut Store) -> Result<Self> {
+    pub fn install(config: &Config, store: &mut Store) -> Result<Self> {
         let mut provide =
             |tool: Tool| tool.on_path().map_or_else(|| tool.install(config, store), Ok);
         let cmake = provide(CMAKE)?;
@@ -69,8 +66,7 @@ impl Tool {
     }
 
     fn wheel(&self, config: &Config, os: Os, arch: Arch) -> Option<Wheel> {
-        let pin = config.tools.get(self.name)?;
-        let (version, sha256) = (pin.version.clone(), pin.sha256.clone());
+        let LockedTool { version, sha256 } = config.tools.get(self.name)?.clone();
         Some(Wheel { name: self.name, version, sha256, os, arch })
     }
 
@@ -84,6 +80,26 @@ impl Tool {
         })?;
         program_in_wheel(&store.install(&wheel)?, name)
     }
+}
+
+/// CMake splits a path at `;`, and may then delete the folder that the first part names. The rest
+/// are syntax to CMake, to Ninja, to ccache, in a search path or in the source's globs.
+const SPECIAL: &str = if cfg!(windows) { ";$[]" } else { ";$[]*?\"\\|<>:" };
+
+/// The tools resolve links, so the path behind a link counts too.
+pub fn require_usable(path: &Path, remedy: &str) -> Result<()> {
+    let path = path::absolute(path)?;
+    let real = path.ancestors().find_map(|folder| dunce::canonicalize(folder).ok());
+    let is_special = |&letter: &char| SPECIAL.contains(letter) || letter.is_control();
+    for path in [Some(path), real].into_iter().flatten() {
+        let fault = match path.to_str().map(|text| text.chars().find(is_special)) {
+            None => "its name is not UTF-8".to_owned(),
+            Some(Some(found)) => format!("of the {found:?}"),
+            Some(None) => continue,
+        };
+        return Err(usage_error!("CMake cannot use {}, because {fault}; {remedy}", path.display()));
+    }
+    Ok(())
 }
 
 /// The first dotted word that a program prints for `--version`.
@@ -130,7 +146,7 @@ impl Package for Wheel {
 
     fn parts(&self) -> Vec<Part> {
         let name = format!("{} with pip, for {} {}", self.requirement(), self.os, self.arch);
-        vec![Part { name, pinned: self.sha256.clone() }]
+        vec![Part { name, hashes: self.sha256.clone() }]
     }
 
     /// A package URL names no index, so the lock is the same whichever one pip was given.

@@ -1,6 +1,7 @@
 //! Finds or installs everything that compiles a leg.
 
 mod build_tools;
+pub mod ccache;
 mod compiler;
 
 pub mod doctor;
@@ -10,16 +11,17 @@ pub(crate) mod lock;
 mod msvc;
 mod store;
 
+use std::path::Path;
+
 use anyhow::Result;
 
-pub use self::build_tools::BuildTools;
-pub(crate) use self::build_tools::version_of;
+use self::build_tools::version_of;
+pub use self::build_tools::{BuildTools, require_usable};
 pub use self::compiler::{Compiler, CompilerKind};
 pub use self::environment::Environment;
 pub(crate) use self::headers::Headers;
 pub use self::msvc::VisualStudio;
-pub(crate) use self::store::Store;
-use super::{BuildRequest, ccache};
+pub use self::store::Store;
 use crate::backend::{Installer, Packages, Sdk, SdkKind};
 use crate::config::Config;
 use crate::formats::UsedDownload;
@@ -37,22 +39,20 @@ pub struct Tools {
     pub(crate) downloads: Vec<UsedDownload>,
 }
 
-/// How much of an SDK is installed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum SdkParts {
-    All,
-    /// Without the parts that only the bundle needs.
-    ForCompiling,
-}
-
 impl Tools {
-    pub(crate) fn provide(request: &BuildRequest<'_>, leg: &Leg, mut store: Store) -> Result<Self> {
-        let parts = if request.shard.is_some() { SdkParts::ForCompiling } else { SdkParts::All };
+    /// `own_sdk` replaces the configured SDK. A shard gets only the parts that compiling needs.
+    pub fn provide(
+        config: &Config,
+        leg: &Leg,
+        own_sdk: Option<&Path>,
+        is_shard: bool,
+        mut store: Store,
+    ) -> Result<Self> {
         let mut environment = Environment::of_this_machine();
         let mut compiler = Compiler::find(leg, &mut environment)?;
-        let build = BuildTools::install(request.config, &mut store)?;
-        let sdk = match request.sdk {
-            Some(root) => Some(Sdk::installed(leg, root)?),
+        let build = BuildTools::install(config, &mut store)?;
+        let sdk = match own_sdk {
+            Some(root) => Some(Sdk::installed(leg.promise.backend, root)?),
             None if leg.has_sdk() && leg.toolchain.is_none() => {
                 let backend = leg.promise.backend;
                 return Err(usage_error!(
@@ -60,7 +60,7 @@ impl Tools {
                     leg.id
                 ));
             }
-            None => install_sdk(&mut store, leg, parts)?,
+            None => install_sdk(&mut store, leg, is_shard)?,
         };
         for folder in sdk.iter().map(|sdk| sdk.root.join("bin")) {
             environment.add_to_path(&folder)?;
@@ -90,7 +90,7 @@ impl Tools {
     pub fn local_only(&self) -> Vec<String> {
         let mut reasons = Vec::new();
         if let Some(sdk) = &self.sdk
-            && !sdk.is_pinned
+            && !sdk.is_configured
             && SdkKind::of(sdk.backend).is_some_and(|kind| kind.installer.is_some())
         {
             reasons.push(format!(
@@ -105,13 +105,13 @@ impl Tools {
     }
 }
 
-/// Installs the leg's pinned SDK, if it has one.
-pub(crate) fn install_sdk(store: &mut Store, leg: &Leg, parts: SdkParts) -> Result<Option<Sdk>> {
-    let Some((installer, pin)) = installer_of(leg) else { return Ok(None) };
-    let all = (installer.packages)(leg, pin)?;
+/// Installs the leg's configured SDK, if it has one.
+pub(crate) fn install_sdk(store: &mut Store, leg: &Leg, is_shard: bool) -> Result<Option<Sdk>> {
+    let Some((installer, toolchain)) = installer_of(leg) else { return Ok(None) };
+    let all = (installer.packages)(leg, toolchain)?;
     let mut wanted: Vec<&dyn Package> = all.iter().map(AsRef::as_ref).collect();
-    wanted.retain(|package| parts == SdkParts::All || package.is_needed_to_compile());
-    (installer.sdk)(leg, pin, &store.install_all(&wanted)?).map(Some)
+    wanted.retain(|package| !is_shard || package.is_needed_to_compile());
+    (installer.sdk)(leg, toolchain, &store.install_all(&wanted)?).map(Some)
 }
 
 /// What installing would fetch. Needs no network.
@@ -137,7 +137,8 @@ fn packages(config: &Config, leg: &Leg) -> Result<Packages> {
 }
 
 fn sdk_packages(leg: &Leg) -> Result<Packages> {
-    installer_of(leg).map_or(Ok(Vec::new()), |(installer, pin)| (installer.packages)(leg, pin))
+    installer_of(leg)
+        .map_or(Ok(Vec::new()), |(installer, toolchain)| (installer.packages)(leg, toolchain))
 }
 
 fn installer_of(leg: &Leg) -> Option<(&'static Installer, &Toolchain)> {

@@ -75,7 +75,7 @@ pub fn faults(config: &Config) -> Result<Vec<String>> {
     }
     let lists = [
         ("it lacks".to_owned(), absent),
-        (format!("{} pins another hash for", config::FILE_NAME), changed),
+        (format!("{} gives another hash for", config::FILE_NAME), changed),
         ("no leg needs".to_owned(), Vec::from_iter(unused)),
     ];
     let faults = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(fact, names)| {
@@ -95,21 +95,21 @@ fn all(config: &Config) -> Result<Vec<Box<dyn Package>>> {
     Ok(all)
 }
 
-/// A part's entry, unless the configuration has since pinned another hash.
+/// A part's entry, unless the configuration now gives another hash.
 pub(super) fn entry<'a>(lock: &'a Lock, part: &Part) -> Option<&'a RemoteFile> {
     lock.get(&part.name).filter(|file| part.allows(&file.sha256))
 }
 
-/// Asks the publisher, whose hashes must agree with the pinned ones.
+/// Asks the publisher, whose hashes must agree with the configured ones.
 pub(super) fn locate(package: &dyn Package) -> Result<Vec<Link>> {
     let links = package.locate()?;
     for (part, Link { url, sha256, .. }) in package.parts().iter().zip(&links) {
         let Some(listed) = sha256 else { continue };
         ensure!(
             part.allows(listed),
-            "{url} has SHA-256 {listed}, but {} pins {}; correct `sha256`, or remove it",
+            "{url} has SHA-256 {listed}, but {} says {}; correct `sha256`, or remove it",
             config::FILE_NAME,
-            part.pinned.join(" or ")
+            part.hashes.join(" or ")
         );
     }
     Ok(links)
@@ -140,7 +140,7 @@ fn describe(
     if let Some(known) = known {
         let is_unchanged = match &link.sha256 {
             Some(listed) => listed.eq_ignore_ascii_case(&known.sha256),
-            None => !part.pinned.is_empty() || size()?.is_none_or(|size| size == known.size),
+            None => !part.hashes.is_empty() || size()?.is_none_or(|size| size == known.size),
         };
         if is_unchanged {
             return Ok(known.clone());
@@ -156,7 +156,7 @@ fn describe(
     let scratch = workspace.cache.join("locking");
     let _lock = files::lock(&scratch)?;
     let file = fetch(package, part, &link, &scratch).and_then(|(path, file)| {
-        if link.sha256.is_none() && part.pinned.is_empty() {
+        if link.sha256.is_none() && part.hashes.is_empty() {
             require_archive(&path, &link.url)?;
         }
         Ok(file)

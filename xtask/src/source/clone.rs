@@ -8,7 +8,7 @@ use super::git::Git;
 use super::limits::Limits;
 use super::remote::Remote;
 use super::seal;
-use super::tree::Hashes;
+
 use crate::host::files::{self, Lock};
 use crate::host::retry::{Kind, Policy};
 use crate::host::{Workspace, digest};
@@ -19,8 +19,7 @@ const SSH_REMEDY: &str = "ssh may not ask anything here; connect once by hand to
 /// No other run uses the repository while this value lives.
 pub struct CachedClone {
     folder: PathBuf,
-    /// The verified files that git never changes.
-    objects: Hashes,
+
     _lock: Lock,
 }
 
@@ -32,13 +31,11 @@ impl CachedClone {
         let folder = workspace.cache.join("sources").join("git").join(name);
         let lock = files::lock(&folder)?;
         // Git does not check an object's hash when it checks the object out.
-        let mut objects = seal::verify(&folder).unwrap_or_default();
-        if objects.is_empty() {
+        if seal::verify(&folder).is_none() {
             seal::discard(&folder)?;
             Git::in_bare_repository(&folder).read(&["init", "--quiet", "--bare", "--template="])?;
         }
-        objects.retain(|path, _| path.starts_with("objects/") && !path.starts_with("objects/info"));
-        Ok(Self { folder, objects, _lock: lock })
+        Ok(Self { folder, _lock: lock })
     }
 
     pub fn git(&self) -> Git {
@@ -101,7 +98,7 @@ impl CachedClone {
                 files::remove(&self.folder.join(file))?;
             }
         }
-        seal::write(&self.folder, &self.objects).map(drop)
+        seal::write(&self.folder).map(drop)
     }
 }
 

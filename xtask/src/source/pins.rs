@@ -66,7 +66,7 @@ impl Pins {
         let commit = pin.commit.to_lowercase();
         let found = (github.pull_request(repository, pin.pr))
             .with_context(|| format!("cannot check the pin of {name}"))?;
-        if !found.open {
+        if found.state != "open" {
             let fate = if found.merged { "was merged" } else { "was closed without merging" };
             let news = format!("{name} ({:?}) {fate}", found.title);
             ensure!(!pin.required, "{news}; remove its pin, or make a patch of it");

@@ -15,7 +15,7 @@ use crate::host::{console, files};
 /// The hashes of the folder's files, if the folder is as it was sealed.
 pub fn verify(folder: &Path) -> Option<Hashes> {
     let sealed = fs::read_to_string(path_of(folder)).ok()?;
-    match read(folder, &Hashes::new()) {
+    match read(folder) {
         Ok((hashes, seal)) if seal == sealed => Some(hashes),
         _ => {
             console::note(format!("{} was changed, so it is made again", folder.display()));
@@ -24,9 +24,9 @@ pub fn verify(folder: &Path) -> Option<Hashes> {
     }
 }
 
-/// Seals the folder as it is now. The files in `unchanged` are not read again.
-pub fn write(folder: &Path, unchanged: &Hashes) -> Result<Hashes> {
-    let (hashes, seal) = read(folder, unchanged)?;
+/// Seals the folder as it is now.
+pub fn write(folder: &Path) -> Result<Hashes> {
+    let (hashes, seal) = read(folder)?;
     files::write(&path_of(folder), seal)?;
     Ok(hashes)
 }
@@ -41,7 +41,7 @@ pub fn discard(folder: &Path) -> Result<()> {
     files::remove(folder)
 }
 
-fn read(folder: &Path, unchanged: &Hashes) -> Result<(Hashes, String)> {
+fn read(folder: &Path) -> Result<(Hashes, String)> {
     let mut listed = Vec::new();
     for entry in WalkDir::new(folder).sort_by_file_name() {
         let entry = entry?;
@@ -50,7 +50,7 @@ fn read(folder: &Path, unchanged: &Hashes) -> Result<(Hashes, String)> {
             listed.push(entry.path().strip_prefix(folder)?.to_owned());
         }
     }
-    let hashes = tree::hashes(folder, &listed, unchanged)?;
+    let hashes = tree::hashes(folder, &listed)?;
     let seal = format!("{}\n{}", tree::combine(&hashes), tree::executables(folder, &listed));
     Ok((hashes, seal))
 }

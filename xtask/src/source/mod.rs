@@ -29,14 +29,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub(crate) use self::remote::github_server;
 use self::settings::Configured;
-pub use self::settings::{LINKED_KEY, Settings, configured_settings, current_settings};
+pub use self::settings::{LINKED_KEY, Settings, current_settings};
 use crate::config::{Config, SourceSettings};
-use crate::formats::Stamp;
+use crate::formats::{Stamp, recipe_changes};
 use crate::host::text::some_of;
 use crate::host::usage::suggest;
-use crate::host::{Workspace, console, disk};
+use crate::host::{Workspace, console};
 use crate::model::Tag;
 use crate::usage_error;
 
@@ -79,17 +78,6 @@ pub fn obtain(
     spec: Option<&str>,
     tag: Option<&Tag>,
 ) -> Result<Source> {
-    prepare(config, workspace, spec, tag)
-        .map_err(|error| disk::explain(error, &workspace.folders()))
-}
-
-/// [`obtain`], for a caller that looks for a full disk itself.
-pub(super) fn prepare(
-    config: &Config,
-    workspace: &Workspace,
-    spec: Option<&str>,
-    tag: Option<&Tag>,
-) -> Result<Source> {
     let spec = spec.unwrap_or(&config.release.source);
     let path = Path::new(spec);
     let entry = config.sources.get(spec);
@@ -111,11 +99,10 @@ pub(super) fn prepare(
             ));
         }
     };
-    let changed =
-        settings::changed_keys(&source.settings, &current_settings(config, &source.settings)?);
+    let changed = recipe_changes(&source.settings, &current_settings(config, &source.settings)?);
     if !changed.is_empty() {
         source.differences.push(format!(
-            "it was prepared under other settings of {}; run `source` again",
+            "it was prepared under other settings: {}; run `source` again",
             some_of(&changed)
         ));
     }

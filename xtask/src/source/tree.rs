@@ -159,21 +159,14 @@ pub fn flatten(root: &Path) -> Result<()> {
 /// Each file's hash, by its path with forward slashes.
 pub type Hashes = BTreeMap<String, String>;
 
-/// The files in `known` are not read.
-pub fn hashes(root: &Path, listed: &[PathBuf], known: &Hashes) -> Result<Hashes> {
-    let hash = |file: &PathBuf| {
-        let path = files::slashed(file);
-        match known.get(&path) {
-            Some(hash) => Ok((path, hash.clone())),
-            None => Ok((path, digest::sha256_file(&root.join(file))?)),
-        }
-    };
+pub fn hashes(root: &Path, listed: &[PathBuf]) -> Result<Hashes> {
+    let hash = |file: &PathBuf| Ok((files::slashed(file), digest::sha256_file(&root.join(file))?));
     listed.par_iter().map(hash).collect()
 }
 
 /// One hash of the names and contents of `listed`.
 pub fn sha256(root: &Path, listed: &[PathBuf]) -> Result<String> {
-    Ok(combine(&hashes(root, listed, &Hashes::new())?))
+    Ok(combine(&hashes(root, listed)?))
 }
 
 pub fn combine(hashes: &Hashes) -> String {

@@ -149,7 +149,7 @@ mod tests {
         let config = Config::load(&root.join("targets.toml")).unwrap();
         let compiler_of = |id| {
             let leg = config.leg_or_baseline(Some(id)).unwrap();
-            Sdk::installed(leg, root).unwrap().host_compiler(&leg.promise)
+            Sdk::installed(leg.promise.backend, root).unwrap().host_compiler(&leg.promise)
         };
         assert_eq!(compiler_of("linux-x64-rocm"), None);
 

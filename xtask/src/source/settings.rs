@@ -1,6 +1,6 @@
 //! The part of the configuration that decides a tree, in a form that can be stored and compared.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 
@@ -14,21 +14,11 @@ pub type Settings = BTreeMap<String, String>;
 const SOURCE_KEY: &str = "source";
 pub const LINKED_KEY: &str = "linked";
 
-/// Today's settings of the release's source.
-pub fn configured_settings(config: &Config) -> Result<Settings> {
-    current_settings(config, &Settings::new())
-}
-
 /// Today's settings of the source that `recorded` was made from, which `--source` may have chosen.
+/// With nothing recorded, that is the release's source.
 pub fn current_settings(config: &Config, recorded: &Settings) -> Result<Settings> {
     let name = recorded.get(SOURCE_KEY).unwrap_or(&config.release.source);
     Ok(Configured::read(config, name)?.settings())
-}
-
-/// The keys whose values differ.
-pub fn changed_keys(then: &Settings, now: &Settings) -> Vec<String> {
-    let keys: BTreeSet<&String> = then.keys().chain(now.keys()).collect();
-    keys.into_iter().filter(|key| then.get(*key) != now.get(*key)).cloned().collect()
 }
 
 /// An entry of `[sources]` with its patch files. The files are read once, so that the cache's key, the

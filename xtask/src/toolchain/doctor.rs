@@ -31,15 +31,15 @@ pub fn needs(config: &Config, leg: &Leg) -> Vec<Need> {
     for tool in TOOLS {
         let state = match (tool.on_path(), config.tools.get(tool.name)) {
             (Some(path), _) => State::Present(path.display().to_string()),
-            (None, Some(pin)) => State::Fetched(pin.version.clone()),
+            (None, Some(configured)) => State::Fetched(configured.version.clone()),
             (None, None) => State::Missing(format!("python3 -m pip install {}", tool.name)),
         };
         needs.push(Need { name: tool.name.to_owned(), state });
     }
-    if let Some((installer, pin)) = installer_of(leg) {
+    if let Some((installer, configured)) = installer_of(leg) {
         needs.extend(installer.oldest_python.map(python_from));
         let state = match sdk_packages(leg) {
-            Ok(_) => State::Fetched(pin.version.clone()),
+            Ok(_) => State::Fetched(configured.version.clone()),
             Err(error) => State::Missing(error.to_string()),
         };
         needs.push(Need { name: format!("{} SDK", leg.promise.backend), state });
@@ -53,7 +53,7 @@ pub fn needs(config: &Config, leg: &Leg) -> Vec<Need> {
                 .map_or_else(own, |[apt, brew, winget]| program(kind.program, apt, brew, winget)),
         );
     }
-    let state = match crate::build::ccache::on_path() {
+    let state = match super::ccache::on_path() {
         Ok(path) => State::Present(path.display().to_string()),
         Err(reason) => State::Advised(format!("{reason}; `build-leg --release` installs one")),
     };
