@@ -1,11 +1,11 @@
 //! Studio's real installer, in both versions.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use xtask::config::Config;
-use xtask::host::{files, pip, unpack};
+use xtask::host::{pip, unpack};
 use xtask::model::{Arch, Backend, Os, Tag};
 use xtask::studio::{self, Host, Picker};
 

@@ -28,7 +28,7 @@ fn its_recipes_still_tell_the_same_build_from_another() {
         let plan = ReleasePlan::new(&config, source, &[config.leg(LEG).unwrap()]).unwrap();
         let today = &plan.legs[0].recipe;
         let built = recipe::recorded(asset.recipe.as_ref(), asset.promise.as_ref(), today);
-        recipe::changes(&built, today)
+        xtask::formats::recipe_changes(&built, today)
     };
     assert_eq!(changes(), [""; 0]);
     project.add_to_leg(LEG, "runtime = 'host'\ndefines.GGML_LTO = true");

@@ -1,7 +1,7 @@
 //! Other people's builds, from MSVC, Xcode and GCC. They are downloaded and read, and never run.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use xtask::audit::gate::Rule;
