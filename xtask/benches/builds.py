@@ -5,7 +5,7 @@ builds.py warm target/debug/sd-xtask --source snapshot
 builds.py shards target/debug/sd-xtask linux-x64-rocm --source snapshot --gfx gfx1100
 builds.py profiles target/debug/sd-xtask linux-x64-cuda13 --source snapshot --gfx sm_80,sm_90
 
-Further arguments go to `build-leg`. `warm` and `shards` need ccache.
+Further arguments go to `build-leg`. All three need ccache.
 """
 
 import argparse
@@ -64,7 +64,7 @@ class Bench:
         """No order ends sooner than the longest object, or than all the work spread evenly."""
         timings = json.loads(next(self.scratch.glob("cache/ccache/*.json")).read_text())
         jobs: int = timings["jobs"]
-        seconds: dict[str, float] = {key: it["seconds"] for key, it in timings["objects"].items()}
+        seconds: dict[str, float] = {key: row["seconds"] for key, row in timings["objects"].items()}
         build = next(self.scratch.glob(f"{folder}/legs/*/build"))
         entries = [line.split("\t") for line in (build / ".ninja_log").read_text().splitlines()[1:]]
         took = max(int(end) for _, end, _, output, _ in entries if output in seconds) / 1000
@@ -115,7 +115,8 @@ def profiles(bench: Bench) -> None:
     alone = bench.scratch / "without-profiles"
     shutil.copytree("cmake-presets", alone / "cmake-presets")
     lines = Path("targets.toml").read_text().splitlines(keepends=True)
-    (alone / "targets.toml").write_text("".join(it for it in lines if not it.startswith("profiles")))
+    kept = [line for line in lines if not line.startswith("profiles")]
+    (alone / "targets.toml").write_text("".join(kept))
     whole = bench.build("whole", "--config", alone)
     bench.compare_with_bound("whole")
     without = bench.build("rerun", "--config", alone, cached=True, folder="whole")

@@ -25,6 +25,8 @@ INSTALL_SDK = {"rocm": 180, "cuda": 60, "vulkan": 45}
 # Configuring, linking, staging, packing, gating and uploading the whole bundle, and each profile.
 FINISH = {"rocm": 150, "cuda": 60}
 FINISH_OTHER, FINISH_PROFILE = 30, 30
+# Configuring, and asking the compiler cache what it lacks.
+FAN_OUT = 30
 # Downloading, gating and uploading, for the whole bundles and for all the profiles.
 PUBLISH, PUBLISH_PROFILES = 240, 240
 
@@ -58,8 +60,8 @@ def simulate(jobs: list[Job]) -> float:
     ends: dict[Job, float] = {}
     runners = [0.0] * RUNNERS
     while len(ends) < len(jobs):
-        known = [job for job in jobs if job not in ends and all(it in ends for it in job.needs)]
-        ready = {job: max((ends[it] for it in job.needs), default=0.0) for job in known}
+        known = [job for job in jobs if job not in ends and all(need in ends for need in job.needs)]
+        ready = {job: max((ends[need] for need in job.needs), default=0.0) for job in known}
         job = min(known, key=lambda job: ready[job])
         ends[job] = max(ready[job], runners[0]) + job.seconds
         heapq.heapreplace(runners, ends[job])
@@ -86,14 +88,14 @@ def shipped_legs(xtask: Path, is_warm: bool) -> list[Leg]:
     return [leg for leg in legs if leg.id in released]
 
 
-def shard_counts(xtask: Path, legs: list[Leg], measured: bool) -> dict[str, int]:
+def shard_counts(xtask: Path, legs: list[Leg]) -> dict[str, int]:
     """In the order in which the tool starts the legs."""
     with tempfile.TemporaryDirectory() as work:
         timings = Path(work, "cache", "ccache")
         timings.mkdir(parents=True)
-        for leg in legs if measured else []:
-            objects = {str(n): {"seconds": it, "reads": []} for n, it in enumerate(leg.objects)}
-            record = {"configuration": "", "jobs": CORES, "files": [], "objects": objects}
+        for leg in legs:
+            objects = {str(index): {"seconds": time} for index, time in enumerate(leg.objects)}
+            record = {"jobs": CORES, "objects": objects}
             (timings / f"{leg.id}.json").write_text(json.dumps(record))
         rows = ask(xtask, "matrix", "--source", "xtask/tests/fixture", "--work-dir", work)["include"]
     shards = [row["id"] for row in rows if row["job"] == "compile"]
@@ -119,15 +121,6 @@ def one_job_per_leg(legs: list[Leg]) -> list[Job]:
     return [prepare, *builds, Job(START_JOB + PUBLISH, builds)]
 
 
-def first_release(legs: list[Leg], shards: dict[str, int], tool: float) -> list[Job]:
-    """Every shard builds the tool, and every leg waits for all shards."""
-    prepare = Job(START_JOB + tool + PREPARE_SOURCE)
-    groups = [leg_jobs(leg, shards[leg.id], START_JOB + tool, 0, [prepare]) for leg in legs]
-    compiles = [job for group in groups for job in group[:-1]]
-    builds = [Job(group[-1].seconds, compiles) for group in groups]
-    return [prepare, *compiles, *builds, Job(START_JOB + PUBLISH, builds)]
-
-
 def today(legs: list[Leg], shards: dict[str, int], tool: float) -> list[Job]:
     prepare = Job(START_JOB + tool + PREPARE_SOURCE)
     systems = [leg.system for leg in legs for _ in range(shards[leg.id] + 1)]
@@ -136,7 +129,11 @@ def today(legs: list[Leg], shards: dict[str, int], tool: float) -> list[Job]:
     jobs = []
     for leg in sorted(legs, key=lambda leg: list(shards).index(leg.id)):
         start = START_JOB + (0 if leg.system in shared else tool)
-        jobs += leg_jobs(leg, shards[leg.id], start, leg.profiles, tools)
+        needs = tools
+        if shards[leg.id]:
+            needs = [Job(start + INSTALL_SDK.get(leg.backend, 0) + FAN_OUT, tools)]
+            jobs += needs
+        jobs += leg_jobs(leg, shards[leg.id], start, leg.profiles, needs)
     publish = PUBLISH + (PUBLISH_PROFILES if any(leg.profiles for leg in legs) else 0)
     return [prepare, *tools, *jobs, Job(START_JOB + publish, jobs)]
 
@@ -149,11 +146,10 @@ def main() -> None:
     xtask = parser.parse_args().xtask
     for night, tool in [("cold", BUILD_TOOL), ("warm", 0)]:
         legs = shipped_legs(xtask, is_warm=night == "warm")
-        configured, measured = (shard_counts(xtask, legs, it) for it in (False, True))
+        measured = shard_counts(xtask, legs)
         print(f"{night}: shards", {name: count for name, count in measured.items() if count})
         for name, jobs in [
             ("the mirror's graph", one_job_per_leg(legs)),
-            ("ours at 626fb3e", first_release(legs, configured, tool)),
             ("ours, no profiles", today([replace(leg, profiles=0) for leg in legs], measured, tool)),
             ("ours", today(legs, measured, tool)),
         ]:

@@ -69,6 +69,7 @@ fn rocm_profiles_are_released_and_a_lost_one_comes_back() {
     let (bench, leg) = (&therock.bench, therock.leg());
     bench.keep_legs(&[&leg]);
     bench.add_to_leg(&leg, "profiles = { rdna2 = ['gfx103?'], newer = ['gfx1150', 'gfx1200'] }");
+    bench.run(&["lock"]).exits(0);
     therock.build().exits(0);
     let (small, other) = ("sd-trial-1-linux-x64-rdna2.tar.gz", "sd-trial-1-linux-x64-newer.tar.gz");
     let (whole, profile) = (bench.unpacked(), unpacked(bench, small));
@@ -86,7 +87,7 @@ fn rocm_profiles_are_released_and_a_lost_one_comes_back() {
             std::fs::read(whole.join(file)).unwrap() == std::fs::read(profile.join(file)).unwrap()
         );
     }
-    // Taking the deflated files from the whole bundle changes no byte.
+    // Packing the unpacked profile gives the same bytes.
     bench.run(&["pack", profile.to_str().unwrap(), "--out", "again.tar.gz"]).exits(0);
     let bytes = |name: &str| std::fs::read(bench.path(name)).unwrap();
     assert!(bytes("again.tar.gz") == bytes(&format!("dist/{small}")));

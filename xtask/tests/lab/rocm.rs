@@ -187,6 +187,7 @@ fn the_int8_warning_reaches_the_manifest_and_the_notes() {
         "source/ggml/backend.c",
         "char text[] = \"INT8 tensorwise matmul is only implemented for CUDA\";",
     );
+    bench.run(&["lock"]).exits(0);
     therock.build().exits(0);
     bench.run(&["assemble", "dist"]).exits(0);
     let manifest: serde_json::Value =
