@@ -129,7 +129,7 @@ jobs:
       # This also fetches an earlier attempt's record, so that a failure stays a failure.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: "asset+${{ matrix.id }}+*", path: dist, merge-multiple: true }
-      - run: shopt -s nullglob; for receipt in dist/*.receipt.json; do sd-xtask probe "${receipt%.receipt.json}" --record; done
+      - run: shopt -s nullglob; for receipt in dist/*.receipt.json; do sd-xtask probe "${receipt%.receipt.json}" --record || failed=1; done; [ -z "${failed:-}" ]
         continue-on-error: *under-act
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

@@ -160,6 +160,7 @@ jobs:
       - *restore-timings
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: timings+*, path: target/sd/cache/ccache, merge-multiple: true }
+        continue-on-error: true
       - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: target/sd/cache/ccache, key: *timings }
       - if: needs.publish.result == 'success' # after a failure the artifacts stay, because a re-run needs them

@@ -27,7 +27,7 @@ pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Resu
     let step = console::step(format!("Configuring {}", leg.id));
     let presets = &request.config.presets;
     let mut machine = machine(build, headers)?;
-    // The invocation names the compilers, and then takes their id.
+    // The compilers' id depends on the invocation, so the invocation is completed twice.
     let draft = machine.complete(&planned.invocation, presets, leg)?;
     machine.compiler_id = compiler_id::of(build, &draft)?;
     let invocation = machine.complete(&planned.invocation, presets, leg)?;
@@ -46,7 +46,7 @@ pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Resu
     let _step = console::step(format!("Compiling with {} jobs", build.jobs));
     console::note(format!("log: {}", log.path.display()));
     let all = times::longest_first(build, cmake.objects.keys().cloned().collect());
-    cmake.choose(&match request.shard.zip(request.objects.as_ref()) {
+    cmake.write_build_file(&match request.shard.zip(request.objects.as_ref()) {
         Some((shard, folder)) => shard.share(folder, all),
         None => all.into_iter().map(|(object, _)| object).collect(),
     })?;
@@ -59,10 +59,10 @@ pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Resu
     times::record(build, &cmake);
     compiled?;
     if request.shard.is_none() {
-        cmake.link(log)?;
         if build.ccache.is_some() {
             cmake.redo_uncacheable(log)?;
         }
+        cmake.link(log)?;
         ccache::keep_only_what_was_used(build, &invocation, started);
     }
     Ok(Compiled::Here(Box::new(cmake)))

@@ -79,7 +79,7 @@ pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
         // The record says that the floor is raised, and `assemble` refuses the bundle for that.
         report.forgive_floor();
     }
-    let unread = report.not_checked.len();
+    let skipped_by_audit = report.not_checked.len();
     let sdk_folders = build.tools.sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
     // The audit has compared every file's hash, so unpacking would only give this folder again.
     probe::start(&folder, &sdk_folders, &mut report)?;
@@ -93,7 +93,7 @@ pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
         size: packed.size,
         sha256: packed.sha256,
         bundle: record,
-        not_checked: report.not_checked[unread..].to_vec(),
+        not_checked: report.not_checked[skipped_by_audit..].to_vec(),
         downloads: built.downloads().into_iter().chain(signer).collect(),
         build_tools: build.tools.build.versions.clone(),
         left_out,

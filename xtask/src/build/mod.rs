@@ -169,7 +169,7 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
     paths::check(request)?;
     let cmake_folder = build_folder::of(workspace, leg)?;
     let mut local_only = Vec::new();
-    let mut make_local = |reasons: Vec<String>| {
+    let mut add_local_only = |reasons: Vec<String>| {
         if request.for_release && !reasons.is_empty() {
             return Err(usage_error!(
                 "--release forbids a local-only build: {}",
@@ -179,12 +179,12 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
         local_only.extend(reasons);
         Ok(())
     };
-    make_local(variant.differences.clone())?;
+    add_local_only(variant.differences.clone())?;
     Tools::require_compiler(leg)?;
 
     let source = source::obtain(config, workspace, request.source, request.tag)?;
     source.require_fixes(leg)?;
-    make_local(source.local_only())?;
+    add_local_only(source.local_only())?;
     let planned = planned_leg(request, variant, &source)?;
 
     let _step = console::step("Preparing the toolchain");
@@ -196,7 +196,7 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
         toolchain::require_usable(program, "take its folder off PATH")?;
     }
     console::note(tools.description());
-    make_local(tools.local_only())?;
+    add_local_only(tools.local_only())?;
     Ok(Build {
         profiles: profiles::feasible(request, &planned, &tools)?,
         jobs: request.jobs.unwrap_or_else(schedule::jobs::for_this_machine),
@@ -235,7 +235,9 @@ fn downloads_for<'a>(leg: &'a Leg, source: &Source) -> Result<Vec<&'a Download>>
     let mut downloads = Vec::new();
     for download @ Download { name, option, .. } in &leg.downloads {
         if !source.has_option(option)? {
-            console::note(format!("the source has no option {option}, so it needs no {name}"));
+            console::note(format!(
+                "the source has no option {option}, so the download `{name}` is not used"
+            ));
         } else if download.is_wanted_by(leg) {
             downloads.push(download);
         }

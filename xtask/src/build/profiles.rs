@@ -72,7 +72,7 @@ fn prune(built: &Built<'_>, log: &mut Log) -> Result<()> {
     let _step = console::step(format!("Pruning and linking {}", asset.title()));
     let objects = Vec::from_iter(cmake.objects.keys().map(|name| cmake.folder.join(name)));
     objects.into_par_iter().try_for_each(|object| {
-        // Every profile is pruned from the whole object. That keeps its extension, for the pruner.
+        // Every profile is pruned from the whole object, whose copy keeps the extension for the pruner.
         let whole = object
             .with_extension("whole")
             .with_added_extension(object.extension().unwrap_or_default());

@@ -83,9 +83,9 @@ impl ReleasePlan {
             let changes = formats::recipe_changes(&planned.recipe, &today);
             if !changes.is_empty() {
                 return Err(usage_error!(
-                    "{} plans `{}` otherwise than {} does, so run `source` again:\n- {}",
-                    path.display(),
+                    "`{}` differs between {} and {}, so run `source` again:\n- {}",
                     planned.id,
+                    path.display(),
                     config::FILE_NAME,
                     changes.join("\n- ")
                 ));

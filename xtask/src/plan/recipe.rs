@@ -8,11 +8,11 @@ use anyhow::Result;
 
 use super::{PlannedSource, invocation};
 use crate::config::Config;
-use crate::formats::Recipe;
+use crate::formats::{Recipe, UsedDownload};
 use crate::model::{Download, Gfx, Leg, Promise, Toolchain};
 
-/// The starts of the only names that a recipe had before it also held the promise.
-const FIRST_NAMES: [&str; 7] =
+/// The prefixes of the only keys that older recipes have.
+const OLDER_PREFIXES: [&str; 7] =
     ["-D", "toolchain", "download ", "extra ", "unused hipBLASLt", "pin ", "patch "];
 
 pub fn of(config: &Config, leg: &Leg, source: &PlannedSource) -> Result<Recipe> {
@@ -22,6 +22,7 @@ pub fn of(config: &Config, leg: &Leg, source: &PlannedSource) -> Result<Recipe> 
         downloads,
         extras,
         leave_out_unused_hipblaslt,
+        ci,
         // These reach the recipe as CMake's flags, or by way of the promise.
         preset: _,
         defines: _,
@@ -36,19 +37,24 @@ pub fn of(config: &Config, leg: &Leg, source: &PlannedSource) -> Result<Recipe> 
         required: _,
         release: _,
         fixes: _,
-        ci: _,
     } = leg;
     let mut recipe = source.settings.clone();
     for (name, value) in invocation::static_flags(&config.presets, leg, source)? {
         recipe.insert(format!("-D{name}"), value);
     }
-    if let Some(Toolchain { version, .. }) = toolchain {
+    if let Some(Toolchain { version, sha256, index: _ }) = toolchain {
         recipe.insert("toolchain".to_owned(), version.to_owned());
+        recipe.extend(sha256.clone().map(|sha256| ("SDK's hash".to_owned(), sha256)));
     }
-    for Download { name, sha256, option, define, folder, rename, url: _, version: _ } in downloads {
+    recipe.extend(ci.container.clone().map(|image| ("container".to_owned(), image)));
+    for download in downloads {
+        let Download { name, sha256, option, define, folder, rename, url: _, version: _ } =
+            download;
         recipe.insert(format!("download {name}"), sha256.clone());
-        let usage = format!("{folder:?} as {define} for {option}, renaming {rename:?}");
-        recipe.insert(format!("use of download {name}"), usage);
+        if download.is_wanted_by(leg) {
+            let usage = format!("{folder:?} as {define} for {option}, renaming {rename:?}");
+            recipe.insert(format!("use of download {name}"), usage);
+        }
     }
     for glob in extras {
         recipe.insert(format!("extra {glob}"), "bundled".to_owned());
@@ -83,6 +89,8 @@ pub fn with_promise(mut recipe: Recipe, promise: &Promise) -> Recipe {
     let terms = [
         ("platform", format!("{os} {arch} {backend}")),
         ("products", project.targets(*product).join(" ")),
+        ("project's defines", format!("{:?}", project.defines)),
+        ("project's header", project.header.clone().unwrap_or_default()),
         ("gfx", Gfx::join(gfx, " ")),
         ("runtime", format!("{runtime:?}").to_lowercase()),
         ("floor", floor.to_string()),
@@ -98,7 +106,7 @@ pub fn recorded(stored: Option<&Recipe>, promise: Option<&Promise>, today: &Reci
     match stored {
         Some(whole) if whole.contains_key("platform") => return whole.clone(),
         Some(partial) => {
-            recipe.retain(|name, _| !FIRST_NAMES.iter().any(|start| name.starts_with(start)));
+            recipe.retain(|name, _| !OLDER_PREFIXES.iter().any(|start| name.starts_with(start)));
             recipe.extend(partial.clone());
         }
         None => {}
@@ -107,4 +115,13 @@ pub fn recorded(stored: Option<&Recipe>, promise: Option<&Promise>, today: &Reci
         Some(promise) => with_promise(recipe, promise),
         None => recipe,
     }
+}
+
+/// The title of each download that the recipe asks for, and whether it is among the `used` ones.
+pub fn downloads(recipe: &Recipe, used: &[UsedDownload]) -> Vec<(String, bool)> {
+    let keys = recipe.keys().filter_map(|key| key.strip_prefix("use of "));
+    let hashes = keys.filter_map(|key| Some((key, recipe.get(key)?)));
+    let is_used =
+        |sha256: &str| used.iter().any(|used| used.file.sha256.eq_ignore_ascii_case(sha256));
+    hashes.map(|(key, sha256)| (format!("the {key}"), is_used(sha256))).collect()
 }

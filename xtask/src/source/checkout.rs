@@ -24,6 +24,8 @@ pub struct Checkout {
     root: PathBuf,
     git: Git,
     ignored: BTreeSet<PathBuf>,
+    /// The folders that look like the output of a build, and that git tracks all the same.
+    tracked_outputs: BTreeSet<PathBuf>,
 }
 
 /// The paths at which a checkout's files are not those of its commit.
@@ -62,16 +64,24 @@ impl Checkout {
         let flags =
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let mut ignored = BTreeSet::new();
+        let mut tracked_outputs = BTreeSet::new();
+        let marks = tree::OUTPUT_MARKS.map(|mark| format!("*/{mark}"));
         for folder in folders {
-            let listing = git_at_top(&root.join(&folder))?.read(&flags)?;
-            ignored.extend(listing.split_terminator('\0').map(|path| folder.join(path)));
+            let git = git_at_top(&root.join(&folder))?;
+            ignored.extend(git.read(&flags)?.split_terminator('\0').map(|path| folder.join(path)));
+            let tracked = git.read(&["ls-files", "-z", "--", &marks[0], &marks[1]])?;
+            tracked_outputs.extend(
+                tracked.split_terminator('\0').map(|mark| folder.join(mark).with_file_name("")),
+            );
         }
-        Ok(Self { root: root.to_owned(), git: git_at_top(root)?, ignored })
+        Ok(Self { root: root.to_owned(), git: git_at_top(root)?, ignored, tracked_outputs })
     }
 
-    /// What git ignores is no part of the source.
+    /// What git ignores is no part of the source, and nor is the output of a build.
     pub fn ignores(&self, path: &Path) -> bool {
-        self.ignored.contains(path)
+        let is_output =
+            tree::is_output(&self.root.join(path)) && !self.tracked_outputs.contains(path);
+        is_output || self.ignored.contains(path)
     }
 
     /// `listed` are the files of the tree, and `sha256` is their hash.

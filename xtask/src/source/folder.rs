@@ -31,7 +31,7 @@ pub fn obtain(configured: &Configured, workspace: &Workspace, folder: &Path) -> 
     }
     let has_git = checkout::has_git(&root);
     if !has_git && let Some(label) = archive::read_label(&root)? {
-        let content = Content::read(workspace, &root, &|_| false)?;
+        let content = Content::read(workspace, &root, &|path| tree::is_output(&root.join(path)))?;
         let facts = facts_of_unpacked(label, &content.sha256);
         let facts = archive::with_settings(configured.config, &root, facts)?;
         return content.prepare(workspace, &serde_json::to_string(&facts)?, |_| Ok(facts));
@@ -39,8 +39,10 @@ pub fn obtain(configured: &Configured, workspace: &Workspace, folder: &Path) -> 
 
     let checkout = has_git.then(|| Checkout::open(&root));
     let submodules = Submodules(configured.config);
-    let is_skipped = |path: &Path| {
-        !submodules.keeps(path) || matches!(&checkout, Some(Ok(checkout)) if checkout.ignores(path))
+    let is_skipped = |path: &Path| match &checkout {
+        _ if !submodules.keeps(path) => true,
+        Some(Ok(checkout)) => checkout.ignores(path),
+        _ => tree::is_output(&root.join(path)),
     };
     let content = Content::read(workspace, &root, &is_skipped)?;
     let described = checkout

@@ -20,7 +20,7 @@ const DEEPEST_TREE: usize = 8;
 const LEFT_OUT_AT_TOP: [&str; 3] = ["assets", "dist", source_archive::FILE_NAME];
 const MODEL_EXTENSIONS: [&str; 3] = ["ckpt", "gguf", "safetensors"];
 /// CMake and Cargo leave these in their output folders.
-const OUTPUT_MARKS: [&str; 2] = ["CMakeCache.txt", "CACHEDIR.TAG"];
+pub const OUTPUT_MARKS: [&str; 2] = ["CMakeCache.txt", "CACHEDIR.TAG"];
 
 /// Unpacks `archive` and moves its tree, which is at `folder` if that is known, to `tree`.
 pub fn extract(archive: &Path, folder: Option<&Path>, tree: &Path) -> Result<()> {
@@ -34,10 +34,21 @@ pub fn extract(archive: &Path, folder: Option<&Path>, tree: &Path) -> Result<()>
     };
     let root = find_root(&start).with_context(|| format!("cannot use {}", archive.display()))?;
     let root = unpacked.join(resolve(&unpacked, root.strip_prefix(&unpacked)?)?);
+    if !root.join(source_archive::FILE_NAME).exists() {
+        remove_outputs(&root)?;
+    }
     // Nothing may read the tree before its links are known to stay inside it.
     list(&root)?;
     fs::rename(root, tree).with_context(|| format!("cannot create {}", tree.display()))?;
     files::remove(&unpacked)
+}
+
+/// An archive that someone made of a working folder may hold that folder's builds.
+fn remove_outputs(folder: &Path) -> Result<()> {
+    for entry in files::list(folder)?.iter().filter(|path| path.is_dir() && !path.is_symlink()) {
+        if is_output(entry) { files::remove(entry)? } else { remove_outputs(entry)? }
+    }
+    Ok(())
 }
 
 /// The shallowest CMake project that has ggml in it, or else the project that `folder` is.
@@ -73,7 +84,9 @@ pub fn find_root(folder: &Path) -> Result<PathBuf> {
 fn subfolders(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut entries =
         folders.iter().map(|folder| files::list(folder)).collect::<Result<Vec<_>>>()?.concat();
-    entries.retain(|path| path.is_dir() && !path.is_symlink() && !is_generated(path));
+    entries.retain(|path| {
+        path.is_dir() && !path.is_symlink() && !path.ends_with(".git") && !is_output(path)
+    });
     Ok(entries)
 }
 
@@ -94,7 +107,7 @@ pub fn list(root: &Path) -> Result<Vec<PathBuf>> {
 /// [`list`], less each file or folder that `is_skipped` by its relative path.
 pub fn list_without(root: &Path, is_skipped: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let is_foreign =
-        |path: &Path| path != Path::new("") && (is_skipped(path) || is_generated(&root.join(path)));
+        |path: &Path| path != Path::new("") && (is_skipped(path) || path.ends_with(".git"));
     let walk = WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| {
         entry.path().strip_prefix(root).is_ok_and(|path| !is_left_out(path) && !is_foreign(path))
     });
@@ -127,8 +140,9 @@ pub fn is_left_out(path: &Path) -> bool {
         || MODEL_EXTENSIONS.iter().any(|ending| path.extension() == Some(ending.as_ref()))
 }
 
-fn is_generated(path: &Path) -> bool {
-    path.ends_with(".git") || OUTPUT_MARKS.iter().any(|mark| path.join(mark).exists())
+/// Whether a build wrote this folder, going by its files. A commit that has such a folder keeps it.
+pub fn is_output(path: &Path) -> bool {
+    OUTPUT_MARKS.iter().any(|mark| path.join(mark).exists())
 }
 
 /// Where `path` leads once links are followed. Both are relative to `root`, which it may not leave.

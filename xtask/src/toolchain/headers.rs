@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Store;
+use super::store::{self, Store};
 use crate::backend::Packages;
 
 use crate::config::Config;
@@ -54,9 +54,10 @@ impl Headers {
         let folder = found.with_context(|| {
             format!("{url} has no folder {}; correct [downloads.{name}]", folder.display())
         })?;
-        for file in files::matching(&folder, "**")? {
-            let original = folder.join(&file);
-            let copy = copies.join(&file);
+        for file in store::installed_files(&unpacked)? {
+            let original = unpacked.join(&file);
+            let Ok(relative) = original.strip_prefix(&folder) else { continue };
+            let copy = copies.join(relative);
             files::copy(&original, &copy)?;
             for (ending, replacement) in &download.rename {
                 if let Some(start) = files::name(&file).strip_suffix(ending) {

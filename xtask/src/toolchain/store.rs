@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::lock;
@@ -28,7 +29,8 @@ pub struct Store {
 #[derive(Deserialize, Serialize)]
 struct Contents {
     downloads: Vec<UsedDownload>,
-    sizes: BTreeMap<PathBuf, u64>,
+    /// What [`checksum`] gave for each file.
+    files: BTreeMap<PathBuf, String>,
 }
 
 impl Store {
@@ -60,7 +62,10 @@ impl Store {
                 files::recreate_folder(&folder)?;
                 let links = links.map_or_else(|| self.links_of(package), Ok)?;
                 let downloads = self.fill(package, &links, &folder)?;
-                files::write_json(&record, &Contents { downloads, sizes: sizes_below(&folder)? })?;
+                files::write_json(
+                    &record,
+                    &Contents { downloads, files: checksums_below(&folder)? },
+                )?;
             }
             self.used.extend(files::read_json::<Contents>(&record)?.downloads);
             folders.push(folder);
@@ -178,29 +183,33 @@ fn contents_path(folder: &Path) -> PathBuf {
     folder.with_added_extension("json")
 }
 
-fn sizes_below(folder: &Path) -> Result<BTreeMap<PathBuf, u64>> {
-    let mut sizes = BTreeMap::new();
-    for entry in walkdir::WalkDir::new(folder) {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            sizes.insert(entry.path().strip_prefix(folder)?.to_owned(), entry.metadata()?.len());
-        }
-    }
-    Ok(sizes)
+/// The files that the package in `folder` brought, relative to that folder.
+pub(super) fn installed_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(files::read_json::<Contents>(&contents_path(folder))?.files.into_keys().collect())
 }
 
-/// Only sizes are compared, because hashing an SDK would take longer than a warm build.
+fn checksums_below(folder: &Path) -> Result<BTreeMap<PathBuf, String>> {
+    let with_checksum = |file: PathBuf| Ok((file.clone(), checksum(&folder.join(file))?));
+    files::matching(folder, "**")?.into_par_iter().map(with_checksum).collect()
+}
+
+/// Headers and scripts are what an edit reaches. Hashing an SDK's libraries too would take longer
+/// than a warm build, so their sizes must do.
+fn checksum(path: &Path) -> Result<String> {
+    const LARGEST_HASHED: u64 = 4 << 20;
+    match path.metadata()?.len() {
+        0..=LARGEST_HASHED => digest::sha256_file(path),
+        size => Ok(size.to_string()),
+    }
+}
+
 fn is_intact(folder: &Path) -> bool {
     let Ok(contents) = files::read_json::<Contents>(&contents_path(folder)) else { return false };
-    for (file, size) in contents.sizes {
-        let path = folder.join(file);
-        if !path.metadata().is_ok_and(|metadata| metadata.len() == size) {
-            console::note(format!(
-                "{} is missing or changed, so it is installed again",
-                path.display()
-            ));
-            return false;
-        }
-    }
-    true
+    let damaged = contents.files.par_iter().find_first(|(file, recorded)| {
+        !checksum(&folder.join(file)).is_ok_and(|found| found == **recorded)
+    });
+    let Some((file, _)) = damaged else { return true };
+    let path = folder.join(file);
+    console::note(format!("{} is missing or changed, so it is installed again", path.display()));
+    false
 }

@@ -21,6 +21,7 @@ fn a_new_file_that_hides_a_system_header_or_that_was_only_asked_for() {
         ("#include <sys/sysinfo.h>", "include/sys/sysinfo.h"),
         ("#include <ratio>", "include/ratio"),
         ("#if __has_include(\"local.def\")\n#include \"local.def\"\n#endif", "src/local.def"),
+        ("#if __has_include(\"../up/v.h\")\n#include \"../up/v.h\"\n#endif", "up/v.h"),
     ];
     for (include, file) in cases {
         let project = Project::with_source();
@@ -52,6 +53,18 @@ fn a_new_header_that_cmake_or_the_build_generates() {
         project.append("source/CMakeLists.txt", search);
         is_seen(&project, || project.append("source/CMakeLists.txt", generate));
     }
+}
+
+#[test]
+fn a_new_header_that_the_build_copies_without_announcing_it() {
+    let project = Project::with_source();
+    project.write("source/public/other.h", "");
+    project.embed_word(&format!("#include <sysexits.h>\n{OLD_BY_DEFAULT}"));
+    let copy = "add_custom_target(copy ${CMAKE_COMMAND} -E copy_directory ${CMAKE_SOURCE_DIR}/public made)\n\
+            add_dependencies(stable-diffusion copy)\n\
+            target_include_directories(stable-diffusion PRIVATE ${CMAKE_BINARY_DIR}/made)\n";
+    project.append("source/CMakeLists.txt", copy);
+    is_seen(&project, || project.write("source/public/sysexits.h", NEW_WORD));
 }
 
 #[test]

@@ -126,6 +126,7 @@ fn the_notes_are_true_of_int8_on_hip_where_it_is_absent_or_compiled_in() {
     let therock = TheRock::serve(Os::Linux);
     let bench = &therock.bench;
     bench.keep_legs(&["linux-x64-rocm"]);
+    bench.run(&["lock"]).exits(0);
     let release = || {
         therock.build().exits(0);
         bench.run(&["assemble", "dist"]).exits(0);

@@ -2,8 +2,8 @@
 //!
 //! ccache's key holds the files that the compiler reported reading. A compiler reports neither the
 //! files that it looked for in vain, nor those that its assembler embeds. So each object's key also
-//! gets the names of all files in the folders that its command mentions. An object that embeds a
-//! file, or that read one from any other folder, is never taken from the cache.
+//! gets the names of all files in the folders that its command mentions. An object is never taken
+//! from the cache if those names cannot cover what it depends on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -73,6 +73,17 @@ impl FileNames {
         Ok(Self { roots, by_area })
     }
 
+    /// The files that have appeared since this list was made, as the build does not announce them all.
+    pub fn late_files(&self) -> Result<Vec<PathBuf>> {
+        let mut late = Vec::new();
+        for (area, names) in Self::list(self.roots.clone(), &[])?.by_area {
+            let is_late =
+                |name: &&String| self.by_area.get(&area).is_none_or(|known| !known.contains(*name));
+            late.extend(names.iter().filter(is_late).map(|name| self.roots[area.root].join(name)));
+        }
+        Ok(late)
+    }
+
     /// `source` is the file that `command` compiles.
     pub fn search_path(&self, command: &str, source: &Path) -> SearchPath {
         // The source's own folder is searched first, although no flag names it.
@@ -110,7 +121,13 @@ impl FileNames {
     }
 }
 
-pub fn may_embed_a_file(source_file: &Path) -> Result<bool> {
+/// Whether the code embeds a file, or asks whether one exists in a folder further up.
+pub fn has_hidden_inputs(source_file: &Path) -> Result<bool> {
     let code = Mapped::open(source_file)?;
-    Ok(EMBEDDING_DIRECTIVES.iter().any(|text| memmem::find(&code, text.as_bytes()).is_some()))
+    let has = |text: &str| memmem::find(&code, text.as_bytes()).is_some();
+    let may_look_up = memmem::find_iter(&code, b"__has_include").any(|start| {
+        let line = code[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+        memmem::find(line, b"../").is_some()
+    });
+    Ok(may_look_up || EMBEDDING_DIRECTIVES.into_iter().any(has))
 }

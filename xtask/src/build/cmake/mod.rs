@@ -126,8 +126,8 @@ impl BuildTree {
         Some(files::slashed(&path).rsplit_once(&ending)?.1.into())
     }
 
-    /// Chooses the objects that [`Self::compile`] makes, and the order in which they start.
-    pub fn choose(&self, objects: &[String]) -> Result<()> {
+    /// Sets the objects that [`Self::compile`] makes, the order in which they start, and their keys.
+    pub fn write_build_file(&self, objects: &[String]) -> Result<()> {
         let keys = self.objects.iter().map(|(object, CompileCommand { command, file, .. })| {
             let search_path = self.file_names.search_path(command, &self.folder.join(file));
             (object.clone(), self.file_names.key(&search_path))
@@ -156,33 +156,42 @@ impl BuildTree {
         Ok(missing)
     }
 
-    /// Compiles every object whose cached copy could be outdated, and links again.
+    /// Compiles every object whose cached copy could be outdated.
     pub fn redo_uncacheable(&self, log: &mut Log) -> Result<()> {
         let roots = [&self.source, &self.source.with_file_name("headers"), &self.folder];
         let in_roots = |file: &String| {
             roots.iter().find_map(|root| Some(root.join(self.relative_to(root, file)?)))
         };
         let mut headers = self.ninja.headers()?;
-        let mut embeds: BTreeMap<PathBuf, bool> = BTreeMap::new();
+        let late_files = self.file_names.late_files()?;
+        let late_names = BTreeSet::from_iter(late_files.iter().map(|file| files::name(file)));
+        let may_be_hidden = |header: &String| {
+            late_names.contains(&files::name(header.as_ref()))
+                && !in_roots(header).is_some_and(|path| late_files.contains(&path))
+        };
+        let mut has_hidden_inputs: BTreeMap<PathBuf, bool> = BTreeMap::new();
         let mut uncacheable = BTreeSet::new();
         for (object, CompileCommand { command, file, .. }) in &self.objects {
             let search_path = self.file_names.search_path(command, &self.folder.join(file));
             let mut read = headers.remove(object).unwrap_or_default();
             read.push(files::slashed(file));
+            let mut is_uncacheable = read.iter().any(may_be_hidden);
             for path in read.iter().filter_map(in_roots).filter(|path| path.is_file()) {
-                if !embeds.contains_key(&path) {
-                    embeds.insert(path.clone(), blind_spots::may_embed_a_file(&path)?);
+                if !has_hidden_inputs.contains_key(&path) {
+                    has_hidden_inputs.insert(path.clone(), blind_spots::has_hidden_inputs(&path)?);
                 }
-                if embeds[&path] || !self.file_names.covers(&search_path, &path) {
-                    uncacheable.insert(self.folder.join(object));
-                }
+                is_uncacheable |=
+                    has_hidden_inputs[&path] || !self.file_names.covers(&search_path, &path);
+            }
+            if is_uncacheable {
+                uncacheable.insert(self.folder.join(object));
             }
         }
         if uncacheable.is_empty() {
             return Ok(());
         }
         uncacheable.iter().try_for_each(|object| files::remove(object))?;
-        let mut command = self.ninja_command(&names_of(&self.roots))?;
+        let mut command = self.ninja_command(&[OBJECTS_TARGET.to_owned()])?;
         command.env("CCACHE_RECACHE", "1");
         self.run("compiling what cannot be cached", command, log)
     }

@@ -75,7 +75,11 @@ fn try_to_record(build: &Build<'_>, cmake: &BuildTree) -> Result<()> {
         }
     }
     all.extend(measured);
-    all.retain(|object, _| cmake.objects.contains_key(object));
+    // The plan takes these for the whole leg, so an object that a failed build never reached is guessed.
+    let gpu_targets = build.leg.promise.gfx.len().max(1);
+    let seconds_of =
+        |object: &String| all.get(object).copied().unwrap_or_else(|| guess(object, gpu_targets));
+    let all = cmake.objects.keys().map(|object| (object.clone(), seconds_of(object))).collect();
     files::write_json(
         &Timings::path(request.workspace, &build.leg.id),
         &Timings::new(build.jobs, all),

@@ -11,7 +11,7 @@ use crate::formats::{
 };
 use crate::host::{console, digest, files};
 use crate::model::{AssetSpec, Backend, Severity};
-use crate::plan::PlannedLeg;
+use crate::plan::{PlannedLeg, recipe};
 use crate::studio::CudaKeys;
 
 pub struct Candidate<'a> {
@@ -72,11 +72,20 @@ impl Candidate<'_> {
         manifest?.absent.iter().find(|lack| lack.title() == self.asset.title())
     }
 
-    /// The features of the last bundle that was released in this asset's place.
+    /// The features and downloads of the last bundle that was released in this asset's place.
     fn earlier_features(&self) -> Vec<String> {
         let planned = entry_for(self.asset);
         match self.previous.and_then(|previous| planned.counterpart_in(previous)) {
-            Some(earlier) => earlier.features.iter().map(|feature| feature.name.clone()).collect(),
+            Some(earlier) => {
+                let mut names =
+                    Vec::from_iter(earlier.features.iter().map(|feature| feature.name.clone()));
+                let downloads = earlier
+                    .recipe
+                    .iter()
+                    .flat_map(|recipe| recipe::downloads(recipe, &earlier.downloads));
+                names.extend(downloads.filter(|(_, is_used)| *is_used).map(|(title, _)| title));
+                names
+            }
             None => {
                 self.absence_in(self.previous).map(|lack| lack.features.clone()).unwrap_or_default()
             }
@@ -104,15 +113,29 @@ impl Candidate<'_> {
             return Ok(Err("its receipt differs from the record inside it".to_owned()));
         }
         let earlier_features = self.earlier_features();
-        if let Some(lost) =
-            unproved_features(self.asset, &report).find(|name| earlier_features.contains(name))
-        {
+        let lacking = self.lacking_features(&receipt, &report);
+        if let Some(lost) = lacking.iter().find(|name| earlier_features.contains(name)) {
             return Ok(Err(format!(
-                "it lacks {lost}, which its last release had; correct that entry of [strings] if \
-                 the source has changed, or take the entry out of the leg's `strings`"
+                "it lacks {lost}, which its last release had; correct that entry of [strings] or \
+ [downloads] if the source has changed, or take the entry out of the leg"
             )));
         }
-        Ok(Ok(describe(self.asset, receipt, report, probe)))
+        let mut admitted = describe(self.asset, receipt, report, probe);
+        let left_out = lacking.iter().map(|name| format!("{name} was not found in the bundle"));
+        admitted.asset.left_out.extend(left_out);
+        Ok(Ok(admitted))
+    }
+
+    /// The features that the leg names and the bundle's bytes do not show, and the downloads that
+    /// the leg names and the source had no option for.
+    fn lacking_features(&self, receipt: &Receipt, report: &Report) -> Vec<String> {
+        let rules = &self.asset.promise.strings;
+        let mut lacking = Vec::from_iter(rules.iter().filter_map(|rule| rule.feature.clone()));
+        lacking.retain(|name| report.features.iter().all(|feature| feature.name != *name));
+        let downloads = recipe::downloads(&self.leg.recipe, &receipt.downloads);
+        lacking
+            .extend(downloads.into_iter().filter(|(_, is_used)| !is_used).map(|(title, _)| title));
+        lacking
     }
 
     /// The receipt of an asset that was built, and has not changed since.
@@ -169,15 +192,6 @@ impl Candidate<'_> {
     }
 }
 
-/// The features that the leg names, and that the bundle's bytes do not show.
-fn unproved_features<'a>(
-    asset: &'a AssetSpec,
-    report: &'a Report,
-) -> impl Iterator<Item = &'a String> {
-    let named = asset.promise.strings.iter().filter_map(|rule| rule.feature.as_ref());
-    named.filter(|&name| report.features.iter().all(|feature| feature.name != *name))
-}
-
 /// The part of a manifest's entry that the plan knows.
 fn entry_for(asset: &AssetSpec) -> Asset {
     let cuda = CudaKeys::of(asset);
@@ -206,16 +220,12 @@ fn describe(
         not_checked: mut not_run,
         downloads,
         build_tools,
-        mut left_out,
+        left_out,
         asset: _,
     } = receipt;
-    left_out.extend(
-        unproved_features(planned, &report)
-            .map(|name| format!("{name} was not found in the bundle")),
-    );
     let mut cpu_fallbacks = report.cpu_fallbacks;
     if let Some(probe) = &probe {
-        // A probe has run the bundle, but on no older processor.
+        // A probe settles the checks about starting. Those about older processors remain.
         not_run
             .retain(|check| check.starts_with("running it on ") || check.starts_with("computing "));
         if planned.promise.backend != Backend::Cpu && !probe.cpu_fallbacks.is_empty() {

@@ -1,10 +1,13 @@
 //! What a release goes without: refused if nobody chose that, and otherwise said in the notes.
 
+use xtask::build::pack;
 use xtask::formats::{MANIFEST_FILE, NOTES_FILE};
+use xtask::host::files;
 
 use super::Scene;
 use crate::harness::Run;
 use crate::harness::fixture::host_leg;
+use crate::harness::mirror::Mirror;
 
 const FEATURE: &str = r#"
 [strings.fast]
@@ -70,4 +73,32 @@ fn the_notes_give_a_renamed_asset_and_left_out_shaders() {
     assert!(notes.contains("bfloat16, so its shaders are left out"), "{notes}");
     let tools = &scene.json(MANIFEST_FILE)["assets"][0]["build_tools"];
     assert!(["cmake", "ninja"].iter().all(|name| tools[name].as_str().unwrap().contains('.')));
+}
+
+#[test]
+fn a_download_is_used_as_it_was_published_and_is_lost_only_by_choice() {
+    let scene = Scene::new();
+    let project = &scene.project;
+    scene.assemble().exits(0);
+    project.write("fast/fast.h", "#define WORD \"old\"");
+    let packed = pack::folder(&project.path("fast"), &project.path("fast.zip")).unwrap();
+    let site = Mirror::start();
+    site.add("fast.zip", std::fs::read(project.path("fast.zip")).unwrap());
+    let entry = format!(
+        "[downloads.fast]\nurl = '{}/fast.zip'\nsha256 = '{}'\nversion = '1'\noption = 'SD_FAST'\ndefine = 'FAST_DIR'\n",
+        site.url(),
+        packed.sha256
+    );
+    project.append("targets.toml", &entry);
+    project.add_to_leg("extra", "downloads = ['fast']");
+    project.append("source/CMakeLists.txt", "option(SD_FAST \"\")\nmessage(STATUS ${FAST_DIR})");
+    scene.night().exits(0).never_says("the release lacks");
+
+    let cached = files::matching(&project.path(""), "target/sd/cache/headers/**/fast.h").unwrap();
+    project.edit(cached[0].to_str().unwrap(), "old", "bad");
+    project.build(&["extra"]).exits(0).says("fast.h is missing or changed");
+    assert!(project.read("target/sd/legs/extra/headers/FAST_DIR/fast.h").contains("old"));
+
+    project.edit("source/CMakeLists.txt", "option(SD_FAST", "option(SD_RENAMED");
+    scene.night().exits(0).says("the release lacks extra: it lacks the download fast");
 }

@@ -43,10 +43,14 @@ fn another_source_or_configuration_than_the_planned_one_is_refused() {
         .exits(1)
         .says("not the one that was planned");
     project.build(&[]).exits(0);
-    by_plan(&project, &["assemble", "dist"]).exits(1).says("not built from the planned source");
+    by_plan(&project, &["assemble", "dist"]).exits(1).says("mixed tag or commit");
 
     project.add_to_leg(&host_leg(), "defines.GGML_LTO = true");
     by_plan(&project, &["matrix"]).exits(2).says("-DGGML_LTO was not set, and is now ON");
+    project.edit("targets.toml", "defines.GGML_LTO = true", "container = 'newer'");
+    by_plan(&project, &["matrix"]).exits(2).says("is now newer");
+    project.append("targets.toml", "[project]\ndefines = { FLAVOUR = 'new' }\n");
+    by_plan(&project, &["matrix"]).exits(2).says("FLAVOUR");
     project.write("out/sd-plan.json", "{");
     by_plan(&project, &["matrix"]).exits(2).says("sd-plan.json");
 }

@@ -41,7 +41,12 @@ fn a_failed_build_keeps_its_times_and_unwritable_times_fail_no_build() {
     let project = Project::with_source();
     project.append("source/ggml/registry.c", "#error late");
     project.build(&["--jobs", "1", "--cache-dir", "cache"]).exits(1);
-    assert!(project.read(&timings_path()).contains("stable-diffusion.cpp.o"));
+    let timings: Value = files::read_json(&project.path(&timings_path())).unwrap();
+    let objects = timings["objects"].as_object().unwrap();
+    let (_, first) =
+        objects.iter().find(|(name, _)| name.contains("stable-diffusion.cpp.o")).unwrap();
+    assert_ne!(first["seconds"], 110.0, "that is the guess, and the object was compiled");
+    assert_eq!(objects.len(), 8, "the next plan would take a part of the leg for all of it");
 
     project.edit("source/ggml/registry.c", "#error late", "");
     files::remove(&project.path(&timings_path())).unwrap();

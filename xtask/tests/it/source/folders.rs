@@ -49,8 +49,10 @@ fn a_checkout_is_named_by_its_history_and_is_left_untouched() {
 #[test]
 fn an_edit_changes_the_tag_and_a_build_does_not() {
     let project = project_with_tree();
+    project.write("sd/tracked/CMakeCache.txt", "");
     commit_all(&Repository::init(&project.path("sd")));
     let clean = prepare(&project, "sd");
+    assert_eq!(clean["patches"], json!([]));
     for output in ["run.log", "out/CMakeCache.txt", "dist/sd.zip", "weights/model.gguf"] {
         project.write(&format!("sd/{output}"), "output");
     }

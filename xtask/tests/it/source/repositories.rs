@@ -35,6 +35,17 @@ fn a_mirror_is_named_after_the_highest_release_that_it_descends_from() {
 }
 
 #[test]
+fn a_committed_folder_is_kept_even_if_it_looks_like_a_build() {
+    let Upstream { project, sd, .. } = Upstream::new();
+    sd.commit("fast/CMakeCache.txt", "");
+    sd.commit("fast/fast.h", "kept");
+    let fetched = prepare(&project, "trial");
+    assert_eq!(archived_text(&project, &fetched, "fast/fast.h"), "kept");
+    let again = prepare(&project, fetched["path"].as_str().unwrap());
+    assert_eq!(again["sha256"], fetched["sha256"]);
+}
+
+#[test]
 fn the_tree_has_the_recorded_ggml_and_its_own_line_endings() {
     let Upstream { project, ggml, .. } = Upstream::new();
     ggml.commit("kernel.c", "newer than the recorded commit\n");
