@@ -113,12 +113,19 @@ impl Candidate<'_> {
             return Ok(Err("its receipt differs from the record inside it".to_owned()));
         }
         let earlier_features = self.earlier_features();
-        let lacking = self.lacking_features(&receipt, &report);
+        let mut lacking = self.lacking_features(&receipt, &report);
         if let Some(lost) = lacking.iter().find(|name| earlier_features.contains(name)) {
             return Ok(Err(format!(
                 "it lacks {lost}, which its last release had; correct that entry of [strings] or \
  [downloads] if the source has changed, or take the entry out of the leg"
             )));
+        }
+        // A feature that the source never had was not left out of anything.
+        for search in receipt.bundle.source_texts.iter().filter(|search| !search.found) {
+            let rules = self.asset.promise.strings.iter();
+            for rule in rules.filter(|rule| rule.when.as_ref() == Some(&search.wanted)) {
+                lacking.retain(|name| rule.feature.as_ref() != Some(name));
+            }
         }
         let mut admitted = describe(self.asset, receipt, report, probe);
         let left_out = lacking.iter().map(|name| format!("{name} was not found in the bundle"));

@@ -53,6 +53,15 @@ fn a_feature_is_lost_only_by_the_maintainers_choice() {
     project.edit("targets.toml", "strings = ['fast']", "");
     project.add_to_leg(&host_leg(), "strings = ['fast']");
     scene.night().exits(0).never_says("the release lacks");
+    assert!(!scene.text(NOTES_FILE).contains("fast attention"));
+
+    project.edit(
+        "targets.toml",
+        "present = true\nreason = \"attention",
+        "present = true\nseverity = 'warning'\nreason = \"attention",
+    );
+    project.append(file, "// fast_attention");
+    scene.night().exits(0);
     assert!(scene.text(NOTES_FILE).contains("fast attention was not found in the bundle"));
 }
 
