@@ -1,7 +1,5 @@
 //! A folder either works or is refused, and nothing outside ours is harmed.
 
-use xtask::host::files;
-
 use crate::harness::{Project, entries};
 
 #[test]
@@ -40,7 +38,7 @@ fn a_link_that_a_build_left_in_its_source_is_not_followed() {
     let project = Project::with_source();
     project.write("models/keep", "precious");
     let copy = project.path(&format!("target/sd/legs/{}/src", crate::harness::fixture::host_leg()));
-    files::create_folder(&copy).unwrap();
+    std::fs::create_dir_all(&copy).unwrap();
     std::os::unix::fs::symlink(project.path("models"), copy.join("models")).unwrap();
     project.build(&[]).exits(0);
     assert_eq!(project.read("models/keep"), "precious");

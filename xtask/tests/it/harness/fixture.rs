@@ -60,7 +60,7 @@ impl Project {
     }
 
     /// The bytes of the one asset that these arguments give with an empty work folder and cache.
-    #[cfg(unix)]
+    #[cfg(target_os = "linux")]
     #[track_caller]
     pub fn clean_asset(&self, arguments: &[&str]) -> Vec<u8> {
         files::remove(&self.path("clean")).unwrap();

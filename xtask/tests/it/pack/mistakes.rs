@@ -2,7 +2,7 @@
 
 use xtask::host::files;
 
-use crate::harness::{Project, entries};
+use crate::harness::Project;
 
 #[test]
 fn a_wrong_call_exits_with_2() {
@@ -37,7 +37,7 @@ fn what_a_zip_cannot_hold_is_named_and_the_old_zip_is_kept() {
         project.write("out/bundle.zip", "old");
         create(&project.path("bundle").join(name));
         project.run(&["pack", "bundle", "--out", "out/bundle.zip"]).exits(1).says("oddity");
-        assert_eq!(entries(&project.path("out")).len(), 1);
+        assert_eq!(crate::harness::entries(&project.path("out")).len(), 1);
         assert_eq!(project.read("out/bundle.zip"), "old");
     };
     check("oddity", &|path| symlink("nowhere", path).unwrap());

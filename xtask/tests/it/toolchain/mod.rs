@@ -4,7 +4,6 @@ mod lock;
 
 use std::path::PathBuf;
 
-use serde_json::json;
 use xtask::host::{digest, files};
 use xtask::model::Arch;
 use xtask::toolchain::VisualStudio;
@@ -93,7 +92,7 @@ fn the_vulkan_sdk_is_held_to_the_hash_that_lunarg_publishes() {
     for (content, code) in [(&b"other"[..], 1), (&sdk, 0)] {
         mirror.add(
             &format!("sha/{path}.json"),
-            json!({ "sha": digest::sha256(content) }).to_string(),
+            serde_json::json!({ "sha": digest::sha256(content) }).to_string(),
         );
         install(&project, "linux-x64-vulkan").exits(code);
     }
