@@ -137,6 +137,9 @@ fn the_notes_are_true_of_int8_on_hip_where_it_is_absent_or_compiled_in() {
     assert!(!release().1.contains("INT8"));
 
     bench.bring_source_up_to_date();
+    for key in ["pins_file =", "patch_series ="] {
+        bench.edit("targets.toml", &format!("# {key}"), key);
+    }
     let (asset, notes) = release();
     let int8 = json!({
         "name": "INT8 on AMD GPUs", "works_on": ["gfx1150", "gfx1200"], "not_on": ["gfx1030"],
