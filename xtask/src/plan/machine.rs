@@ -149,8 +149,9 @@ impl<'a> MachineFacts<'a> {
         invocation.export("CCACHE_CONFIGPATH", format!("{cache}/ccache.conf"));
         invocation.export("CCACHE_DIR", cache);
         invocation.export("CCACHE_NAMESPACE", &self.compiler_id);
-        // Room for a few builds. A release job keeps only its own.
-        invocation.export("CCACHE_MAXSIZE", if targets.is_some() { "1200M" } else { "350M" });
+        // ccache 4.7 at once evicts an object of more than a sixteenth of this, and the tokenizers'
+        // tables come near that. A release job keeps only the objects of its own build.
+        invocation.export("CCACHE_MAXSIZE", "1200M");
         // Paths below this are hashed as relative ones, so a checkout can move.
         invocation.export("CCACHE_BASEDIR", &self.work);
         invocation.export("CCACHE_NOHASHDIR", "1");
