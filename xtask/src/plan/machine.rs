@@ -150,7 +150,7 @@ impl<'a> MachineFacts<'a> {
         invocation.export("CCACHE_DIR", cache);
         invocation.export("CCACHE_NAMESPACE", &self.compiler_id);
         // ccache 4.7 at once evicts an object of more than a sixteenth of this, and the tokenizers'
-        // tables come near that. A release job keeps only the objects of its own build.
+        // tables take 22 MB. A release job keeps only the objects of its own build.
         invocation.export("CCACHE_MAXSIZE", "1200M");
         // Paths below this are hashed as relative ones, so a checkout can move.
         invocation.export("CCACHE_BASEDIR", &self.work);
