@@ -13,6 +13,10 @@ use crate::model::{Arch, Gfx, Os};
 pub struct Gpu {
     pub target: String,
     pub systems: Vec<Os>,
+    #[serde(default)]
+    pub nightly_only: bool,
+    #[serde(default)]
+    pub integrated: bool,
     pub cards: Vec<String>,
 }
 

@@ -5,12 +5,10 @@ use ggml_audit::backend::rocm::TARGETS;
 use crate::backend::compiler::{GpuCompiler, known_gpu};
 use crate::model::{Gfx, Os, Version};
 
-/// The list of cards describes the device wheels of this release, and 7.13 has the same ones.
+/// The list of cards has every target up to this release.
 const LISTED_RELEASE: [u32; 2] = [7, 14];
-/// The one that upstream builds with, and the device wheels that it adds.
+/// Up to this release, the list of cards is right about the systems of each target.
 const NEWEST_KNOWN_RELEASE: [u32; 2] = [10, 1];
-const ADDED: &[(&str, Os)] =
-    &[("gfx90c", Os::Linux), ("gfx90c", Os::Windows), ("gfx1250", Os::Linux)];
 
 pub const HIP_CLANG: GpuCompiler = GpuCompiler {
     example: "gfx1100",
@@ -23,18 +21,10 @@ pub const HIP_CLANG: GpuCompiler = GpuCompiler {
 };
 
 fn check(gfx: &Gfx, os: Os, version: &str) -> Result<(), String> {
-    let release = Version::release_of(version);
-    let exists = if release <= Some(Version::new(&LISTED_RELEASE)) {
-        known_gpu(gfx)?.systems.contains(&os)
-    } else if let Some(gpu) = gfx.gpu()
-        && release == Some(Version::new(&NEWEST_KNOWN_RELEASE))
-    {
-        gpu.systems.contains(&os) || ADDED.contains(&(&gpu.target, os))
-    } else {
-        // The release or the target is unknown here, so the index decides.
-        true
-    };
-    if exists {
+    let is_after = |release: [u32; 2]| Version::release_of(version) > Some(Version::new(&release));
+    let is_new_target = is_after(LISTED_RELEASE) && gfx.gpu().is_none();
+    // The index decides about a release or a target that is unknown here.
+    if is_after(NEWEST_KNOWN_RELEASE) || is_new_target || known_gpu(gfx)?.systems.contains(&os) {
         return Ok(());
     }
     Err(format!("ROCm {version} has no {gfx} device wheel for {os}; remove it from this leg"))
@@ -52,7 +42,7 @@ mod tests {
         for version in ["7.13.0", "7.14.0", "7.14.1", "10.1.0"] {
             assert_eq!(has(version, "gfx1201"), [true, true]);
             assert_eq!(has(version, "gfx942"), [true, false]);
-            assert_eq!(has(version, "gfx90c"), [version == "10.1.0"; 2]);
+            assert_eq!(has(version, "gfx1250"), [true, false]);
         }
         assert_eq!(has("10.2.0", "gfx942"), [true, true]);
     }
