@@ -8,6 +8,14 @@ on:
       rehearse: { type: string }
       tool-repository: { type: string }
       tool-ref: { type: string }
+    secrets:
+      RELEASE_TOKEN: &optional { required: false }
+      SIGNING_KEY: *optional
+      AZURE_CLIENT_ID: *optional
+      AZURE_CLIENT_SECRET: *optional
+      AZURE_TENANT_ID: *optional
+      AZURE_TRUSTED_SIGNING_ACCOUNT_NAME: *optional
+      AZURE_CERTIFICATE_PROFILE_NAME: *optional
 
 permissions: { contents: read }
 
@@ -21,7 +29,7 @@ env:
 jobs:
   # Builds the leg, unless the compiler cache lacks so much that shards would be quicker.
   build:
-    name: build
+    name: build on ${{ matrix.runner }}
     strategy: &one-job { matrix: "${{ fromJSON(inputs.build) }}" }
     runs-on: ${{ matrix.runner }}
     container: &container
@@ -60,7 +68,6 @@ jobs:
           AZURE_CERTIFICATE_PROFILE_NAME: ${{ matrix.signs && secrets.AZURE_CERTIFICATE_PROFILE_NAME || '' }}
           SIGNING_KEY: ${{ matrix.signs && secrets.SIGNING_KEY || '' }}
         run: sd-xtask build-leg "$LEG" --release ${FAN_OUT:+--fan-out="$FAN_OUT"} ${OBJECTS:+--objects="$OBJECTS"}
-        continue-on-error: &under-act ${{ env.ACT == 'true' }} # act would end the whole run, and not only this leg
       - if: steps.build.outputs.compile != ''
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "objects+${{ matrix.id }}+missing", path: objects, retention-days: 7, overwrite: true }
@@ -97,14 +104,13 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: "objects+${{ matrix.id }}+missing", path: objects }
       - run: sd-xtask build-leg "$LEG" --release --shard "$SHARD" --objects objects
-        continue-on-error: *under-act
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "objects+${{ matrix.id }}+${{ matrix.shard }}", path: objects, compression-level: 0, retention-days: 7, overwrite: true }
       - *upload-log
 
   finish:
-    name: finish
+    name: finish on ${{ matrix.runner }}
     needs: [build, compile]
     if: ${{ !cancelled() && needs.build.outputs.compile != '' }}
     strategy: *one-job
@@ -119,7 +125,7 @@ jobs:
     needs: [build, finish]
     if: ${{ !cancelled() && inputs.probe != '' }}
     strategy: { matrix: "${{ fromJSON(inputs.probe) }}" }
-    name: probe
+    name: probe on ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout_minutes }}
     steps:
@@ -128,9 +134,38 @@ jobs:
       - *setup
       # This also fetches an earlier attempt's record, so that a failure stays a failure.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with: { pattern: "asset+${{ matrix.id }}+*", path: dist, merge-multiple: true }
+        with: &assets { pattern: "asset+${{ matrix.id }}+*", path: dist, merge-multiple: true }
       - run: shopt -s nullglob; for receipt in dist/*.receipt.json; do sd-xtask probe "${receipt%.receipt.json}" --record || failed=1; done; [ -z "${failed:-}" ]
-        continue-on-error: *under-act
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: "asset+${{ matrix.id }}+probe", path: dist/*.probe.json, retention-days: 7, overwrite: true }
+
+  # This job alone may write. It reads the bundles, and runs none of their code or the source's.
+  upload:
+    name: upload ${{ matrix.id }}
+    needs: [build, finish, probe]
+    if: ${{ !cancelled() }}
+    strategy: *one-job
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: write # the release's draft
+    steps:
+      - *checkout
+      - *checkout-tool
+      - *setup
+      - *download-source
+      - id: download
+        continue-on-error: true # a large download ends short now and then
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: *assets
+      - if: steps.download.outcome == 'failure'
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: *assets
+      - env:
+          LEG: ${{ matrix.id }}
+          GITHUB_TOKEN: ${{ secrets.RELEASE_TOKEN || github.token }} # zizmor: ignore[secrets-outside-env] the caller hands it over
+        run: sd-xtask upload "$LEG" dist --repo "$GITHUB_REPOSITORY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: "result+${{ matrix.id }}", path: dist/*.json, retention-days: 7, overwrite: true }

@@ -22,7 +22,7 @@ on:
       tool-repository: { type: string, required: true, description: The repository that holds this workflow }
       tool-ref: { type: string, required: true, description: The commit of it that is being called }
     secrets:
-      release-token: &token { required: false, description: "Publishes instead of GITHUB_TOKEN, which cannot tag every commit" }
+      release-token: &token { required: false, description: "Publishes instead of GITHUB_TOKEN, which cannot tag a commit with other workflow files" }
       RELEASE_TOKEN: *token
       SIGNING_KEY: &signing { required: false, description: For the signer in targets.toml }
       AZURE_CLIENT_ID: *signing
@@ -50,7 +50,7 @@ jobs:
     outputs:
       wanted: ${{ steps.source.outputs.wanted }}
       legs: ${{ steps.matrix.outputs.build }}
-      systems: ${{ steps.matrix.outputs.tool }}
+      signers: ${{ steps.matrix.outputs.signers }}
       rehearse: ${{ env.SD_XTASK_REHEARSE }}
     steps:
       - &checkout
@@ -73,7 +73,7 @@ jobs:
           AGE: ${{ inputs.min-age-hours }}
           TAG: ${{ inputs.tag }}
         run: |
-          sd-xtask check
+          [ "$SD_XTASK_REHEARSE" != true ] || sd-xtask check
           sd-xtask source --out source --repo "$GITHUB_REPOSITORY" --allow-skip --only "$LEGS" --ref "$REF" ${AGE:+--min-age-hours="$AGE"} ${TAG:+--tag="$TAG"}
       - id: matrix
         if: steps.source.outputs.wanted == 'true'
@@ -82,27 +82,68 @@ jobs:
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: source+sd-xtask, path: source, compression-level: 0, retention-days: 7, overwrite: true, if-no-files-found: error }
 
-  # Builds the tool once for each system, and leaves it in the cache for the legs.
-  tool:
+  # This job and the next fail only for what a required leg needs. An optional leg then fails by itself.
+  preflight:
     needs: prepare
-    if: needs.prepare.outputs.systems != ''
-    strategy: { fail-fast: false, matrix: "${{ fromJSON(needs.prepare.outputs.systems) }}" }
-    runs-on: ${{ matrix.runner }}
-    container: { image: "${{ matrix.container }}" } # zizmor: ignore[unpinned-images] targets.toml chooses it
+    if: needs.prepare.outputs.wanted == 'true'
+    runs-on: ubuntu-24.04
     timeout-minutes: 20
-    continue-on-error: true # each job then builds it for itself
+    permissions:
+      contents: write # the release's draft
+    steps:
+      - *checkout
+      - *checkout-tool
+      - *setup
+      - &download-source
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: { name: source+sd-xtask, path: source }
+      - env: &publisher
+          GITHUB_TOKEN: ${{ secrets.release-token || secrets.RELEASE_TOKEN || github.token }} # zizmor: ignore[secrets-outside-env] the caller hands it over
+        run: sd-xtask preflight --try downloads,token --plan source/sd-plan.json --repo "$GITHUB_REPOSITORY"
+
+  signer:
+    name: try the signer on ${{ matrix.runner }}
+    needs: prepare
+    if: needs.prepare.outputs.signers != ''
+    strategy: { fail-fast: false, matrix: "${{ fromJSON(needs.prepare.outputs.signers) }}" }
+    runs-on: ${{ matrix.runner }}
+    environment: ${{ matrix.environment }}
+    timeout-minutes: 20
     permissions: { contents: read }
-    steps: [*checkout-tool, *setup]
+    steps:
+      - *checkout
+      - *checkout-tool
+      - *setup
+      - *download-source
+      - shell: bash
+        env:
+          LEGS: ${{ matrix.id }}
+          AZURE_CLIENT_ID: ${{ secrets.AZURE_CLIENT_ID }}
+          AZURE_CLIENT_SECRET: ${{ secrets.AZURE_CLIENT_SECRET }}
+          AZURE_TENANT_ID: ${{ secrets.AZURE_TENANT_ID }}
+          AZURE_TRUSTED_SIGNING_ACCOUNT_NAME: ${{ secrets.AZURE_TRUSTED_SIGNING_ACCOUNT_NAME }}
+          AZURE_CERTIFICATE_PROFILE_NAME: ${{ secrets.AZURE_CERTIFICATE_PROFILE_NAME }}
+          SIGNING_KEY: ${{ secrets.SIGNING_KEY }}
+        run: sd-xtask preflight "$LEGS" --try signers --plan source/sd-plan.json
 
   # Each leg is a workflow of its own, so that it waits only for its own shards.
   leg:
     name: ${{ matrix.id }}
-    needs: [prepare, tool]
-    if: ${{ !cancelled() && needs.prepare.result == 'success' && needs.prepare.outputs.legs != '' }}
+    needs: [prepare, preflight, signer]
+    if: ${{ !cancelled() && needs.preflight.result == 'success' && needs.signer.result != 'failure' && needs.prepare.outputs.legs != '' }}
     strategy: { fail-fast: false, matrix: "${{ fromJSON(needs.prepare.outputs.legs) }}" }
-    permissions: { contents: read }
-    uses: ./.github/workflows/leg.yml # zizmor: ignore[secrets-inherit] one step of it names the signer's secrets
-    secrets: inherit
+    permissions:
+      contents: write # only the job `upload` takes this
+    uses: ./.github/workflows/leg.yml
+    # By name, because `inherit` passes nothing to another owner's workflow.
+    secrets:
+      RELEASE_TOKEN: ${{ secrets.release-token || secrets.RELEASE_TOKEN }}
+      AZURE_CLIENT_ID: ${{ secrets.AZURE_CLIENT_ID }}
+      AZURE_CLIENT_SECRET: ${{ secrets.AZURE_CLIENT_SECRET }}
+      AZURE_TENANT_ID: ${{ secrets.AZURE_TENANT_ID }}
+      AZURE_TRUSTED_SIGNING_ACCOUNT_NAME: ${{ secrets.AZURE_TRUSTED_SIGNING_ACCOUNT_NAME }}
+      AZURE_CERTIFICATE_PROFILE_NAME: ${{ secrets.AZURE_CERTIFICATE_PROFILE_NAME }}
+      SIGNING_KEY: ${{ secrets.SIGNING_KEY }}
     with:
       build: ${{ matrix.build }}
       probe: ${{ matrix.probe }}
@@ -111,11 +152,11 @@ jobs:
       tool-ref: ${{ inputs.tool-ref || github.sha }}
 
   publish:
-    needs: [prepare, leg]
+    needs: [preflight, signer, leg]
     # A failed leg does not stop this job. `assemble` decides whether the release can do without it.
-    if: ${{ !cancelled() && needs.prepare.result == 'success' && needs.prepare.outputs.wanted == 'true' }}
+    if: ${{ !cancelled() && needs.preflight.result == 'success' && needs.signer.result != 'failure' }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 30
     permissions:
       contents: write # the release
       id-token: write # the attestation
@@ -123,26 +164,26 @@ jobs:
     steps:
       - *checkout
       - *checkout-tool
-      - uses: ./.sd-xtask/.github/actions/setup
-        with: { free-disk: true }
+      - *setup
+      - *download-source
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with: { name: source+sd-xtask, path: source }
-      # `assemble` compares hashes itself, and can drop an optional leg whose hash is wrong.
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with: { pattern: asset+*, path: dist, merge-multiple: true, digest-mismatch: warn }
+        with: { pattern: result+*, path: dist, merge-multiple: true }
       - id: assemble
         env: { GITHUB_TOKEN: "${{ github.token }}" }
         run: sd-xtask assemble dist --plan source/sd-plan.json --repo "$GITHUB_REPOSITORY" --previous-release
       # A private repository can attest only with Enterprise Cloud.
-      - if: env.SD_XTASK_REHEARSE != 'true' && steps.assemble.outputs.built != '0' && !github.event.repository.private
+      - id: attest
+        if: env.SD_XTASK_REHEARSE != 'true' && steps.assemble.outputs.built != '0' && !github.event.repository.private
+        continue-on-error: true # the last step reports a failure
         uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
         with: { subject-checksums: dist/sd-built.sha256 }
-      - env:
-          GITHUB_TOKEN: ${{ secrets.release-token || secrets.RELEASE_TOKEN || github.token }} # zizmor: ignore[secrets-outside-env] the caller hands it over
+      - env: *publisher
         run: sd-xtask publish dist --repo "$GITHUB_REPOSITORY"
       - if: steps.assemble.outputs.absent != ''
         env: { ABSENT: "${{ steps.assemble.outputs.absent }}" }
         run: echo "::error::The release lacks $ABSENT. Re-run the failed jobs, or wait for the next run." && exit 1
+      - if: steps.attest.outcome == 'failure'
+        run: echo "::error::The release is public, but has no attestation. See the step above for the cause." && exit 1
 
   clean:
     needs: [prepare, publish]

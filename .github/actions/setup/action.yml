@@ -2,7 +2,7 @@ name: Set up sd-xtask
 description: Puts sd-xtask on PATH, built from the checkout that holds this action.
 
 inputs:
-  free-disk: { default: "false", description: "Whether to delete the runner image's large, unused SDKs" }
+  free-disk: { default: "false", description: "Whether to delete the runner image's large, unused SDKs if the disk is short" }
 
 runs:
   using: composite
@@ -12,7 +12,9 @@ runs:
       shell: bash
       env:
         DEBIAN_FRONTEND: noninteractive
+      # An image without apt must bring these packages itself.
       run: |
+        command -v apt-get >/dev/null || exit 0
         apt-get update
         apt-get install --yes --no-install-recommends build-essential ca-certificates curl git python3-pip zstd
 
@@ -23,6 +25,7 @@ runs:
         CONTAINER: ${{ job.container.id }}
       # A container sees the runner's disk only through its volumes.
       run: |
+        (($(df --output=avail --block-size=1G . | tail -n 1) < 60)) || exit 0
         if [ -n "$CONTAINER" ]; then
           rm -rf /runner/android/* /runner/dotnet/*
         else
@@ -42,12 +45,15 @@ runs:
     - name: Identify the tool
       id: tool
       shell: bash
+      # The tool's built-in copy of targets.toml and the presets serves only a repository that has other ones.
       run: |
         cd "$GITHUB_ACTION_PATH/../../.."
-        hash=$(find Cargo.* targets.toml cmake-presets xtask/Cargo.toml xtask/build.rs xtask/src xtask/audit -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
+        sources=(Cargo.* xtask/build.rs xtask/{.,audit}/{Cargo.toml,src})
+        cmp -s targets.toml "$GITHUB_WORKSPACE/targets.toml" || sources+=(targets.toml cmake-presets)
+        hash=$(find "${sources[@]}" -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
         echo "key=sd-xtask-$RUNNER_OS-$RUNNER_ARCH-$(cc -dumpversion 2>/dev/null)-$hash" >>"$GITHUB_OUTPUT"
 
-    - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+    - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       id: cache
       with: { path: .sd-xtask-install, key: "${{ steps.tool.outputs.key }}" }
 
@@ -58,6 +64,10 @@ runs:
         PATH=$PATH:$HOME/.cargo/bin
         command -v cargo || curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal --no-modify-path
         CARGO_INCREMENTAL=0 cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
+
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with: { path: .sd-xtask-install, key: "${{ steps.tool.outputs.key }}" }
 
     - name: Put it on PATH
       shell: bash

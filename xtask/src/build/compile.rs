@@ -10,21 +10,26 @@ use reqwest::Url;
 use super::Build;
 use super::ccache::{self, compiler_id};
 use super::cmake::{BuildTree, Log};
-use super::schedule::{shard, times};
+use super::schedule::times;
 use crate::host::{console, files};
+use crate::model::Invocation;
 use crate::plan::{Compilers, MachineFacts, SdkPlace};
 use crate::toolchain::{CompilerKind, Headers};
 
-pub(super) enum Compiled {
-    /// All of the leg, or this shard's share.
-    Here(Box<BuildTree>),
-    /// Nothing, because so much is missing from the cache that this many shards should compile it.
-    LeftToShards(u32),
+/// A build folder in which Ninja knows what to compile: all of the leg, or this shard's share.
+pub(super) struct Configured {
+    pub cmake: BuildTree,
+    invocation: Invocation,
+    started: Instant,
 }
 
-pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Result<Compiled> {
+pub(super) fn configure(
+    build: &Build<'_>,
+    headers: &[Headers],
+    log: &mut Log,
+) -> Result<Configured> {
     let Build { request, leg, source, planned, .. } = build;
-    let step = console::step(format!("Configuring {}", leg.id));
+    let _step = console::step(format!("Configuring {}", leg.id));
     let presets = &request.config.presets;
     let mut machine = machine(build, headers)?;
     // The compilers' id depends on the invocation, so the invocation is completed twice.
@@ -41,31 +46,29 @@ pub(super) fn run(build: &Build<'_>, headers: &[Headers], log: &mut Log) -> Resu
         .try_for_each(|file| files::copy(&source.tree.join(file), &copy.join(file)))?;
     let started = Instant::now();
     let cmake = BuildTree::configure(build, &invocation, log)?;
-    drop(step);
-
-    let _step = console::step(format!("Compiling with {} jobs", build.jobs));
-    console::note(format!("log: {}", log.path.display()));
     let all = times::longest_first(build, cmake.objects.keys().cloned().collect());
     cmake.write_build_file(&match request.shard.zip(request.objects.as_ref()) {
         Some((shard, folder)) => shard.share(folder, all),
         None => all.into_iter().map(|(object, _)| object).collect(),
     })?;
-    if let Some(folder) = &request.fan_out
-        && let Some(count) = shard::fan_out(build, &cmake, folder)?
-    {
-        return Ok(Compiled::LeftToShards(count));
-    }
+    Ok(Configured { cmake, invocation, started })
+}
+
+pub(super) fn run(build: &Build<'_>, configured: &Configured, log: &mut Log) -> Result<()> {
+    let Configured { cmake, invocation, started } = configured;
+    let _step = console::step(format!("Compiling with {} jobs", build.jobs));
+    console::note(format!("log: {}", log.path.display()));
     let compiled = cmake.compile(log);
-    times::record(build, &cmake);
+    times::record(build, cmake);
     compiled?;
-    if request.shard.is_none() {
+    if build.request.shard.is_none() {
         if build.ccache.is_some() {
             cmake.redo_uncacheable(log)?;
         }
         cmake.link(log)?;
-        ccache::keep_only_what_was_used(build, &invocation, started);
+        ccache::keep_only_what_was_used(build, invocation, *started);
     }
-    Ok(Compiled::Here(Box::new(cmake)))
+    Ok(())
 }
 
 fn machine<'a>(build: &Build<'_>, headers: &'a [Headers]) -> Result<MachineFacts<'a>> {

@@ -1,19 +1,26 @@
 //! From compiled files to a delivered asset: stage, pack, gate, and only then move into place.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
 
-use super::{Build, sign};
+use super::cmake::Log;
+use super::{Build, Outcome, profiles, sign};
 use crate::audit::gate::{self, Expected, Report, Rule};
 use crate::audit::probe;
 use crate::backend::Sdk;
 use crate::build::pack::{self, Member};
 use crate::build::stage::{self, Built, Staged};
-use crate::formats::{GateFailure, ProbeRecord, Receipt};
-use crate::host::{console, files};
+use crate::formats::{GateFailure, ProbeRecord, Receipt, UsedDownload};
+use crate::host::{console, files, parallel};
 use crate::model::{AssetSpec, Severity};
 use crate::studio;
+
+/// Each asset in the making takes gigabytes of disk.
+const MOST_ASSETS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 pub struct Finished {
     pub path: PathBuf,
@@ -53,27 +60,79 @@ fn previous(path: &Path) -> PathBuf {
     path.with_added_extension("previous")
 }
 
-pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
+/// An asset's files in their folder, signed.
+struct Signed {
+    folder: PathBuf,
+    staged: Staged,
+    signer: Option<UsedDownload>,
+}
+
+/// An archive that has passed the gate.
+struct Gated {
+    /// Deleted however the run ends, so that no archive stays behind unchecked.
+    scratch: TempDir,
+    finished: Finished,
+}
+
+/// Makes the whole bundle and its profiles side by side. A profile that fails costs no other asset.
+pub(super) fn all(whole: &Built<'_>, log: &mut Log, outcome: &mut Outcome) -> Result<()> {
+    let _step = console::step("Staging, packing and gating");
+    // The whole bundle is staged first, since pruning replaces the programs in the build folder.
+    let signed_whole = stage_and_sign(whole)?;
+    let build_folder = Mutex::new(log);
+    let make = |asset: &&AssetSpec| {
+        let built = Built { asset, ..*whole };
+        if asset.profile().is_none() {
+            return pack_and_gate(&built, &signed_whole);
+        }
+        let mut log = build_folder.lock().expect("no holder can panic");
+        profiles::prune(&built, &mut log)?;
+        let signed = stage_and_sign(&built)?;
+        drop(log);
+        let gated = pack_and_gate(&built, &signed)?;
+        // A runner's disk does not hold a staged copy of every profile.
+        files::remove(&signed.folder)?;
+        Ok(gated)
+    };
+    let assets = Vec::from_iter([whole.asset].into_iter().chain(&whole.build.profiles));
+    let threads = parallel::cores().min(MOST_ASSETS_AT_ONCE);
+    let results = parallel::map(threads, &assets, |asset| Ok(make(asset)))?;
+    for (asset, gated) in assets.into_iter().zip(results) {
+        match gated.and_then(deliver) {
+            Ok(finished) => outcome.assets.push(finished),
+            Err(error) if asset.profile().is_none() => return Err(error),
+            Err(error) => {
+                outcome.failures.push(error.context(format!("cannot make {}", asset.title())));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn stage_and_sign(built: &Built<'_>) -> Result<Signed> {
     let &Built { build, asset, .. } = built;
-    let of_profile = asset.profile().map(|name| format!(" {name}")).unwrap_or_default();
-    let step = console::step(format!("Staging and packing{of_profile}"));
     let staging = build.folder.join("stage");
     let top_folder = asset.promise.project.fill(&asset.template, &build.source.stamp.tag);
-    let folder = staging.join(top_folder);
-    let Staged { mut record, left_out } = stage::stage(built, &folder)?;
+    // Two profiles can have the same shortened top folder.
+    let folder = staging.join(asset.profile().unwrap_or_default()).join(top_folder);
+    let mut staged = stage::stage(built, &folder)?;
     let folder = studio::shorten_if_needed(&asset.promise, folder)?;
-    let signer = sign::bundle(build, &folder, &staging.join("signed"), &mut record)?;
-    if !build.request.for_release {
-        record.local_only.extend(raised_floor(asset, &folder)?);
-    }
-    stage::write_record(&build.request.config.release, &record, &folder)?;
-    // This folder is deleted however the run ends, so no unchecked archive stays behind.
-    let scratch = tempfile::Builder::new().prefix("ungated").tempdir_in(&staging)?;
-    let candidate = scratch.path().join(&asset.name);
-    let packed = pack::folder(&folder, &candidate)?;
-    drop(step);
+    let signer = sign::bundle(build, &folder, &staging.join("signed"), &mut staged.record)?;
+    Ok(Signed { folder, staged, signer })
+}
 
-    let step = console::step(format!("Gating{of_profile}"));
+fn pack_and_gate(built: &Built<'_>, Signed { folder, staged, signer }: &Signed) -> Result<Gated> {
+    let &Built { build, asset, .. } = built;
+    let mut record = staged.record.clone();
+    if !build.request.for_release {
+        record.local_only.extend(raised_floor(asset, folder)?);
+    }
+    stage::write_record(&build.request.config.release, &record, folder)?;
+    let scratch =
+        tempfile::Builder::new().prefix("ungated").tempdir_in(build.folder.join("stage"))?;
+    let candidate = scratch.path().join(&asset.name);
+    let packed = pack::folder(folder, &candidate)?;
+
     let mut report = gate::audit(&candidate, &expected(asset))?;
     if !build.request.for_release {
         // The record says that the floor is raised, and `assemble` refuses the bundle for that.
@@ -82,8 +141,7 @@ pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
     let skipped_by_audit = report.not_checked.len();
     let sdk_folders = build.tools.sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
     // The audit has compared every file's hash, so unpacking would only give this folder again.
-    probe::start(&folder, &sdk_folders, &mut report)?;
-    drop(step);
+    probe::start(folder, &sdk_folders, &mut report)?;
     let path = build.request.out.join(&asset.name);
     require_pass(build, &report, &path)
         .with_context(|| format!("the bundle in {} failed the gate", folder.display()))?;
@@ -94,16 +152,11 @@ pub(super) fn finish(built: &Built<'_>) -> Result<Finished> {
         sha256: packed.sha256,
         bundle: record,
         not_checked: report.not_checked[skipped_by_audit..].to_vec(),
-        downloads: built.downloads().into_iter().chain(signer).collect(),
+        downloads: built.downloads().into_iter().chain(signer.clone()).collect(),
         build_tools: build.tools.build.versions.clone(),
-        left_out,
+        left_out: staged.left_out.clone(),
     };
-    deliver(&candidate, &receipt, &path)?;
-    // A runner's disk does not hold a staged copy of every profile.
-    if asset.profile().is_some() {
-        files::remove(&folder)?;
-    }
-    Ok(Finished { path, receipt, members: packed.members, report })
+    Ok(Gated { scratch, finished: Finished { path, receipt, members: packed.members, report } })
 }
 
 /// This gates the folder before it is packed, because the answer goes into the bundle's record.
@@ -130,13 +183,14 @@ fn require_pass(build: &Build<'_>, report: &Report, asset: &Path) -> Result<()> 
     bail!("\n{report}")
 }
 
-fn deliver(candidate: &Path, receipt: &Receipt, asset: &Path) -> Result<()> {
+fn deliver(Gated { scratch, finished }: Gated) -> Result<Finished> {
+    let Finished { path: asset, receipt, .. } = &finished;
     files::write_json(&Receipt::path_beside(asset), receipt)?;
-    files::move_file(candidate, asset)?;
+    files::move_file(&scratch.path().join(&receipt.asset), asset)?;
     drop_previous(asset)?;
     // A probe's verdict holds for as long as the bytes are the same.
     if ProbeRecord::of(asset, &receipt.sha256)?.is_none() {
         files::remove(&ProbeRecord::path_beside(asset))?;
     }
-    Ok(())
+    Ok(finished)
 }

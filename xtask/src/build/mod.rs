@@ -6,7 +6,6 @@ mod build_folder;
 mod ccache;
 mod cmake;
 mod compile;
-
 mod finish;
 pub mod pack;
 mod paths;
@@ -15,27 +14,27 @@ mod profiles;
 mod schedule;
 pub mod sign;
 pub mod sizes;
-
 mod stage;
 
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 
 use self::ccache::Calls;
 pub use self::ccache::HitRate;
 use self::cmake::Log;
-use self::compile::Compiled;
+use self::compile::Configured;
 pub use self::finish::Finished;
 pub use self::schedule::shard::Shard;
 use self::stage::Built;
 use crate::config::{self, Config};
-use crate::source::{self, Source};
-use crate::toolchain::{self, Headers, Store, Tools};
-
 use crate::host::{Workspace, console, disk, files};
 use crate::model::{AssetSpec, Download, Leg, Tag};
 use crate::plan::{PlannedLeg, PlannedSource, ReleasePlan, Variant};
+use crate::source::{self, Source};
+use crate::toolchain::{self, Headers, Store, Tools};
 use crate::usage_error;
 
 pub struct BuildRequest<'a> {
@@ -76,6 +75,8 @@ struct Build<'a> {
     profiles: Vec<AssetSpec>,
     /// Why the result could not be released, as far as is known before compiling.
     local_only: Vec<String>,
+    /// Set if the SDK has parts that only staging needs, which this store is yet to install.
+    store: Option<Store>,
 }
 
 #[derive(Default)]
@@ -99,8 +100,8 @@ pub fn run(request: &BuildRequest<'_>, variant: &Variant) -> Result<Outcome> {
 
 /// Without plugins a bundle serves fewer processors, which only a maintainer may decide for a release.
 fn run_with_or_without_plugins(request: &BuildRequest<'_>, variant: &Variant) -> Result<Outcome> {
-    let build = prepare(request, variant)?;
-    let error = match run_steps(&build) {
+    let mut build = prepare(request, variant)?;
+    let error = match run_steps(&mut build) {
         Err(error) if build.planned.invocation.has_plugins() && plugins::were_refused(&error) => {
             error
         }
@@ -117,11 +118,12 @@ fn run_with_or_without_plugins(request: &BuildRequest<'_>, variant: &Variant) ->
     console::warning(advice);
     let mut linked = variant.clone();
     linked.link_backends_in();
-    run_steps(&prepare(request, &linked)?)
+    run_steps(&mut prepare(request, &linked)?)
 }
 
-fn run_steps(build: &Build<'_>) -> Result<Outcome> {
-    let Build { request, leg, folder, .. } = build;
+fn run_steps(build: &mut Build<'_>) -> Result<Outcome> {
+    let Build { request, leg, .. } = *build;
+    let folder = &build.folder.clone();
     let _lock = files::lock(folder)?;
     files::remove(&build.cmake_folder)?;
     files::recreate_folder(folder)?;
@@ -132,12 +134,13 @@ fn run_steps(build: &Build<'_>) -> Result<Outcome> {
     let headers = Headers::provide(request.config, request.workspace, leg, &downloads)?;
     let follows_shards = follows_shards(build)?;
     let mut log = Log::create(folder.join("build.log"))?;
-    let cmake = match compile::run(build, &headers, &mut log)? {
-        Compiled::Here(cmake) => cmake,
-        Compiled::LeftToShards(count) => {
-            return Ok(Outcome { shards: Some(count), ..Outcome::default() });
-        }
-    };
+    let configured = compile::configure(build, &headers, &mut log)?;
+    if let Some(objects) = &request.fan_out
+        && let Some(count) = schedule::shard::fan_out(build, &configured.cmake, objects)?
+    {
+        return Ok(Outcome { shards: Some(count), ..Outcome::default() });
+    }
+    compile_and_complete_sdk(build, &configured, &mut log)?;
     let mut outcome = Outcome { hit_rate: Calls::read(folder).hit_rate(), ..Outcome::default() };
     if follows_shards {
         ccache::warn_of_lost_shards(outcome.hit_rate);
@@ -146,10 +149,40 @@ fn run_steps(build: &Build<'_>) -> Result<Outcome> {
         return Ok(outcome);
     }
     let asset = build.planned.whole_bundle();
-    let built = Built { build, asset, headers: &headers, cmake: &cmake };
-    outcome.assets.push(finish::finish(&built)?);
-    profiles::finish_all(&built, &mut log, &mut outcome);
+    let built = Built { build, asset, headers: &headers, cmake: &configured.cmake };
+    finish::all(&built, &mut log, &mut outcome)?;
     Ok(outcome)
+}
+
+/// The rest of the SDK is downloaded while the processors compile.
+fn compile_and_complete_sdk(
+    build: &mut Build<'_>,
+    configured: &Configured,
+    log: &mut Log,
+) -> Result<()> {
+    let Some(mut store) = build.store.take() else { return compile::run(build, configured, log) };
+    let leg = build.leg;
+    build.tools.sdk = thread::scope(|scope| {
+        let sdk = scope.spawn(|| toolchain::install_sdk(&mut store, leg));
+        compile::run(build, configured, log)?;
+        sdk.join().expect("installing does not panic")
+    })?;
+    let earlier_reasons = build.tools.local_only();
+    build.local_only.retain(|reason| !earlier_reasons.contains(reason));
+    build.tools.downloads = store.used;
+    add_local_only(build.request, &mut build.local_only, build.tools.local_only())
+}
+
+fn add_local_only(
+    request: &BuildRequest<'_>,
+    all: &mut Vec<String>,
+    reasons: Vec<String>,
+) -> Result<()> {
+    if request.for_release && !reasons.is_empty() {
+        return Err(usage_error!("--release forbids a local-only build: {}", reasons.join("\n")));
+    }
+    all.extend(reasons);
+    Ok(())
 }
 
 /// A script may pass `--objects` to every leg, whether or not the leg has shards.
@@ -169,38 +202,37 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
     paths::check(request)?;
     let cmake_folder = build_folder::of(workspace, leg)?;
     let mut local_only = Vec::new();
-    let mut add_local_only = |reasons: Vec<String>| {
-        if request.for_release && !reasons.is_empty() {
-            return Err(usage_error!(
-                "--release forbids a local-only build: {}",
-                reasons.join("\n")
-            ));
-        }
-        local_only.extend(reasons);
-        Ok(())
-    };
-    add_local_only(variant.differences.clone())?;
+    add_local_only(request, &mut local_only, variant.differences.clone())?;
     Tools::require_compiler(leg)?;
 
     let source = source::obtain(config, workspace, request.source, request.tag)?;
     source.require_fixes(leg)?;
-    add_local_only(source.local_only())?;
+    add_local_only(request, &mut local_only, source.local_only())?;
     let planned = planned_leg(request, variant, &source)?;
 
     let _step = console::step("Preparing the toolchain");
+    if let (Some(signer), true, None) = (&leg.signer, request.for_release, request.shard) {
+        sign::try_out(config, workspace, signer)?;
+    }
     let mut store = Store::open(config, workspace)?;
     store.needs_hashes = request.for_release;
     let ccache = ccache::provide(request, &mut store)?;
-    let tools = Tools::provide(config, leg, request.sdk, request.shard.is_some(), store)?;
+    let mut for_staging = Vec::new();
+    if request.shard.is_none() && request.sdk.is_none() {
+        for_staging = toolchain::packages_for_staging(leg)?;
+    }
+    for_staging.par_iter().try_for_each(|package| store.require_available(&**package))?;
+    let tools = Tools::provide(config, leg, request.sdk, &mut store)?;
     for program in [&tools.build.cmake, &tools.build.ninja] {
         toolchain::require_usable(program, "take its folder off PATH")?;
     }
     console::note(tools.description());
-    add_local_only(tools.local_only())?;
+    add_local_only(request, &mut local_only, tools.local_only())?;
     Ok(Build {
         profiles: profiles::feasible(request, &planned, &tools)?,
         jobs: request.jobs.unwrap_or_else(schedule::jobs::for_this_machine),
         folder: workspace.folder_of(&leg.id),
+        store: (!for_staging.is_empty()).then_some(store),
         request,
         leg,
         planned,
@@ -231,7 +263,8 @@ fn planned_leg(
     Ok(plan.legs.remove(0))
 }
 
-fn downloads_for<'a>(leg: &'a Leg, source: &Source) -> Result<Vec<&'a Download>> {
+/// The leg's downloads that this source has an option for.
+pub fn downloads_for<'a>(leg: &'a Leg, source: &Source) -> Result<Vec<&'a Download>> {
     let mut downloads = Vec::new();
     for download @ Download { name, option, .. } in &leg.downloads {
         if !source.has_option(option)? {

@@ -7,10 +7,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
+use super::BuildRequest;
 use super::cmake::Log;
-
 use super::stage::Built;
-use super::{BuildRequest, Outcome, finish};
 use crate::backend::{GpuCompiler, Pruner};
 use crate::binary::Mapped;
 use crate::host::{console, process};
@@ -42,34 +41,19 @@ pub(super) fn feasible(
     Ok(planned.profiles().to_vec())
 }
 
-/// A profile that fails costs neither the whole bundle nor the other profiles.
-pub(super) fn finish_all(whole: &Built<'_>, log: &mut Log, outcome: &mut Outcome) {
-    for asset in &whole.build.profiles {
-        let built = Built { asset, ..*whole };
-        let made = prune(&built, log).and_then(|()| finish::finish(&built));
-        match made.with_context(|| format!("cannot make {}", asset.title())) {
-            Ok(finished) => outcome.assets.push(finished),
-            Err(error) => outcome.failures.push(error),
-        }
-        if process::was_interrupted() {
-            return;
-        }
-    }
-}
-
 fn pruner(asset: &AssetSpec, tools: &Tools) -> Option<(&'static Pruner, PathBuf)> {
     let pruner = GpuCompiler::of(asset.promise.backend)?.pruner.as_ref()?;
     Some((pruner, tools.sdk.as_ref()?.root.join("bin").join(Os::HOST.executable(pruner.program))))
 }
 
 /// Links the programs again with only the profile's GPU code, if the backend can take code out.
-fn prune(built: &Built<'_>, log: &mut Log) -> Result<()> {
+pub(super) fn prune(built: &Built<'_>, log: &mut Log) -> Result<()> {
     let &Built { build, asset, cmake, .. } = built;
     let Some(((pruner, program), code)) = pruner(asset, &build.tools).zip(asset.promise.code())
     else {
         return Ok(());
     };
-    let _step = console::step(format!("Pruning and linking {}", asset.title()));
+    console::note(format!("pruning and linking {}", asset.title()));
     let objects = Vec::from_iter(cmake.objects.keys().map(|name| cmake.folder.join(name)));
     objects.into_par_iter().try_for_each(|object| {
         // Every profile is pruned from the whole object, whose copy keeps the extension for the pruner.

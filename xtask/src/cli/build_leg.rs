@@ -62,9 +62,9 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
     // A shard only compiles, so a shard is never given the secrets.
     if args.shard.is_none()
-        && let Some(reason) = sign::missing_secrets(&variant.leg)
+        && let Some(reason) = variant.leg.signer.as_ref().and_then(sign::missing_secrets)
     {
-        variant.leave_unsigned(reason);
+        variant.leave_unsigned(format!("it is unsigned, because {reason}"));
     }
     let planned_archive =
         context.plan.as_ref().zip(plan.as_ref()).and_then(|(path, plan)| plan.archive_beside(path));

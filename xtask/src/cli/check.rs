@@ -8,6 +8,7 @@ use crate::host::console;
 use crate::model::Tag;
 use crate::release::check;
 use crate::studio;
+use crate::toolchain::lock;
 use crate::usage_error;
 
 /// Validate targets.toml, its lock, the presets, the workflows and the asset names
@@ -24,7 +25,8 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let config = context.config()?;
     let tag = args.tag.unwrap_or_else(|| config.project.placeholder_tag());
-    let verdict = check::everything(&config, &tag, Cli::command())?;
+    let mut verdict = check::all_but_the_lock(&config, &tag, Cli::command())?;
+    verdict.faults.extend(lock::faults(&config)?);
     if !verdict.faults.is_empty() {
         return Err(usage_error!("the check failed:\n- {}", verdict.faults.join("\n- ")));
     }

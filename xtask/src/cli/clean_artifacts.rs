@@ -50,9 +50,9 @@ fn is_ours(name: &str) -> bool {
     };
     match name.split('+').collect::<Vec<_>>()[..] {
         ["source", "sd-xtask"] => true,
-        ["timings", leg] | ["objects", leg, "missing"] | ["asset", leg, "bundle" | "probe"] => {
-            is_plain(leg)
-        }
+        ["timings" | "result", leg]
+        | ["objects", leg, "missing"]
+        | ["asset", leg, "bundle" | "probe"] => is_plain(leg),
         ["objects" | "log" | "timings", leg, job] => is_plain(leg) && is_job(job),
         _ => false,
     }

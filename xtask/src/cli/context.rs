@@ -17,7 +17,7 @@ pub struct Context {
     /// The targets.toml to use [default: the nearest one in this folder or above]
     #[arg(long, global = true, env = "SD_XTASK_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The sd-plan.json that `source` wrote, for plan, matrix, build-leg and assemble to follow
+    /// The sd-plan.json that `source` wrote, for the later steps of a release to follow
     #[arg(long, global = true, env = "SD_XTASK_PLAN", value_name = "FILE")]
     pub plan: Option<PathBuf>,
     /// For build trees and logs [default: target/sd beside targets.toml]
@@ -71,6 +71,11 @@ impl Context {
 
     pub fn stored_plan(&self, config: &Config) -> Result<Option<ReleasePlan>> {
         self.plan.as_ref().map(|path| ReleasePlan::read(path, config)).transpose()
+    }
+
+    pub fn required_plan(&self, config: &Config) -> Result<ReleasePlan> {
+        let missing = || usage_error!("pass --plan with the sd-plan.json that `source` wrote");
+        self.stored_plan(config)?.ok_or_else(missing)
     }
 
     pub fn workspace(&self, config: &Config) -> Result<Workspace> {

@@ -1,11 +1,13 @@
 //! `init`: writes a starter set-up.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::config::starter;
+use crate::github::GitHub;
 use crate::host::{console, files};
 use crate::model::project::BUILT_IN;
 use crate::model::{Repository, Tag};
+use crate::release::workflow::is_full_hash;
 use crate::usage_error;
 
 /// Write a starter set-up into this folder
@@ -24,7 +26,7 @@ pub struct Args {
     /// The repository that holds this tool and its reusable workflow
     #[arg(long, value_name = "OWNER/NAME", requires = "tool_ref")]
     tool_repo: Option<Repository>,
-    /// The commit or tag of that repository to use
+    /// The commit of that repository to use. A tag or a short hash is looked up on GitHub
     #[arg(long, value_name = "COMMIT", requires = "tool_repo")]
     tool_ref: Option<Tag>,
     /// Replace files that exist and differ
@@ -34,8 +36,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let folder = std::env::current_dir()?;
-    let mut starter =
-        starter::files(&args.project, args.repo.as_ref(), args.tool_repo.zip(args.tool_ref))?;
+    let tool = args.tool_repo.zip(args.tool_ref).map(with_full_hash).transpose()?;
+    let mut starter = starter::files(&args.project, args.repo.as_ref(), tool)?;
     starter.retain(|(path, text)| files::read_text(&folder.join(path)).ok().as_ref() != Some(text));
     let taken: Vec<&str> =
         starter.iter().map(|(path, _)| *path).filter(|path| folder.join(path).exists()).collect();
@@ -52,6 +54,20 @@ pub fn run(args: Args) -> Result<()> {
     let program = super::program();
     console::result(format!(
         "Next: `{program} check`, then `{program} build-leg --source snapshot`.\n\
-         Have git ignore target/ and dist/."
+         Have git ignore target/ and dist/.\n\
+         On GitHub, enable the workflow under Actions: a fork's schedules are off. Disable any other\n\
+         workflow that makes releases, such as upstream's build.yml."
     ))
+}
+
+/// GitHub starts no workflow at a short hash, and no nested workflow at an annotated tag.
+fn with_full_hash((repository, reference): (Repository, Tag)) -> Result<(Repository, Tag)> {
+    if is_full_hash(reference.as_str()) {
+        return Ok((repository, reference));
+    }
+    let remedy = "give --tool-ref all 40 digits of the commit";
+    let commit = GitHub::from_env()?.commit(&repository, reference.as_str()).context(remedy)?;
+    let commit = commit.and_then(|hash| hash.parse().ok());
+    let commit = commit.ok_or_else(|| usage_error!("{repository} has no {reference}; {remedy}"))?;
+    Ok((repository, commit))
 }

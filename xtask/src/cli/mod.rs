@@ -18,6 +18,7 @@ mod lock;
 mod matrix;
 mod pack;
 mod plan;
+mod preflight;
 mod probe;
 mod publish;
 mod schema;
@@ -25,6 +26,7 @@ mod set_latest;
 mod source;
 mod source_choice;
 mod toolchain;
+mod upload;
 mod verify;
 mod which;
 
@@ -73,6 +75,8 @@ enum Command {
     Gate(gate::Args),
     Probe(probe::Args),
     Matrix(matrix::Args),
+    Preflight(preflight::Args),
+    Upload(upload::Args),
     Assemble(assemble::Args),
     Publish(publish::Args),
     Verify(verify::Args),
@@ -127,6 +131,8 @@ fn run(Cli { command, context }: Cli) -> Result<()> {
         Command::Gate(args) => gate::run(&context, args),
         Command::Probe(args) => probe::run(&context, args),
         Command::Matrix(args) => matrix::run(&context, args),
+        Command::Preflight(args) => preflight::run(&context, args),
+        Command::Upload(args) => upload::run(&context, args),
         Command::Assemble(args) => assemble::run(&context, args),
         Command::Publish(args) => publish::run(&context, args),
         Command::Verify(args) => verify::run(&context, args),

@@ -42,7 +42,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let mut store = Store::open(&config, &workspace)?;
     let BuildTools { cmake, ninja, .. } = BuildTools::install(&config, &mut store)?;
     console::note(format!("{}\n    {}", cmake.display(), ninja.display()));
-    let sdk = toolchain::install_sdk(&mut store, &leg, false)?;
+    let sdk = toolchain::install_sdk(&mut store, &leg)?;
     if args.with_downloads {
         let _lock = files::lock(&workspace.folder_of(&leg.id))?;
         toolchain::Headers::provide(&config, &workspace, &leg, &Vec::from_iter(&leg.downloads))?;

@@ -1,7 +1,7 @@
 //! The file that tells `publish` that `assemble` accepted a folder.
 //!
 //! It holds the hashes of the metadata files, and the manifest among them holds those of the
-//! assets. Any other name in it is an asset that is published already, and so need not be in the
+//! assets. Any other name in it is an asset that is on GitHub already, and so need not be in the
 //! folder. It guards against accidents, and is no signature.
 
 use std::collections::BTreeMap;
@@ -17,14 +17,14 @@ pub const FILE_NAME: &str = "sd-assembled.json";
 /// By file name. `None` is a file that is not there.
 type OptionalHashes = BTreeMap<String, Option<String>>;
 
-pub fn write(dist: &Path, published: &[Asset]) -> Result<()> {
+pub fn write(dist: &Path, on_github: &[Asset]) -> Result<()> {
     let mut hashes = hashes(dist)?;
-    hashes.extend(published.iter().map(|asset| (asset.name.clone(), Some(asset.sha256.clone()))));
+    hashes.extend(on_github.iter().map(|asset| (asset.name.clone(), Some(asset.sha256.clone()))));
     files::write_json(&dist.join(FILE_NAME), &hashes)
 }
 
-/// The assets of `manifest` that were published before the folder was assembled.
-pub(crate) fn published(dist: &Path, manifest: &Manifest) -> Result<Vec<String>> {
+/// The assets of `manifest` that were on GitHub before the folder was assembled.
+pub(crate) fn on_github(dist: &Path, manifest: &Manifest) -> Result<Vec<String>> {
     let recorded: OptionalHashes = files::read_json(&dist.join(FILE_NAME))?;
     let names = manifest.assets.iter().map(|asset| asset.name.clone());
     Ok(names.filter(|name| recorded.contains_key(name)).collect())

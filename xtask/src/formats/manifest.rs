@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Recipe, UsedDownload};
+use super::{Recipe, Stamp, UsedDownload};
 use crate::model::{Feature, Product, Project, Promise, Tag, asset};
 use crate::studio::CudaKeys;
 
@@ -46,6 +46,26 @@ pub struct Manifest {
 
 impl Manifest {
     pub const SCHEMA: u32 = 1;
+
+    /// Names the source, and no asset yet.
+    pub(crate) fn empty(stamp: Stamp) -> Self {
+        Self {
+            schema: Self::SCHEMA,
+            tag: stamp.tag,
+            upstream_tag: stamp.upstream_tag.map(String::from),
+            patches: stamp.patches,
+            left_out: stamp.left_out,
+            source_repo: stamp.source_repo,
+            source_commit: stamp.source_commit,
+            publish_repo: None,
+            generated_at: stamp.source_date.to_string(),
+            assets: Vec::new(),
+            absent: Vec::new(),
+            regressions: Vec::new(),
+            compared_with: None,
+            rehearsal: false,
+        }
+    }
 
     /// The project that its assets were built from.
     pub(crate) fn project(&self) -> &Project {

@@ -15,7 +15,7 @@ pub use ggml_audit::formats::*;
 
 pub use self::lock::{Lock, RemoteFile, UsedDownload};
 pub use self::manifest::{AbsentLeg, Asset, Manifest};
-pub use self::receipt::{AssetResult, GateFailure, Receipt};
+pub use self::receipt::{AssetResult, GateFacts, GateFailure, Receipt, UploadRecord};
 pub(crate) use self::timings::Timings;
 
 pub const MANIFEST_FILE: &str = "sd-prebuilt-manifest.json";

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::BundleRecord;
 use crate::host::files;
+use crate::model::Feature;
 
 /// What a leg's job left of one planned asset.
 pub enum AssetResult {
@@ -19,7 +20,7 @@ pub enum AssetResult {
 impl AssetResult {
     /// Fails for an asset whose receipt cannot be read.
     pub fn read(asset: &Path) -> Result<Self> {
-        if asset.is_file() {
+        if asset.is_file() || UploadRecord::path_beside(asset).is_file() {
             return files::read_json(&Receipt::path_beside(asset)).map(Self::Built);
         }
         Ok(files::read_json(&GateFailure::path_beside(asset))
@@ -65,5 +66,29 @@ pub struct GateFailure {
 impl GateFailure {
     pub fn path_beside(asset: &Path) -> PathBuf {
         asset.with_added_extension("failure.json")
+    }
+}
+
+/// Written beside an asset by `upload`, so that `assemble` can do without the asset's bytes.
+#[derive(Deserialize, Serialize)]
+pub struct UploadRecord {
+    pub sha256: String,
+    /// What the gate found in the uploaded asset, or why the asset was not uploaded.
+    pub outcome: Result<GateFacts, String>,
+}
+
+/// What the gate found in an asset that passed.
+#[derive(Deserialize, Serialize)]
+pub struct GateFacts {
+    pub features: Vec<Feature>,
+    pub cpu_baseline: Option<String>,
+    pub cpu_fallbacks: Vec<String>,
+    pub warnings: Vec<String>,
+    pub not_checked: Vec<String>,
+}
+
+impl UploadRecord {
+    pub fn path_beside(asset: &Path) -> PathBuf {
+        asset.with_added_extension("upload.json")
     }
 }

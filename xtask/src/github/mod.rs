@@ -4,7 +4,6 @@
 //! callers wrap them in [`GitHub::retry`] together with a look at what an earlier try achieved.
 
 mod artifacts;
-
 mod failure;
 mod pull_requests;
 mod releases;
@@ -33,6 +32,16 @@ const DEFAULT_API_URL: &str = "https://api.github.com";
 pub fn github_server() -> String {
     let server = setting("GITHUB_SERVER_URL");
     server.as_deref().unwrap_or("https://github.com").trim_end_matches('/').to_owned()
+}
+
+/// The token, unless it belongs to an API other than that of [`github_server`].
+pub fn token_for_server() -> Result<Option<String>> {
+    let Ok(server) = Url::parse(&github_server()) else { return Ok(None) };
+    let api = api_url()?;
+    let api_host = api.host_str().unwrap_or_default();
+    let is_own = server.scheme() == api.scheme()
+        && server.host_str() == Some(api_host.strip_prefix("api.").unwrap_or(api_host));
+    if is_own { token() } else { Ok(None) }
 }
 
 /// May be shared between threads.

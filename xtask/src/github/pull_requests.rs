@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::GitHub;
+use super::releases::Commit;
 use super::requests::route;
 use crate::model::Repository;
 
@@ -18,11 +19,6 @@ pub struct PullRequest {
     /// Full hashes, oldest first. GitHub lists no more than 250.
     #[serde(skip)]
     pub commits: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Commit {
-    sha: String,
 }
 
 impl GitHub {

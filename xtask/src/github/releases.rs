@@ -1,14 +1,19 @@
 //! Releases, their assets, and the tags and commits that they point at.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use reqwest::StatusCode;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::requests::{encoded, if_found, route};
 use super::{GitHub, Refusal};
+use crate::host::console;
 use crate::model::Repository;
+
+/// A listing holds every asset of every release, and GitHub times out on a large page of those.
+const RELEASES_PER_PAGE: usize = 20;
+const MOST_LISTED_RELEASES: usize = 60;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Release {
@@ -23,6 +28,8 @@ pub struct Release {
     #[serde(default)]
     pub immutable: bool,
     pub published_at: Option<Timestamp>,
+    created_at: Option<Timestamp>,
+    updated_at: Option<Timestamp>,
     /// What a user is shown. [`GitHub::assets`] also lists unfinished uploads.
     #[serde(default)]
     pub assets: Vec<Asset>,
@@ -46,10 +53,21 @@ pub struct Asset {
     pub(super) api_url: String,
     state: String,
     label: Option<String>,
+    updated_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct RepositoryFacts {
+    default_branch: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Commit {
+    pub sha: String,
 }
 
 /// What is stated when a release is created or edited. An edit keeps what it leaves out.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct ReleaseFields<'a> {
     /// GitHub is reported to strip the tag from a release if an edit leaves it out.
     pub tag_name: &'a str,
@@ -60,6 +78,9 @@ pub struct ReleaseFields<'a> {
     /// Where the tag is to be created. Without it, that is the default branch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_commitish: Option<&'a str>,
+    /// Whether the default branch may not take the target's place.
+    #[serde(skip)]
+    pub requires_target: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<bool>,
     /// "true" or "false". Every edit must state it, since GitHub's default is true.
@@ -84,6 +105,11 @@ impl Release {
 
     pub fn uploaded(&self, name: &str) -> Option<&Asset> {
         self.asset(name).filter(|asset| asset.is_uploaded())
+    }
+
+    pub fn last_change(&self) -> Option<Timestamp> {
+        let uploads = self.assets.iter().map(|asset| asset.updated_at);
+        uploads.chain([self.created_at, self.updated_at]).max().flatten()
     }
 }
 
@@ -113,9 +139,12 @@ impl GitHub {
         if_found(self.get(&action, &route(repository, "releases/latest")))
     }
 
-    /// Drafts too, which can share a tag, and which only a token that may push is shown.
-    pub fn releases(&self, repository: &Repository) -> Result<Vec<Release>> {
-        self.list(&format!("list the releases of {repository}"), &route(repository, "releases"))
+    /// The first releases that GitHub lists, which are the newest. Drafts are among them, for a
+    /// token that may push, and several drafts can share a tag.
+    pub fn recent_releases(&self, repository: &Repository) -> Result<Vec<Release>> {
+        let action = format!("list the releases of {repository}");
+        let route = route(repository, "releases");
+        self.list_first(&action, &route, RELEASES_PER_PAGE, MOST_LISTED_RELEASES)
     }
 
     /// The release as it is now.
@@ -134,17 +163,38 @@ impl GitHub {
         repository: &Repository,
         fields: &ReleaseFields,
     ) -> Result<Release> {
-        self.send_metadata(self.octocrab.post(route(repository, "releases"), Some(fields)))
+        let request = self.octocrab.post(route(repository, "releases"), Some(fields));
+        self.send_metadata(request).map_err(|error| explain_denial(error, fields))
     }
 
     /// Sent once, as a repeat could undo what a person or another run has done meanwhile.
+    ///
+    /// GitHub refuses `GITHUB_TOKEN` any edit of a release whose target has other workflow files
+    /// than the default branch. That branch then becomes the target. An existing tag never moves.
     pub fn edit_release(
         &self,
         repository: &Repository,
         release: &Release,
         fields: &ReleaseFields,
     ) -> Result<Release> {
-        self.send_metadata(self.octocrab.patch(release_route(repository, release), Some(fields)))
+        let route = release_route(repository, release);
+        let edit = |fields| self.send_metadata(self.octocrab.patch(&route, Some(fields)));
+        match edit(fields) {
+            Err(error) if is_denial(&error) && !fields.requires_target => {}
+            outcome => return outcome.map_err(|error| explain_denial(error, fields)),
+        }
+        let action = format!("find the default branch of {repository}");
+        let facts: RepositoryFacts = self.get(&action, &format!("/repos/{repository}"))?;
+        let branch = facts.default_branch;
+        let on_branch = ReleaseFields { target_commitish: Some(&branch), ..fields.clone() };
+        let edited = edit(&on_branch).map_err(|error| explain_denial(error, fields))?;
+        if let Some(commit) = fields.target_commitish {
+            console::warning(format!(
+                "GitHub refused to tag {commit}, whose workflow files differ from those of \
+                 {branch}, so the tag is on {branch}; the manifest names the source's commit"
+            ));
+        }
+        Ok(edited)
     }
 
     pub fn rename_asset(&self, repository: &Repository, asset: &Asset, name: &str) -> Result<()> {
@@ -166,22 +216,43 @@ impl GitHub {
     pub fn has_tag(&self, repository: &Repository, tag: &str) -> Result<bool> {
         let route = route(repository, format!("git/ref/tags/{}", encoded(tag)));
         let action = format!("look for the tag {tag} in {repository}");
-        self.exists(&action, &route)
+        Ok(self.find::<IgnoredAny>(&action, &route)?.is_some())
     }
 
-    pub fn has_commit(&self, repository: &Repository, commit: &str) -> Result<bool> {
-        let route = route(repository, format!("commits/{}", encoded(commit)));
-        self.exists(&format!("look for the commit {commit} in {repository}"), &route)
+    /// The full hash of the commit that a hash, tag or branch names.
+    pub fn commit(&self, repository: &Repository, reference: &str) -> Result<Option<String>> {
+        let route = route(repository, format!("commits/{}", encoded(reference)));
+        let action = format!("look for the commit {reference} in {repository}");
+        Ok(self.find::<Commit>(&action, &route)?.map(|commit| commit.sha))
     }
 
-    fn exists(&self, action: &str, route: &str) -> Result<bool> {
+    fn find<T: DeserializeOwned>(&self, action: &str, route: &str) -> Result<Option<T>> {
         // An unknown commit gives 422, and anything in a repository without commits gives 409.
         let absent =
             [StatusCode::NOT_FOUND, StatusCode::UNPROCESSABLE_ENTITY, StatusCode::CONFLICT];
-        match self.get::<IgnoredAny>(action, route) {
-            Err(error) if Refusal::among(&error, &absent).is_some() => Ok(false),
-            outcome => outcome.map(|_| true),
+        match self.get(action, route) {
+            Err(error) if Refusal::among(&error, &absent).is_some() => Ok(None),
+            outcome => outcome.map(Some),
         }
+    }
+}
+
+/// Whether the token lacks a permission. An archived repository is refused with 403 too.
+fn is_denial(error: &anyhow::Error) -> bool {
+    Refusal::among(error, &[StatusCode::FORBIDDEN, StatusCode::NOT_FOUND]).is_some_and(|refusal| {
+        refusal.status == StatusCode::NOT_FOUND || refusal.message.contains("not accessible")
+    })
+}
+
+/// GitHub gives the same unhelpful answers for two different missing permissions.
+fn explain_denial(error: anyhow::Error, fields: &ReleaseFields) -> anyhow::Error {
+    match fields.target_commitish {
+        _ if !is_denial(&error) => error,
+        Some(target) if fields.requires_target => anyhow!(
+            "{error}. The likely cause is that .github/workflows differs between {target} and the \
+             default branch. Leave out --target, or use a token with the `workflows` permission"
+        ),
+        _ => anyhow!("{error}. The token needs `contents: write` for this repository"),
     }
 }
 

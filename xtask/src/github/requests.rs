@@ -30,10 +30,23 @@ impl GitHub {
 
     /// Every page of a listing.
     pub(super) fn list<T: DeserializeOwned>(&self, action: &str, route: &str) -> Result<Vec<T>> {
-        let mut page: Page<T> = self.get(action, &format!("{route}?per_page=100"))?;
+        self.list_first(action, route, 100, usize::MAX)
+    }
+
+    /// The pages of a listing that hold its first `most` items.
+    pub(super) fn list_first<T: DeserializeOwned>(
+        &self,
+        action: &str,
+        route: &str,
+        per_page: usize,
+        most: usize,
+    ) -> Result<Vec<T>> {
+        let mut page: Page<T> = self.get(action, &format!("{route}?per_page={per_page}"))?;
         let mut items = page.take_items();
         for _ in 0..MOST_PAGES {
-            let Some(next) = &page.next else { return Ok(items) };
+            let Some(next) = page.next.as_ref().filter(|_| items.len() < most) else {
+                return Ok(items);
+            };
             page = self.get(action, self.own_url(&next.to_string())?.as_str())?;
             items.append(&mut page.items);
         }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::{digest, download, unpack};
 
 /// Fills one folder of the cache. Whatever implements this can be installed, locked and recorded.
-pub trait Package {
+pub trait Package: Send + Sync {
     /// The start of that folder's path below the cache, such as `sdk/cuda-12.8.1`.
     fn folder(&self) -> String;
 
@@ -76,6 +76,7 @@ impl Part {
 }
 
 /// Where a part is, and what is known of it before it is downloaded.
+#[derive(Clone)]
 pub struct Link {
     pub url: String,
     pub size: Option<u64>,

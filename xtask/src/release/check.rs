@@ -4,17 +4,17 @@ use anyhow::Result;
 
 use super::matrix;
 use super::workflow::{self, Interface, WorkflowReport};
-
 use crate::config::Config;
 use crate::host::usage::suggest;
 use crate::model::{Leg, Tag};
 use crate::plan::{PlannedSource, ReleasePlan};
 use crate::source;
 use crate::studio;
-use crate::toolchain::lock;
 
 /// `cli` is this tool's command line, against which the workflows are checked.
-pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<WorkflowReport> {
+///
+/// The lock is left to the caller, because a release can go on without a leg that the lock lacks.
+pub fn all_but_the_lock(config: &Config, tag: &Tag, cli: clap::Command) -> Result<WorkflowReport> {
     let outputs = [
         ("matrix", matrix::OUTPUTS),
         ("source", source::OUTPUTS),
@@ -24,7 +24,6 @@ pub fn everything(config: &Config, tag: &Tag, cli: clap::Command) -> Result<Work
     let mut verdict = workflow::check(config, &Interface::new(cli, &outputs))?;
     verdict.faults.extend(overlay_faults(config));
     verdict.faults.extend(source_faults(config));
-    verdict.faults.extend(lock::faults(config)?);
     verdict.faults.extend(config.unused_entries.iter().cloned());
 
     let legs: Vec<&Leg> = config.release_legs().collect();

@@ -15,7 +15,7 @@ use crate::plan::ReleasePlan;
 use crate::usage_error;
 
 /// The step outputs of `matrix`: one matrix per kind of job, or nothing where it has no rows.
-pub const OUTPUTS: &[&str] = &["compile", "build", "probe", "tool"];
+pub const OUTPUTS: &[&str] = &["compile", "build", "probe", "tool", "signers"];
 /// The step output of `build-leg --fan-out`: the matrix of the shards that are to start.
 pub const FAN_OUT_OUTPUT: &str = "compile";
 /// The kinds of job that belong to one leg.
@@ -65,6 +65,9 @@ pub(crate) fn output(jobs: &[Job], kind: &str) -> String {
     if kind == "tool" {
         return as_matrix(&shared_systems(jobs));
     }
+    if kind == "signers" {
+        return as_matrix(&signing_places(jobs));
+    }
     if kind != "build" {
         return as_matrix(&of(kind, None));
     }
@@ -75,7 +78,19 @@ pub(crate) fn output(jobs: &[Job], kind: &str) -> String {
     as_matrix(&Vec::from_iter(rows))
 }
 
-/// The systems on which several jobs run. The workflow builds this tool once for each.
+/// A job for each runner and environment in which legs are signed. Its `id` lists those legs.
+fn signing_places(jobs: &[Job]) -> Vec<Job> {
+    let mut places: BTreeMap<_, Job> = BTreeMap::new();
+    for job in jobs.iter().filter(|job| job.signs) {
+        places
+            .entry((&job.runner, &job.environment))
+            .and_modify(|place| place.id += &format!(",{}", job.id))
+            .or_insert_with(|| job.clone());
+    }
+    places.into_values().collect()
+}
+
+/// The systems on which several jobs run, for a workflow that builds this tool once for each.
 fn shared_systems(jobs: &[Job]) -> Vec<Value> {
     let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for job in jobs.iter().filter(|job| job.job != "probe") {

@@ -124,7 +124,7 @@ impl Manifest {
         if let Some(manifest) = Self::of_release(github, &latest)? {
             return Ok(Some(manifest));
         }
-        let mut releases = github.releases(repository)?;
+        let mut releases = github.recent_releases(repository)?;
         releases.retain(|release| !release.draft && release.asset(MANIFEST_FILE).is_some());
         match releases.iter().max_by_key(|release| release.published_at) {
             Some(release) => Self::of_release(github, release),

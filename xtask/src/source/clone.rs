@@ -8,7 +8,7 @@ use super::git::Git;
 use super::limits::Limits;
 use super::remote::Remote;
 use super::seal;
-
+use crate::github::{github_server, token_for_server};
 use crate::host::files::{self, Lock};
 use crate::host::retry::{Kind, Policy};
 use crate::host::{Workspace, digest};
@@ -16,10 +16,12 @@ use crate::host::{Workspace, digest};
 const SSH_REMEDY: &str = "ssh may not ask anything here; connect once by hand to accept the host's \
                           key, load your own with `ssh-add`, or use an https address";
 
+const LOGIN_REMEDY: &str = "\nthe repository is private or does not exist; check its name, or set \
+                            GITHUB_TOKEN to a token that may read the repository";
+
 /// No other run uses the repository while this value lives.
 pub struct CachedClone {
     folder: PathBuf,
-
     _lock: Lock,
 }
 
@@ -47,13 +49,22 @@ impl CachedClone {
         let git = self.git().with_user_settings().without_ssh_prompts()?;
         let fixed = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         let arguments = [&fixed, options, &["--", &remote.url, refspec]].concat();
+        let server = github_server();
+        let token = if remote.url.starts_with(&server) { token_for_server()? } else { None };
+        let with_token = token.map(|token| git.clone().with_token(&server, token));
         Policy::from_env()?.run(format!("fetch from {}", remote.public_name()), || {
-            let Err(error) = git.read(&arguments) else { return Ok(()) };
+            // The user's own credentials come first, since they may open what the token does not.
+            let fetched = git.read(&arguments).or_else(|error| match &with_token {
+                Some(git) => git.read(&arguments),
+                None => Err(error),
+            });
+            let Err(error) = fetched else { return Ok(()) };
             let cause = format!("{error:#}");
             if is_ssh_refusal(&cause) {
                 bail!("{cause}\n{SSH_REMEDY}");
             }
-            Err(Kind::Unexplained.because(cause))
+            let remedy = if cause.contains("could not read Username") { LOGIN_REMEDY } else { "" };
+            Err(Kind::Unexplained.because(format!("{cause}{remedy}")))
         })
     }
 

@@ -55,8 +55,12 @@ const SSH: &str = "ssh -o BatchMode=yes -o ConnectTimeout=60 -o ServerAliveInter
 /// Keeps a command line within what Windows allows.
 const FILES_PER_CALL: usize = 128;
 
+const TOKEN_VARIABLE: &str = "SD_XTASK_GIT_TOKEN";
+
+#[derive(Clone)]
 pub struct Git {
     options: Vec<OsString>,
+    token: Option<String>,
     reads_user_settings: bool,
 }
 
@@ -78,18 +82,33 @@ pub enum EntryKind {
 impl Git {
     /// For a user's checkout, which only their own settings describe correctly.
     pub fn in_checkout(folder: &Path) -> Self {
-        Self { options: vec!["-C".into(), folder.into()], reads_user_settings: true }
+        Self::new(vec!["-C".into(), folder.into()]).with_user_settings()
     }
 
     /// For plain files, even where `folder` lies inside some repository.
     pub fn without_repository(folder: &Path) -> Self {
-        let options = vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()];
-        Self { options, reads_user_settings: false }
+        Self::new(vec!["-C".into(), folder.into(), "--git-dir".into(), NOWHERE.into()])
     }
 
     /// For a repository of our own, where the user's settings are ignored.
     pub fn in_bare_repository(folder: &Path) -> Self {
-        Self { options: vec!["--git-dir".into(), folder.into()], reads_user_settings: false }
+        Self::new(vec!["--git-dir".into(), folder.into()])
+    }
+
+    fn new(options: Vec<OsString>) -> Self {
+        Self { options, token: None, reads_user_settings: false }
+    }
+
+    /// Gives the token to `server` alone, and only if the server asks for a password.
+    pub fn with_token(mut self, server: &str, token: String) -> Self {
+        let helper =
+            format!("!f() {{ echo username=x-access-token; echo password=${TOKEN_VARIABLE}; }}; f");
+        // The empty helper turns off the user's own helpers, which would store the token.
+        for helper in ["", &helper] {
+            let setting = format!("credential.{server}.helper={helper}");
+            self.options.extend(["-c".into(), setting.into()]);
+        }
+        Self { token: Some(token), ..self }
     }
 
     pub fn with_user_settings(self) -> Self {
@@ -221,6 +240,7 @@ impl Git {
             command.env("GIT_CONFIG_GLOBAL", NOWHERE);
             command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")]);
         }
+        command.envs(self.token.iter().map(|token| (TOKEN_VARIABLE, token)));
         // Without optional locks, git leaves a checkout's index as it is.
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
         // `git replace` would let a commit's hash stand for other files.

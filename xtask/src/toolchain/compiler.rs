@@ -35,7 +35,8 @@ impl Compiler {
         let Promise { os, arch, .. } = leg.promise;
         match (Os::HOST, os) {
             (Os::Linux, Os::Windows) if arch == Arch::X64 => mingw(),
-            (Os::Windows, Os::Windows) if arch == Arch::HOST => {
+            // Visual Studio on x64 has the headers and libraries for Arm too.
+            (Os::Windows, Os::Windows) if arch == Arch::HOST || arch == Arch::Arm64 => {
                 let studio = msvc::find(arch, environment)?;
                 let mut description = format!("MSVC {}", studio.toolset);
                 // clang takes its headers and libraries from Visual Studio.

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 
 use super::store::{self, Store};
 use crate::backend::Packages;
-
 use crate::config::Config;
 use crate::formats::UsedDownload;
 use crate::host::package::KnownArchive;
@@ -38,8 +37,8 @@ impl Headers {
         downloads.iter().map(install).collect()
     }
 
-    pub(super) fn packages(leg: &Leg) -> Packages {
-        leg.downloads.iter().map(|download| Box::new(package(download)) as _).collect()
+    pub(super) fn packages(downloads: &[&Download]) -> Packages {
+        downloads.iter().map(|download| Box::new(package(download)) as _).collect()
     }
 
     fn install(mut store: Store, download: &Download, copies: &Path) -> Result<Self> {

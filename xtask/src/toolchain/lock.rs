@@ -88,7 +88,8 @@ pub fn faults(config: &Config) -> Result<Vec<String>> {
 fn all(config: &Config) -> Result<Vec<Box<dyn Package>>> {
     let mut all = Vec::new();
     for leg in &config.legs {
-        all.extend(packages(config, leg).with_context(|| format!("`{}`", leg.id))?);
+        let downloads = Vec::from_iter(&leg.downloads);
+        all.extend(packages(config, leg, &downloads).with_context(|| format!("`{}`", leg.id))?);
     }
     let mut seen = BTreeSet::new();
     all.retain(|package| seen.insert(package.parts()));

@@ -3,7 +3,6 @@
 mod build_tools;
 pub mod ccache;
 mod compiler;
-
 pub mod doctor;
 mod environment;
 mod headers;
@@ -27,7 +26,7 @@ use crate::config::Config;
 use crate::formats::UsedDownload;
 use crate::host::Workspace;
 use crate::host::package::Package;
-use crate::model::{Arch, Leg, Os, Toolchain};
+use crate::model::{Arch, Download, Leg, Os, Toolchain};
 use crate::usage_error;
 
 pub struct Tools {
@@ -40,17 +39,16 @@ pub struct Tools {
 }
 
 impl Tools {
-    /// `own_sdk` replaces the configured SDK. A shard gets only the parts that compiling needs.
+    /// `own_sdk` replaces the configured SDK. Of that SDK, only what compiling needs is installed.
     pub fn provide(
         config: &Config,
         leg: &Leg,
         own_sdk: Option<&Path>,
-        is_shard: bool,
-        mut store: Store,
+        store: &mut Store,
     ) -> Result<Self> {
         let mut environment = Environment::of_this_machine();
         let mut compiler = Compiler::find(leg, &mut environment)?;
-        let build = BuildTools::install(config, &mut store)?;
+        let build = BuildTools::install(config, store)?;
         let sdk = match own_sdk {
             Some(root) => Some(Sdk::installed(leg.promise.backend, root)?),
             None if leg.has_sdk() && leg.toolchain.is_none() => {
@@ -60,7 +58,7 @@ impl Tools {
                     leg.id
                 ));
             }
-            None => install_sdk(&mut store, leg, is_shard)?,
+            None => install_parts(store, leg, |package| package.is_needed_to_compile())?,
         };
         for folder in sdk.iter().map(|sdk| sdk.root.join("bin")) {
             environment.add_to_path(&folder)?;
@@ -72,7 +70,7 @@ impl Tools {
         if let Some(program) = sdk.as_ref().and_then(|sdk| sdk.host_compiler(&leg.promise)) {
             compiler.describe_with(&program)?;
         }
-        Ok(Self { build, compiler, sdk, environment, downloads: store.used })
+        Ok(Self { build, compiler, sdk, environment, downloads: store.used.clone() })
     }
 
     /// Fails at once where this machine cannot compile the leg, before anything is downloaded.
@@ -106,12 +104,26 @@ impl Tools {
 }
 
 /// Installs the leg's configured SDK, if it has one.
-pub(crate) fn install_sdk(store: &mut Store, leg: &Leg, is_shard: bool) -> Result<Option<Sdk>> {
+pub(crate) fn install_sdk(store: &mut Store, leg: &Leg) -> Result<Option<Sdk>> {
+    install_parts(store, leg, |_| true)
+}
+
+fn install_parts(
+    store: &mut Store,
+    leg: &Leg,
+    is_wanted: fn(&&dyn Package) -> bool,
+) -> Result<Option<Sdk>> {
     let Some((installer, toolchain)) = installer_of(leg) else { return Ok(None) };
     let all = (installer.packages)(leg, toolchain)?;
-    let mut wanted: Vec<&dyn Package> = all.iter().map(AsRef::as_ref).collect();
-    wanted.retain(|package| !is_shard || package.is_needed_to_compile());
+    let wanted = Vec::from_iter(all.iter().map(AsRef::as_ref).filter(is_wanted));
     (installer.sdk)(leg, toolchain, &store.install_all(&wanted)?).map(Some)
+}
+
+/// The parts of the leg's SDK that compiling does not need, such as ROCm's kernels for each GPU.
+pub(crate) fn packages_for_staging(leg: &Leg) -> Result<Packages> {
+    let mut packages = sdk_packages(leg)?;
+    packages.retain(|package| !package.is_needed_to_compile());
+    Ok(packages)
 }
 
 /// What installing would fetch. Needs no network.
@@ -122,17 +134,20 @@ pub fn downloads(config: &Config, workspace: &Workspace, leg: &Leg) -> Result<Ve
 }
 
 /// All that a build of the leg may install on the leg's own system, and so all that is locked.
-fn packages(config: &Config, leg: &Leg) -> Result<Packages> {
+pub(crate) fn packages(config: &Config, leg: &Leg, downloads: &[&Download]) -> Result<Packages> {
     let os = leg.promise.os;
-    // A Mac of either kind builds for both.
-    let hosts = if os == Os::Macos { vec![Arch::X64, Arch::Arm64] } else { vec![leg.promise.arch] };
+    let hosts = match (os, leg.promise.arch) {
+        // A machine of either kind builds these.
+        (Os::Macos, _) | (Os::Windows, Arch::Arm64) => vec![Arch::X64, Arch::Arm64],
+        (_, arch) => vec![arch],
+    };
     let mut packages = Packages::new();
     for arch in hosts {
         packages.extend(BuildTools::packages(config, os, arch));
         packages.push(Box::new(ccache::Release::new(config, os, arch)));
     }
     packages.extend(sdk_packages(leg)?);
-    packages.extend(Headers::packages(leg));
+    packages.extend(Headers::packages(downloads));
     Ok(packages)
 }
 

@@ -1,6 +1,7 @@
 //! Installs packages into the cache, holds them to the lock, and knows what each was made from.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -13,8 +14,10 @@ use crate::config::{self, Config};
 use crate::formats::{Lock, RemoteFile, UsedDownload};
 use crate::host::package::{Link, Package, Part};
 use crate::host::text::some_of;
-use crate::host::{Workspace, console, digest, download, files};
+use crate::host::{Workspace, console, digest, download, files, parallel};
 use crate::usage_error;
+
+const DOWNLOADS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 pub struct Store {
     cache: PathBuf,
@@ -44,33 +47,65 @@ impl Store {
         Ok(self.install_all(&[package])?.remove(0))
     }
 
+    /// Installs the packages side by side.
     pub fn install_all(&mut self, packages: &[&dyn Package]) -> Result<Vec<PathBuf>> {
         // Every link comes first, so that a missing file is found before gigabytes are fetched.
-        let mut planned = Vec::new();
-        for &package in packages {
-            let folder = self.folder_of(package)?;
-            let links = (!self.has(package)).then(|| self.links_of(package)).transpose()?;
-            planned.push((package, folder, links));
-        }
-        let mut folders = Vec::new();
-        for (package, folder, links) in planned {
-            let _lock = files::lock(&folder)?;
-            let record = contents_path(&folder);
-            if !is_intact(&folder) {
-                files::remove(&record)?;
-                // The folder is filled in place, since installers write its path into their files.
-                files::recreate_folder(&folder)?;
-                let links = links.map_or_else(|| self.links_of(package), Ok)?;
-                let downloads = self.fill(package, &links, &folder)?;
-                files::write_json(
-                    &record,
-                    &Contents { downloads, files: checksums_below(&folder)? },
-                )?;
+        let planned = parallel::map(DOWNLOADS_AT_ONCE, packages, |&package| {
+            let links = (!self.has(package)).then(|| self.links_to_install(package));
+            Ok((package, links.transpose()?))
+        })?;
+        let links = planned.iter().filter_map(|(_, links)| links.as_ref()).flatten();
+        self.require_room(links.filter_map(|link| link.size))?;
+        let installed = parallel::map(DOWNLOADS_AT_ONCE, &planned, |(package, links)| {
+            self.install_one(*package, links.clone())
+        })?;
+        for download in installed.into_iter().flatten() {
+            if !self.used.contains(&download) {
+                self.used.push(download);
             }
-            self.used.extend(files::read_json::<Contents>(&record)?.downloads);
-            folders.push(folder);
         }
-        Ok(folders)
+        packages.iter().map(|package| self.folder_of(*package)).collect()
+    }
+
+    fn install_one(
+        &self,
+        package: &dyn Package,
+        links: Option<Vec<Link>>,
+    ) -> Result<Vec<UsedDownload>> {
+        let folder = self.folder_of(package)?;
+        let _lock = files::lock(&folder)?;
+        let record = contents_path(&folder);
+        if !is_intact(&folder) {
+            files::remove(&record)?;
+            // The folder is filled in place, since installers write its path into their files.
+            files::recreate_folder(&folder)?;
+            let links = links.map_or_else(|| self.links_to_install(package), Ok)?;
+            let downloads = self.fill(package, &links, &folder)?;
+            files::write_json(&record, &Contents { downloads, files: checksums_below(&folder)? })?;
+        }
+        Ok(files::read_json::<Contents>(&record)?.downloads)
+    }
+
+    /// Fails unless the package is installed or each of its files answers. Downloads none of them.
+    pub fn require_available(&self, package: &dyn Package) -> Result<()> {
+        if self.has(package) {
+            return Ok(());
+        }
+        // pip finds a tool's wheel by itself, and is asked only on a machine that lacks the tool.
+        for Link { url, size, .. } in
+            self.links_of(package)?.iter().filter(|link| link.url.starts_with("http"))
+        {
+            let found = download::size(url).with_context(|| {
+                format!("check the address or version in {}, or try later", config::FILE_NAME)
+            })?;
+            if let Some((found, size)) = found.zip(*size) {
+                ensure!(
+                    found == size,
+                    "{url} has {found} bytes, and should have {size}; run `lock`"
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn has(&self, package: &dyn Package) -> bool {
@@ -103,8 +138,12 @@ impl Store {
         })
     }
 
-    fn links_of(&self, package: &dyn Package) -> Result<Vec<Link>> {
+    fn links_to_install(&self, package: &dyn Package) -> Result<Vec<Link>> {
         package.require_host()?;
+        self.links_of(package)
+    }
+
+    fn links_of(&self, package: &dyn Package) -> Result<Vec<Link>> {
         let link = |part: &Part| {
             Ok(self.locked(part)?.cloned().map(|RemoteFile { url, size, sha256, .. }| Link {
                 url,
@@ -128,10 +167,8 @@ impl Store {
     }
 
     fn fill(&self, package: &dyn Package, links: &[Link], to: &Path) -> Result<Vec<UsedDownload>> {
-        self.require_room(links.iter().filter_map(|link| link.size))?;
-        let mut paths = Vec::new();
-        let mut downloads = Vec::new();
-        for (part, link) in package.parts().iter().zip(links) {
+        let parts = Vec::from_iter(package.parts().into_iter().zip(links));
+        let fetched = parallel::map(DOWNLOADS_AT_ONCE, &parts, |(part, link)| {
             console::note(format!("installing {}", part.name));
             let vouched_by = match (&self.lock, &part.hashes[..], &link.sha256) {
                 (Some(_), ..) => Some(Lock::FILE_NAME),
@@ -148,9 +185,9 @@ impl Store {
             if vouched_by.is_none() {
                 console::note("its publisher lists no SHA-256, so it is not verified");
             }
-            paths.push(path);
-            downloads.push(UsedDownload { file, vouched_by: vouched_by.map(str::to_owned) });
-        }
+            Ok((path, UsedDownload { file, vouched_by: vouched_by.map(str::to_owned) }))
+        })?;
+        let (paths, downloads): (Vec<_>, Vec<_>) = fetched.into_iter().unzip();
         self.require_room(downloads.iter().map(|download| download.file.size))?;
         package.unpack(&paths, to)?;
         Ok(downloads)
@@ -159,6 +196,7 @@ impl Store {
     /// SDKs unpack to about four times their download: 1.8 GB of ROCm for Windows becomes 7 GB.
     fn require_room(&self, download_sizes: impl Iterator<Item = u64>) -> Result<()> {
         let needed = download_sizes.fold(0, u64::saturating_add).saturating_mul(4);
+        files::create_folder(&self.cache)?;
         let free = fs4::available_space(&self.cache)?;
         ensure!(
             needed <= free,

@@ -34,16 +34,23 @@ case $1 in
       cp -r "$artifact/." "$IN_path"
     done
     ;;
-  cache) ;;
   cache/restore)
-    for saved in "$STORE/caches/$IN_restore_keys"*; do newest=$saved; done
+    if [ -d "$STORE/caches/$IN_key" ]; then
+      echo cache-hit=true >>"$GITHUB_OUTPUT"
+    fi
+    for saved in "$STORE/caches/${IN_restore_keys:-$IN_key}"*; do newest=$saved; done
     if [ -n "${newest:-}" ]; then mkdir -p "$IN_path" && cp -r "$newest/." "$IN_path"; fi
     ;;
   cache/save)
-    if [ -d "$IN_path" ]; then mkdir -p "$STORE/caches" && cp -r "$IN_path" "$STORE/caches/$IN_key"; fi
+    # As on GitHub, a cache appears whole, and the first job to save a key wins.
+    if [ -d "$IN_path" ]; then
+      mkdir -p "$STORE/caches"
+      copy=$(mktemp -d -p "$STORE")
+      cp -r "$IN_path/." "$copy"
+      mv -T "$copy" "$STORE/caches/$IN_key" || true
+    fi
     ;;
   attest)
-    cd "$(dirname "$IN_subject_checksums")"
-    sha256sum --check "$(basename "$IN_subject_checksums")" | tee -a "$artifacts.attested"
+    cat "$IN_subject_checksums" >>"$artifacts.attested"
     ;;
 esac

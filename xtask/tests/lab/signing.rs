@@ -141,3 +141,22 @@ fn a_downloaded_signer_runs_only_with_its_pinned_hash_and_is_retried() {
     project.edit("targets.toml", &wrong, &right);
     build(&project, &[]).exits(0).says("trying again");
 }
+
+#[test]
+fn preflight_has_the_signer_sign_a_tiny_file() {
+    let project = project(&format!("{SIGNER}\ncp \"$1\" trial.dll"));
+    project.run(&["source", "--source", "source", "--out", "planned"]).exits(0);
+    let preflight = |password: &str| {
+        let arguments = ["preflight", "--try", "signers", "--plan", "planned/sd-plan.json"];
+        let mut command = project.command(&arguments);
+        Run::of(command.env("KEY_PASSWORD", password).env("SD_XTASK_RETRY_SECONDS", "0.001"))
+    };
+    preflight(PASSWORD).exits(0);
+    verify(&project, &project.path("trial.dll"), "ours").exits(0);
+    tool(&project, "llvm-readobj --file-headers trial.dll").exits(0).says("IMAGE_FILE_DLL");
+
+    preflight("").exits(1).says("not set: KEY_PASSWORD");
+    preflight("wrong").exits(1).says("check the signer's secrets");
+    project.write_script("sign", "true");
+    preflight(PASSWORD).exits(1).says("signs nothing");
+}

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 use regex_lite::Regex;
 
 use super::actions;
@@ -143,6 +143,9 @@ pub enum Unit {
     Items,
 }
 
+/// Keeps apart the bars of work that runs side by side.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
 /// A bar on a terminal, and an occasional plain line anywhere else.
 pub struct Progress {
     bar: ProgressBar,
@@ -155,7 +158,7 @@ impl Progress {
 
     pub fn new(title: impl Display, total: u64, unit: Unit) -> Self {
         let drawn = io::stderr().is_terminal() && verbosity() == Verbosity::Normal;
-        let bar = if drawn { ProgressBar::new(total) } else { ProgressBar::hidden() };
+        let bar = if drawn { BARS.add(ProgressBar::new(total)) } else { ProgressBar::hidden() };
         let template = match unit {
             Unit::Bytes => "    {msg} [{bar:30}] {bytes}/{total_bytes} {elapsed}",
             Unit::Items => "    {msg} [{bar:30}] {pos}/{len} {elapsed}",

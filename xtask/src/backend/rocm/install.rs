@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use serde::Deserialize;
 use xshell::{Shell, cmd};
 
@@ -117,12 +118,10 @@ impl Package for Wheels {
     }
 
     fn unpack(&self, files: &[PathBuf], folder: &Path) -> Result<()> {
-        for file in files {
-            match files::name(file).strip_suffix(".tar.gz") {
-                Some(top) => unpack_sdist(file, top, folder)?,
-                None => unpack::archive(file, folder)?,
-            }
-        }
+        files.par_iter().try_for_each(|file| match files::name(file).strip_suffix(".tar.gz") {
+            Some(top) => unpack_sdist(file, top, folder),
+            None => unpack::archive(file, folder),
+        })?;
         match &self.device {
             Some(gfx) => {
                 require_device_files(&folder.join(LIBRARIES), gfx, &self.toolchain.version)

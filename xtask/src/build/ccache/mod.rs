@@ -56,11 +56,17 @@ pub(super) fn keep_only_what_was_used(build: &Build<'_>, invocation: &Invocation
     if !actions::is_running() || !build.request.for_release {
         return;
     }
-    let mut command = build.tools.environment.apply(Command::new(program));
-    command.envs(&invocation.environment);
     // File times can be coarse.
-    command.args(["--evict-older-than", &format!("{}s", since.elapsed().as_secs() + 2)]);
-    if let Err(error) = process::read(command) {
-        console::warning(format!("the compiler cache keeps its old objects: {error:#}"));
+    let unused = format!("{}s", since.elapsed().as_secs() + 2);
+    let compiler = &invocation.environment["CCACHE_NAMESPACE"];
+    let of_this_compiler = vec!["--evict-older-than", &unused, "--evict-namespace", compiler];
+    // A new runner image takes up to three days to roll out, and until then a job may get either.
+    let of_other_compilers = vec!["--evict-older-than", "4d"];
+    for arguments in [of_this_compiler, of_other_compilers] {
+        let mut command = build.tools.environment.apply(Command::new(program));
+        command.envs(&invocation.environment).args(arguments);
+        if let Err(error) = process::read(command) {
+            console::warning(format!("the compiler cache keeps its old objects: {error:#}"));
+        }
     }
 }

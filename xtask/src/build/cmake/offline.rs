@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use crate::config::FILE_NAME;
 use crate::toolchain::Environment;
 
 pub struct Offline {
-    requests: Receiver<String>,
+    requests: Mutex<Receiver<String>>,
 }
 
 impl Offline {
@@ -36,12 +37,13 @@ impl Offline {
                 let _ = refuse(client, &sender);
             }
         });
-        Ok(Self { requests })
+        Ok(Self { requests: Mutex::new(requests) })
     }
 
     /// Fails if anything asked the proxy since the last call.
     pub fn require_no_download(&self) -> Result<()> {
-        let addresses = Vec::from_iter(BTreeSet::from_iter(self.requests.try_iter()));
+        let requests = self.requests.lock().expect("no holder can panic");
+        let addresses = Vec::from_iter(BTreeSet::from_iter(requests.try_iter()));
         ensure!(
             addresses.is_empty(),
             "the source tried to download from {}, and a build may not; list the file under \

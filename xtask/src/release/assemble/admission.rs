@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::audit::gate::{self, Expected, Report};
+use crate::audit::gate::{self, Expected};
 use crate::formats::{
-    AbsentLeg, Asset, AssetResult, Component, GateFailure, Manifest, ProbeRecord, Receipt,
+    AbsentLeg, Asset, AssetResult, Component, GateFacts, GateFailure, Manifest, ProbeRecord,
+    Receipt, UploadRecord,
 };
 use crate::host::{console, digest, files};
 use crate::model::{AssetSpec, Backend, Severity};
@@ -35,6 +36,13 @@ pub struct Admitted {
     pub components: Vec<Component>,
 }
 
+/// An asset whose bytes are as they were built, and have passed the gate and any probe.
+pub struct Examined {
+    pub receipt: Receipt,
+    pub facts: GateFacts,
+    probe: Option<ProbeRecord>,
+}
+
 /// `Err` says what is wrong with an asset. A failure of this machine travels in an outer `Result`.
 type OrReason<T> = Result<T, String>;
 
@@ -56,7 +64,9 @@ pub fn admit(candidate: &Candidate<'_>) -> Result<Verdict> {
             label: asset.label.clone(),
             profile: asset.profile().map(str::to_owned),
             reason,
-            rejected: path.exists() || GateFailure::path_beside(&path).exists(),
+            rejected: [GateFailure::path_beside(&path), UploadRecord::path_beside(&path), path]
+                .iter()
+                .any(|path| path.exists()),
             failed_probes,
             features: candidate.earlier_features(),
         }),
@@ -64,7 +74,7 @@ pub fn admit(candidate: &Candidate<'_>) -> Result<Verdict> {
 }
 
 impl Candidate<'_> {
-    fn path(&self) -> PathBuf {
+    pub fn path(&self) -> PathBuf {
         self.dist.join(&self.asset.name)
     }
 
@@ -93,13 +103,29 @@ impl Candidate<'_> {
     }
 
     /// `failed_probes` are the hashes of the asset's builds that failed `probe` in earlier runs.
-    fn judge(&self, failed_probes: &mut Vec<String>) -> Result<OrReason<Admitted>> {
+    pub fn examine(&self, failed_probes: &mut Vec<String>) -> Result<OrReason<Examined>> {
         let checked =
             self.receipt().and_then(|receipt| Ok((self.probe(&receipt, failed_probes)?, receipt)));
         let (probe, receipt) = match checked {
             Ok(checked) => checked,
             Err(reason) => return Ok(Err(reason)),
         };
+        let facts = if self.path().exists() {
+            self.gate(&receipt)?
+        } else {
+            self.gated_on_upload(&receipt)
+        };
+        Ok(facts.map(|facts| Examined { receipt, facts, probe }))
+    }
+
+    fn gate(&self, receipt: &Receipt) -> Result<OrReason<GateFacts>> {
+        let sha256 = digest::sha256_file(&self.path())?;
+        if sha256 != receipt.sha256 {
+            let built = &receipt.sha256;
+            return Ok(Err(format!(
+                "it changed after it was built: its SHA-256 is {sha256}, not {built}"
+            )));
+        }
         // The bundle must keep the planned promise, whatever its own record says.
         let expected = Expected { promise: Some(self.asset.promise.clone()), gfx: None };
         let report = gate::audit(&self.path(), &expected)?;
@@ -112,12 +138,36 @@ impl Candidate<'_> {
         if report.record.as_ref() != Some(&receipt.bundle) {
             return Ok(Err("its receipt differs from the record inside it".to_owned()));
         }
+        let warnings =
+            report.findings.iter().map(|finding| format!("{}: {}", finding.file, finding.message));
+        Ok(Ok(GateFacts {
+            warnings: warnings.collect(),
+            features: report.features,
+            cpu_baseline: report.cpu_baseline,
+            cpu_fallbacks: report.cpu_fallbacks,
+            not_checked: report.not_checked,
+        }))
+    }
+
+    fn gated_on_upload(&self, receipt: &Receipt) -> OrReason<GateFacts> {
+        match files::read_json(&UploadRecord::path_beside(&self.path())) {
+            Ok(UploadRecord { sha256, outcome }) if sha256 == receipt.sha256 => outcome,
+            Ok(_) => Err("what was uploaded is not what its receipt describes".to_owned()),
+            Err(error) => Err(format!("its upload record cannot be read: {}", error.root_cause())),
+        }
+    }
+
+    fn judge(&self, failed_probes: &mut Vec<String>) -> Result<OrReason<Admitted>> {
+        let Examined { receipt, facts, probe } = match self.examine(failed_probes)? {
+            Ok(examined) => examined,
+            Err(reason) => return Ok(Err(reason)),
+        };
         let earlier_features = self.earlier_features();
-        let mut lacking = self.lacking_features(&receipt, &report);
+        let mut lacking = self.lacking_features(&receipt, &facts);
         if let Some(lost) = lacking.iter().find(|name| earlier_features.contains(name)) {
             return Ok(Err(format!(
                 "it lacks {lost}, which its last release had; correct that entry of [strings] or \
- [downloads] if the source has changed, or take the entry out of the leg"
+                 [downloads] if the source has changed, or take the entry out of the leg"
             )));
         }
         // A feature that the source never had was not left out of anything.
@@ -127,7 +177,7 @@ impl Candidate<'_> {
                 lacking.retain(|name| rule.feature.as_ref() != Some(name));
             }
         }
-        let mut admitted = describe(self.asset, receipt, report, probe);
+        let mut admitted = describe(self.asset, receipt, facts, probe);
         let left_out = lacking.iter().map(|name| format!("{name} was not found in the bundle"));
         admitted.asset.left_out.extend(left_out);
         Ok(Ok(admitted))
@@ -135,37 +185,28 @@ impl Candidate<'_> {
 
     /// The features that the leg names and the bundle's bytes do not show, and the downloads that
     /// the leg names and the source had no option for.
-    fn lacking_features(&self, receipt: &Receipt, report: &Report) -> Vec<String> {
+    fn lacking_features(&self, receipt: &Receipt, facts: &GateFacts) -> Vec<String> {
         let rules = &self.asset.promise.strings;
         let mut lacking = Vec::from_iter(rules.iter().filter_map(|rule| rule.feature.clone()));
-        lacking.retain(|name| report.features.iter().all(|feature| feature.name != *name));
+        lacking.retain(|name| facts.features.iter().all(|feature| feature.name != *name));
         let downloads = recipe::downloads(&self.leg.recipe, &receipt.downloads);
         lacking
             .extend(downloads.into_iter().filter(|(_, is_used)| !is_used).map(|(title, _)| title));
         lacking
     }
 
-    /// The receipt of an asset that was built, and has not changed since.
-    fn receipt(&self) -> OrReason<Receipt> {
-        let receipt = match AssetResult::read(&self.path()) {
-            Ok(AssetResult::Built(receipt)) => *receipt,
+    pub fn receipt(&self) -> OrReason<Receipt> {
+        match AssetResult::read(&self.path()) {
+            Ok(AssetResult::Built(receipt)) => Ok(*receipt),
             Ok(AssetResult::FailedGate(failure)) => {
-                return Err(format!("it failed the gate: {}", failure.errors.join("; ")));
+                Err(format!("it failed the gate: {}", failure.errors.join("; ")))
             }
-            Ok(AssetResult::NotBuilt) => return Err("it was not built".to_owned()),
-            Err(error) => {
-                return Err(format!("its receipt cannot be read: {}", error.root_cause()));
+            Ok(AssetResult::NotBuilt) if Receipt::path_beside(&self.path()).exists() => {
+                Err("it was built, but is neither in the folder nor uploaded".to_owned())
             }
-        };
-        let sha256 =
-            digest::sha256_file(&self.path()).map_err(|error| error.root_cause().to_string())?;
-        if sha256 != receipt.sha256 {
-            return Err(format!(
-                "it changed after it was built: its SHA-256 is {sha256}, not {}",
-                receipt.sha256
-            ));
+            Ok(AssetResult::NotBuilt) => Err("it was not built".to_owned()),
+            Err(error) => Err(format!("its receipt cannot be read: {}", error.root_cause())),
         }
-        Ok(receipt)
     }
 
     fn probe(
@@ -217,7 +258,7 @@ fn entry_for(asset: &AssetSpec) -> Asset {
 fn describe(
     planned: &AssetSpec,
     receipt: Receipt,
-    report: Report,
+    facts: GateFacts,
     probe: Option<ProbeRecord>,
 ) -> Admitted {
     let Receipt {
@@ -230,7 +271,7 @@ fn describe(
         left_out,
         asset: _,
     } = receipt;
-    let mut cpu_fallbacks = report.cpu_fallbacks;
+    let GateFacts { features, cpu_baseline, mut cpu_fallbacks, warnings, not_checked } = facts;
     if let Some(probe) = &probe {
         // A probe settles the checks about starting. Those about older processors remain.
         not_run
@@ -240,18 +281,16 @@ fn describe(
                 .push(format!("{} weights run on the CPU", probe.cpu_fallbacks.join(", ")));
         }
     }
-    let warnings =
-        report.findings.iter().map(|finding| format!("{}: {}", finding.file, finding.message));
     let asset = Asset {
         size,
         sha256,
         toolchain: Some(bundle.toolchain),
         host_supplies: bundle.host_supplies,
-        features: report.features,
-        cpu_baseline: report.cpu_baseline,
+        features,
+        cpu_baseline,
         cpu_fallbacks,
-        warnings: warnings.collect(),
-        not_checked: [report.not_checked, not_run].concat(),
+        warnings,
+        not_checked: [not_checked, not_run].concat(),
         left_out,
         downloads,
         build_tools,

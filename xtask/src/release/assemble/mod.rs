@@ -1,6 +1,6 @@
 //! Turns a folder of built legs into a release that may be published.
 
-mod admission;
+pub(super) mod admission;
 mod download_tables;
 mod earlier;
 pub(super) mod notes;
@@ -32,7 +32,7 @@ use crate::usage_error;
 pub const OUTPUTS: &[&str] = &["built", "absent"];
 
 /// A tarball is read on one core, but each check unpacks gigabytes into the temporary folder.
-const MOST_CHECKS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(3).unwrap();
+pub(super) const MOST_CHECKS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 pub struct Assembled {
     pub manifest: Manifest,
@@ -81,24 +81,14 @@ pub fn assemble(
     };
     origin::require_as_planned(&plan, &receipts, public)?;
     let (admitted, absent) = admit_all(&plan, dist, public, previous.as_ref())?;
-    let stamp = plan.source.stamp;
     let kept = published.as_ref().map_or(&[][..], Published::bundles);
     let new_assets = || admitted.iter().map(|bundle| &bundle.asset);
     let mut manifest = Manifest {
-        schema: Manifest::SCHEMA,
-        tag: stamp.tag,
-        upstream_tag: stamp.upstream_tag.map(String::from),
-        patches: stamp.patches,
-        left_out: stamp.left_out,
-        source_repo: stamp.source_repo,
-        source_commit: stamp.source_commit,
         publish_repo: repository.map(Repository::to_string),
-        generated_at: stamp.source_date.to_string(),
         assets: kept.iter().chain(new_assets()).cloned().collect(),
         absent,
-        regressions: Vec::new(),
-        compared_with: None,
         rehearsal: plan.rehearsal || config.is_rehearsal,
+        ..Manifest::empty(plan.source.stamp)
     };
     manifest.assets.sort_by_key(|asset| asset.name.to_lowercase());
     if let Some(previous) = &previous {
@@ -113,7 +103,8 @@ pub fn assemble(
     files::write_json(&dist.join(SBOM_FILE), &sbom::cyclonedx(&manifest, &admitted, sboms))?;
     files::write(&dist.join(BUILT_FILE), checksums(new_assets()))?;
     write_metadata(dist, &manifest)?;
-    assembled::write(dist, kept)?;
+    let uploaded = new_assets().filter(|asset| !dist.join(&asset.name).exists());
+    assembled::write(dist, &Vec::from_iter(kept.iter().chain(uploaded).cloned()))?;
     Ok(Assembled { manifest, built: admitted.len(), previous })
 }
 

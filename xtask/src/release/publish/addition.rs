@@ -102,7 +102,7 @@ impl Publisher<'_> {
 
     fn update_public_notes(&self, release: &Release) -> Result<()> {
         let unmarked = self.unmarked_notes(release)?;
-        self.edit_body(release, None, |body| notes::update(body, &self.dist.notes, &unmarked))
+        self.edit_body(release, |body| notes::update(body, &self.dist.notes, &unmarked))
     }
 
     /// The bundles come first and the manifest last, so that no list names a missing file.

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
 use crate::formats::{
-    Asset, MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, assembled, pending,
+    Asset, MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, Stamp, assembled,
+    pending,
 };
 use crate::host::table::markdown_text;
 use crate::host::{console, digest, files};
@@ -30,7 +31,7 @@ pub struct Dist {
 #[derive(Clone)]
 pub struct LocalFile {
     pub name: String,
-    /// `None` for a bundle that was public already when the folder was assembled.
+    /// `None` for a bundle that was on GitHub already when the folder was assembled.
     pub path: Option<PathBuf>,
     pub size: u64,
     pub sha256: String,
@@ -41,13 +42,19 @@ impl Dist {
     pub fn load(folder: &Path) -> Result<Self> {
         let manifest = read_manifest(folder)?;
         assembled::check(folder).context("only --skip-gate publishes an unchecked folder")?;
-        let published = assembled::published(folder, &manifest)?;
-        Self::new(folder, manifest, &published)
+        let on_github = assembled::on_github(folder, &manifest)?;
+        Self::new(folder, manifest, &on_github)
     }
 
     /// Reads any folder that has a schema 1 manifest.
     pub fn load_ungated(folder: &Path) -> Result<Self> {
         Self::new(folder, read_manifest(folder)?, &[])
+    }
+
+    /// Some bundles of a release that has no manifest yet.
+    pub fn unassembled(stamp: &Stamp, files: Vec<LocalFile>) -> Self {
+        let notes = "This release is being built.".to_owned();
+        Self { manifest: Manifest::empty(stamp.clone()), files, notes }
     }
 
     pub fn tag(&self) -> &str {
@@ -59,12 +66,12 @@ impl Dist {
         self.files.iter().find(|file| file.name.eq_ignore_ascii_case(name))
     }
 
-    fn new(folder: &Path, manifest: Manifest, published: &[String]) -> Result<Self> {
+    fn new(folder: &Path, manifest: Manifest, on_github: &[String]) -> Result<Self> {
         let names = names(folder, &manifest)?;
         let notes = notes(folder, &manifest)?;
         let _step = console::step(format!("Checking {} files", names.len()));
         let read = |name: &&str| match manifest.assets.iter().find(|asset| asset.name == *name) {
-            Some(Asset { name, size, sha256, .. }) if published.contains(name) => Ok(LocalFile {
+            Some(Asset { name, size, sha256, .. }) if on_github.contains(name) => Ok(LocalFile {
                 name: name.clone(),
                 path: None,
                 size: *size,
@@ -86,7 +93,8 @@ impl LocalFile {
     pub(super) fn local_path(&self) -> Result<&Path> {
         self.path.as_deref().with_context(|| {
             format!(
-                "{} is no longer on GitHub as it was published; run `assemble` again",
+                "{} is no longer on GitHub as it was uploaded; if a person has added a zip to the \
+                 draft, delete that zip, or else build the leg again",
                 self.name
             )
         })

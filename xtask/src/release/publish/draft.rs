@@ -2,16 +2,21 @@
 
 use std::cmp::Reverse;
 
-use anyhow::{Result, anyhow, ensure};
-use reqwest::StatusCode;
+use anyhow::{Result, ensure};
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Publisher, is_installable, notes};
-use crate::github::{Refusal, Release, ReleaseFields};
+use crate::formats::METADATA_FILES;
+use crate::github::{Release, ReleaseFields};
 use crate::host::console;
+use crate::host::retry::Kind;
+
+/// A run's artifacts are kept for this long. After that, no re-run can finish the run's draft.
+const LIFE_OF_A_DRAFT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 impl Publisher<'_> {
     /// Where the tag is to be created. `None` is the default branch.
-    pub(super) fn commit_to_tag(&self) -> Result<Option<String>> {
+    fn commit_to_tag(&self) -> Result<Option<String>> {
         let Self { github, repository, dist } = self;
         // An existing tag stays where it is, and naming a commit may need the `workflows` permission.
         if github.has_tag(repository, dist.tag())? {
@@ -20,7 +25,7 @@ impl Publisher<'_> {
         // It may be a merge that was made on the build machine, or the hash of a package.
         let commit = &dist.manifest.source_commit;
         let is_hash = !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if is_hash && github.has_commit(repository, commit)? {
+        if is_hash && github.commit(repository, commit)?.is_some() {
             return Ok(Some(commit.clone()));
         }
         console::note(format!(
@@ -30,8 +35,16 @@ impl Publisher<'_> {
     }
 
     /// Returns a draft that holds the folder's files, and no others of ours.
-    pub(super) fn fill_draft(&self, target: Option<&str>) -> Result<Release> {
-        let draft = self.find_or_create_draft(target)?;
+    pub(super) fn fill_draft(&self) -> Result<Release> {
+        let draft = match self.find_draft()? {
+            Some(draft) => {
+                console::note(format!("resuming the draft of {}", draft.tag));
+                draft
+            }
+            None => self.create_draft()?,
+        };
+        let unmarked = self.unmarked_notes(&draft)?;
+        self.edit_body(&draft, |body| self.draft_body(body, &unmarked))?;
         let _step = console::step(format!("Uploading to the draft of {}", draft.tag));
         let draft = self.upload_missing(&draft, &self.dist.files)?;
         for asset in draft.assets.iter().filter(|asset| self.dist.file(&asset.name).is_none()) {
@@ -43,78 +56,110 @@ impl Publisher<'_> {
         Ok(draft)
     }
 
-    fn find_or_create_draft(&self, target: Option<&str>) -> Result<Release> {
+    /// Our draft, once GitHub lists it, since later jobs find the draft only in that listing.
+    pub(super) fn listed_draft(&self) -> Result<Release> {
+        if let Some(draft) = self.find_draft()? {
+            return Ok(draft);
+        }
+        let created = self.create_draft()?;
+        self.github.retry(format!("find the new draft of {}", created.tag), || {
+            let unlisted = || Kind::Temporary.because("GitHub does not list the draft");
+            self.find_draft()?.ok_or_else(unlisted)
+        })
+    }
+
+    /// The fullest of our drafts that can be resumed.
+    fn find_draft(&self) -> Result<Option<Release>> {
+        let mut drafts = self.github.recent_releases(self.repository)?;
+        drafts.retain(|release| release.draft && release.tag == self.dist.tag());
+        drafts.sort_by_key(|draft| (Reverse(draft.assets.len()), draft.id));
+        for draft in drafts {
+            let unmarked = self.unmarked_notes(&draft)?;
+            if notes::is_our_draft(draft.body(), &unmarked) && self.can_resume(&draft)? {
+                return Ok(Some(draft));
+            }
+        }
+        Ok(None)
+    }
+
+    fn create_draft(&self) -> Result<Release> {
         let Self { github, repository, dist } = self;
         let tag = dist.tag();
-        let draft_body = |body: &str, unmarked: &[String]| {
-            let files = dist.files.iter().map(|file| (&*file.name, &*file.sha256));
-            notes::with_uploads(&notes::update(body, &dist.notes, unmarked), files)
+        let fields = ReleaseFields {
+            name: Some(tag),
+            body: Some(self.draft_body("", &[])),
+            draft: Some(true),
+            ..ReleaseFields::of(tag)
         };
-        let mut may_exist_unlisted = false;
+        let mut has_tried = false;
         github.retry(format!("create a draft of {tag} in {repository}"), || {
-            if may_exist_unlisted {
-                // A new draft can take a moment to be listed.
+            // The last try may have made a draft, which can take a moment to be listed.
+            if has_tried {
                 github.policy.wait(github.policy.first_wait * 8)?;
-            }
-            for draft in self.drafts()? {
-                let unmarked = self.unmarked_notes(&draft)?;
-                if notes::is_our_draft(draft.body(), &unmarked) && self.can_resume(&draft)? {
-                    console::note(format!("resuming the draft of {tag}"));
-                    self.edit_body(&draft, target, |body| draft_body(body, &unmarked))?;
+                if let Some(draft) = self.find_draft()? {
                     return Ok(draft);
                 }
             }
-            may_exist_unlisted = true;
-            let fields = ReleaseFields {
-                name: Some(tag),
-                body: Some(draft_body("", &[])),
-                target_commitish: target,
-                draft: Some(true),
-                ..ReleaseFields::of(tag)
-            };
-            github
-                .create_release(repository, &fields)
-                .map_err(|error| explain_denial(error, target))
+            has_tried = true;
+            github.create_release(repository, &fields)
         })
+    }
+
+    fn draft_body(&self, body: &str, unmarked: &[String]) -> String {
+        let files = self.dist.files.iter().map(|file| (&*file.name, &*file.sha256));
+        notes::with_uploads(&notes::update(body, &self.dist.notes, unmarked), files)
     }
 
     /// What a person has added to our draft is released with it. That cannot be if their file has
     /// the name of one of ours, or if an installer could pick it although it was never gated.
     fn can_resume(&self, draft: &Release) -> Result<bool> {
-        let is_in_the_way = |name: &str| is_installable(name) || self.dist.file(name).is_some();
-        Ok(!self.foreign_assets(draft)?.iter().any(|asset| is_in_the_way(&asset.name)))
+        let is_in_the_way = |name: &str| {
+            is_installable(name) || METADATA_FILES.contains(&name) || self.dist.file(name).is_some()
+        };
+        // An unfinished upload may be that of another leg's job.
+        let foreign = self.foreign_assets(draft)?;
+        Ok(!foreign.iter().any(|asset| asset.is_uploaded() && is_in_the_way(&asset.name)))
     }
 
+    /// `chosen_target` is where a new tag is created, if not at the source's commit.
     pub(super) fn make_public(
         &self,
         draft: &Release,
-        target: Option<&str>,
+        chosen_target: Option<&str>,
         is_latest: bool,
     ) -> Result<Release> {
+        let commit = if chosen_target.is_some() { None } else { self.commit_to_tag()? };
         let Self { github, repository, .. } = self;
         github.retry(format!("publish the finished draft of {}", draft.tag), || {
             let mut release = github.reread(repository, draft)?;
             if release.draft {
                 let fields = ReleaseFields {
                     body: Some(notes::without_uploads(release.body())),
-                    target_commitish: target,
+                    target_commitish: chosen_target.or(commit.as_deref()),
+                    requires_target: chosen_target.is_some(),
                     draft: Some(false),
                     make_latest: Some(is_latest.to_string()),
                     ..ReleaseFields::of(&draft.tag)
                 };
-                let outcome = github.edit_release(repository, draft, &fields);
-                release = outcome.map_err(|error| explain_denial(error, target))?;
+                release = github.edit_release(repository, draft, &fields)?;
             }
             ensure!(!release.draft, "GitHub took the request, but it is still a draft; run again");
             Ok(release)
         })
     }
 
-    /// Once a tag is published, its other drafts can never be. Those that no person touched go.
+    /// Once a tag is published, its other drafts can never be, and nor can the draft of a run that
+    /// failed long ago. Those that no person touched go.
     pub(super) fn delete_leftover_drafts(&self) -> Result<()> {
         let Self { github, repository, dist } = self;
-        let tag = dist.tag();
-        for listed in self.drafts()? {
+        let is_abandoned = |draft: &Release| {
+            let age = draft.last_change().map(|time| Timestamp::now().duration_since(time));
+            notes::has_our_notes(draft.body()) && age > Some(LIFE_OF_A_DRAFT)
+        };
+        let mut drafts = github.recent_releases(repository)?;
+        drafts.retain(|draft| draft.draft && (draft.tag == dist.tag() || is_abandoned(draft)));
+        for listed in drafts {
+            let tag = listed.tag.as_str();
             // The listing may be behind, and still show the published release as a draft.
             if !github.reread(repository, &listed)?.draft {
                 continue;
@@ -128,7 +173,7 @@ impl Publisher<'_> {
             {
                 console::note(format!("deleting a leftover draft of {tag}"));
                 github.delete_draft(repository, &draft)?;
-            } else {
+            } else if tag == dist.tag() {
                 console::warning(format!(
                     "another draft of {tag} may hold a person's work, so it stays; move what you \
                      need to the release, and delete {}",
@@ -137,38 +182,5 @@ impl Publisher<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The fullest comes first.
-    fn drafts(&self) -> Result<Vec<Release>> {
-        let mut drafts = self.github.releases(self.repository)?;
-        drafts.retain(|release| release.draft && release.tag == self.dist.tag());
-        drafts.sort_by_key(|draft| (Reverse(draft.assets.len()), draft.id));
-        Ok(drafts)
-    }
-}
-
-/// GitHub gives the same unhelpful answers for two different missing permissions.
-fn explain_denial(error: anyhow::Error, target: Option<&str>) -> anyhow::Error {
-    let denials = [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND];
-    // This only chooses the advice to print. An archived repository is refused with 403 too.
-    let is_about_permission = |refusal: &&Refusal| {
-        refusal.status == StatusCode::NOT_FOUND || refusal.message.contains("not accessible")
-    };
-    let Some(refusal) = Refusal::among(&error, &denials).filter(is_about_permission) else {
-        return error;
-    };
-    match target {
-        Some(target) => anyhow!(
-            "{refusal}. If the token has `contents: write`, the likely cause is that \
-             .github/workflows differs between {target} and the default branch. Tagging such a \
-             commit needs the `workflows` permission, which GITHUB_TOKEN can never have. Use a \
-             personal or App token that has it, or pass --target with the default branch's name"
-        ),
-        None => anyhow!(
-            "{refusal}. The token needs `contents: write`. If it has that, and the tag's commit \
-             differs from the default branch in .github/workflows, it also needs the `workflows` \
-             permission, which only a personal or App token can have"
-        ),
     }
 }

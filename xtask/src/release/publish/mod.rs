@@ -7,6 +7,7 @@ mod addition;
 mod assets;
 mod dist;
 mod draft;
+mod early;
 mod notes;
 mod ownership;
 
@@ -57,8 +58,7 @@ impl Publisher<'_> {
     }
 
     fn create(&self, target: Option<String>) -> Result<Release> {
-        let target = if target.is_some() { target } else { self.commit_to_tag()? };
-        let draft = self.fill_draft(target.as_deref())?;
+        let draft = self.fill_draft()?;
         let is_latest = !self.is_older_than_latest()?;
         let release = self.make_public(&draft, target.as_deref(), is_latest)?;
         // Another run may have changed the draft between the last listing and going public.
@@ -74,20 +74,18 @@ impl Publisher<'_> {
         Ok(release)
     }
 
-    /// Rerunning last week's job must not take users back to last week's release.
+    /// Rerunning last week's job must not take users back to last week's release. A release without
+    /// a manifest is another workflow's, and so does not count.
     fn is_older_than_latest(&self) -> Result<bool> {
-        let Some(latest) = self.github.latest_release(self.repository)? else { return Ok(false) };
+        let latest = Manifest::of_latest_release(self.github, self.repository)?;
+        let Some(latest) = latest else { return Ok(false) };
         let ours = &self.dist.manifest;
         let number = |tag: &str| ours.project().release_number(tag);
         let date = |manifest: &Manifest| manifest.generated_at.parse::<Timestamp>().ok();
-        let is_older = match number(ours.tag.as_str()).zip(number(&latest.tag)) {
+        let is_older = match number(ours.tag.as_str()).zip(number(latest.tag.as_str())) {
             Some((ours, theirs)) if ours != theirs => ours < theirs,
             // A fork makes many releases from one upstream release, so the sources' dates decide.
-            _ => {
-                let theirs = Manifest::of_release(self.github, &latest)?;
-                let dates = date(ours).zip(theirs.as_ref().and_then(date));
-                dates.is_some_and(|(ours, theirs)| ours < theirs)
-            }
+            _ => date(ours).zip(date(&latest)).is_some_and(|(ours, theirs)| ours < theirs),
         };
         if is_older {
             console::warning(format!(
@@ -99,28 +97,25 @@ impl Publisher<'_> {
     }
 
     /// Each try reads the text just before it writes, since a person may be editing too.
-    fn edit_body(
-        &self,
-        release: &Release,
-        target: Option<&str>,
-        edit: impl Fn(&str) -> String,
-    ) -> Result<()> {
-        let Self { github, repository, .. } = self;
-        github.retry(format!("edit the notes of {}", release.tag), || {
-            let latest = github.latest_release(repository)?;
+    fn edit_body(&self, release: &Release, edit: impl Fn(&str) -> String) -> Result<()> {
+        self.github.retry(format!("edit the notes of {}", release.tag), || {
+            let unchanged = self.unchanged_fields(release)?;
             let now = self.reread(release)?;
             let body = edit(now.body());
             if body == now.body() {
                 return Ok(());
             }
-            let fields = ReleaseFields {
-                body: Some(body),
-                target_commitish: target,
-                make_latest: Some(latest.is_some_and(|latest| latest.id == now.id).to_string()),
-                ..ReleaseFields::of(&release.tag)
-            };
-            github.edit_release(repository, release, &fields).map(drop)
+            let fields = ReleaseFields { body: Some(body), ..unchanged };
+            self.github.edit_release(self.repository, release, &fields).map(drop)
         })
+    }
+
+    /// An edit that changes nothing. GitHub leaves `latest` where it is only if it is told to.
+    fn unchanged_fields<'a>(&self, release: &'a Release) -> Result<ReleaseFields<'a>> {
+        let latest = self.github.latest_release(self.repository)?;
+        let is_latest = latest.is_some_and(|latest| latest.id == release.id);
+        let make_latest = Some(is_latest.to_string());
+        Ok(ReleaseFields { make_latest, ..ReleaseFields::of(&release.tag) })
     }
 }
 

@@ -34,16 +34,13 @@ pub fn check(config: &Config, interface: &Interface<'_>) -> Result<WorkflowRepor
     for path in workflow_files(&config.root)? {
         verdict.files += 1;
         let name = files::slashed(path.strip_prefix(&config.root).unwrap_or(&path));
-        let text = files::read_text(&path);
-        if text.as_ref().is_ok_and(|text| text.contains(UNSET_TOOL_REPOSITORY)) {
-            verdict.warnings.push(format!(
-                "{name} cannot run until {UNSET_TOOL_REPOSITORY} and COMMIT name this tool's repository and commit"
-            ));
-        }
-        let faults = match text.and_then(|text| Ok(serde_yaml::from_str::<Value>(&text)?)) {
-            Ok(workflow) => workflow_faults(config, interface, &workflow),
+        let parsed = files::read_text(&path).and_then(|text| Ok(serde_yaml::from_str(&text)?));
+        let faults = match &parsed {
+            Ok(workflow) => workflow_faults(config, interface, workflow),
             Err(error) => vec![format!("{error:#}")],
         };
+        let warnings = parsed.iter().flat_map(jobs).filter_map(|(_, job)| doubtful_tool(job));
+        verdict.warnings.extend(warnings.map(|warning| format!("{name} {warning}")));
         verdict.faults.extend(faults.iter().map(|fault| format!("{name}: {fault}")));
     }
     Ok(verdict)
@@ -55,12 +52,32 @@ fn workflow_files(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths.iter().map(|path| root.join(path)).collect())
 }
 
-fn workflow_faults(config: &Config, interface: &Interface<'_>, workflow: &Value) -> Vec<String> {
+fn jobs(workflow: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let jobs = workflow["jobs"].as_mapping().into_iter().flatten();
-    let jobs = jobs.map(|(name, job)| (name.as_str().unwrap_or_default(), job));
+    jobs.map(|(name, job)| (name.as_str().unwrap_or_default(), job))
+}
+
+/// Why GitHub may not start a job that calls this tool's release workflow.
+fn doubtful_tool(job: &Value) -> Option<String> {
+    if job["with"]["tool-repository"] == UNSET_TOOL_REPOSITORY {
+        return Some(format!(
+            "cannot run until {UNSET_TOOL_REPOSITORY} and COMMIT name this tool's repository and commit"
+        ));
+    }
+    let reference = job["with"]["tool-ref"].as_str()?;
+    (!is_full_hash(reference)).then(|| {
+        format!("cannot start if {reference} is an annotated tag; write its commit's 40 digits")
+    })
+}
+
+pub fn is_full_hash(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+fn workflow_faults(config: &Config, interface: &Interface<'_>, workflow: &Value) -> Vec<String> {
     let mut faults = Vec::new();
     // A composite action is like one job.
-    for (name, job) in jobs.chain([("runs", &workflow["runs"])]) {
+    for (name, job) in jobs(workflow).chain([("runs", &workflow["runs"])]) {
         let job_faults = job_faults(config, interface, workflow, job);
         faults.extend(job_faults.iter().map(|fault| format!("job `{name}`: {fault}")));
     }
@@ -106,6 +123,10 @@ fn caller_faults(config: &Config, job: &Value) -> Vec<String> {
             faults.push(format!(
                 "it uses {uses}, but `tool-repository` and `tool-ref` name {repository}@{built}; make them the same"
             ));
+        }
+        if (7..40).contains(&called.len()) && called.bytes().all(|digit| digit.is_ascii_hexdigit())
+        {
+            faults.push(format!("GitHub cannot start {uses}; write all 40 digits of the commit"));
         }
     }
     faults

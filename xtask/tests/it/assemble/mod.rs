@@ -6,6 +6,7 @@ mod losses;
 mod plan;
 mod recovery;
 mod released;
+mod uploads;
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use xtask::formats::{ProbeRecord, Receipt};
 use xtask::host::{digest, files};
 
 use crate::fake_github::FakeGitHub;
-use crate::harness::fixture::{TAG, host_leg};
+use crate::harness::fixture::{PATH, TAG, host_leg};
 use crate::harness::{Project, Run};
 
 struct Scene {
@@ -28,14 +29,34 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
+        let project = Self::project();
+        project.build(&[]).exits(0);
+        project.build(&["extra"]).exits(0);
+        Self::of(project)
+    }
+
+    /// Built from the plan in the folder `planned`.
+    fn planned() -> Self {
+        let project = Self::project();
+        project.run(&["source", "--source", "source", "--tag", TAG, "--out", "planned"]).exits(0);
+        for leg in [&host_leg(), "extra"] {
+            let mut build = project.command(&["build-leg", leg, "--plan", "planned/sd-plan.json"]);
+            Run::of(build.env("PATH", &*PATH)).exits(0);
+        }
+        Self::of(project)
+    }
+
+    fn project() -> Project {
         let (project, id) = (Project::with_source(), host_leg());
         project.keep_legs(&[&id]);
         let leg = project.read("targets.toml").split_once("[[leg]]").unwrap().1.to_owned();
         let library =
             leg.replace(&id, "extra").replace("required", "product = \"library\"\nrelease");
         project.append("targets.toml", &format!("[[leg]]{library}"));
-        project.build(&[]).exits(0);
-        project.build(&["extra"]).exits(0);
+        project
+    }
+
+    fn of(project: Project) -> Self {
         let [required, optional] = project.assets().try_into().unwrap();
         Self { project, required, optional }
     }

@@ -35,13 +35,14 @@ fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
 fn a_fork_and_the_tool_are_filled_in() {
     let project = Project::empty();
     let fork = ["init", "--repo", "https://github.com/me/sd.git"];
-    project.run(&[&fork[..], &["--tool-repo", "me/tool", "--tool-ref", "v1"]].concat()).exits(0);
+    let commit = "a".repeat(40);
+    project.run(&[&fork[..], &["--tool-repo", "me/tool", "--tool-ref", &commit]].concat()).exits(0);
     project.run(&["check"]).exits(0).never_says("warning");
     assert!(project.read("targets.toml").contains("git = \"me/sd\""));
     assert!(
         project
             .read(".github/workflows/prebuilts.yml")
-            .contains("me/tool/.github/workflows/release.yml@v1")
+            .contains(&format!("me/tool/.github/workflows/release.yml@{commit}"))
     );
 }
 

@@ -55,10 +55,10 @@ fn each_kind_of_job_is_a_step_output() {
     )
     .exits(0);
     let outputs = project.read("outputs");
-    let [compile, build, probe, tool] = outputs.lines().collect::<Vec<_>>()[..] else {
+    let [compile, build, probe, tool, signers] = outputs.lines().collect::<Vec<_>>()[..] else {
         panic!("{outputs}")
     };
-    assert_eq!([compile, tool], ["compile=", "tool="]);
+    assert_eq!([compile, tool, signers], ["compile=", "tool=", "signers="]);
     assert!(
         build.starts_with("build={\"include\":[") && probe.contains("\"runner\":\"radeon-box\"")
     );

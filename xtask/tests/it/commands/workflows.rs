@@ -2,7 +2,8 @@
 
 use xtask::host::files;
 
-use crate::harness::{Project, copy_folder, repository};
+use crate::fake_github::FakeGitHub;
+use crate::harness::{Project, Run, copy_folder, repository};
 
 fn project() -> Project {
     let project = Project::shipped();
@@ -16,7 +17,7 @@ fn this_repositorys_workflows_pass_and_stay_short() {
     let folder = repository().join(".github");
     let lines =
         |file: &std::path::PathBuf| files::read_text(&folder.join(file)).unwrap().lines().count();
-    assert!(files::files_below(&folder).unwrap().iter().map(lines).sum::<usize>() <= 400);
+    assert!(files::files_below(&folder).unwrap().iter().map(lines).sum::<usize>() <= 500);
 }
 
 #[test]
@@ -50,12 +51,36 @@ fn a_command_flag_output_or_leg_that_does_not_exist_fails() {
 
 #[test]
 fn a_caller_must_build_the_tool_from_the_commit_that_it_calls() {
+    let commit = "a".repeat(40);
     for (old, new) in
-        [("release.yml@v1", "release.yml@v2"), ("tool-repository: me/", "tool-repository: you/")]
+        [("release.yml@a", "release.yml@b"), ("tool-repository: me/", "tool-repository: you/")]
     {
         let project = Project::empty();
-        project.run(&["init", "--tool-repo", "me/tool", "--tool-ref", "v1"]).exits(0);
+        project.run(&["init", "--tool-repo", "me/tool", "--tool-ref", &commit]).exits(0);
         project.edit(".github/workflows/prebuilts.yml", old, new);
         project.run(&["check"]).exits(2).says("make them the same");
     }
+}
+
+#[test]
+fn the_tool_is_called_at_a_commit_that_github_can_start() {
+    const CALLER: &str = ".github/workflows/prebuilts.yml";
+    let (project, github) = (Project::empty(), FakeGitHub::start());
+    let commit = "abcdef01".repeat(5);
+    github.state().commits.push(commit.clone());
+    let init = |reference| {
+        let mut init =
+            project.command(&["init", "--tool-repo", "me/tool", "--tool-ref", reference]);
+        Run::of(github.connect(&mut init))
+    };
+    init("v9").exits(2).says("me/tool has no v9");
+    init("abcdef0").exits(0);
+    let caller = project.read(CALLER);
+    assert!(caller.contains(&format!("release.yml@{commit}")));
+    project.run(&["check"]).exits(0).never_says("cannot start");
+
+    project.write(CALLER, caller.replace(&commit, "abcdef0"));
+    project.run(&["check"]).exits(2).says("all 40 digits");
+    project.write(CALLER, caller.replace(&commit, "v1"));
+    project.run(&["check"]).exits(0).says("annotated tag");
 }

@@ -1,11 +1,14 @@
 //! Serves one connection, and makes it go wrong in the way that the test has asked for.
 
+use std::env;
+use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::sync::Mutex;
 use std::time::Instant;
 
 use jiff::Timestamp;
+use serde_json::{Value, json};
 
 use super::routes::{self, Route};
 use super::state::SeenRequest;
@@ -53,6 +56,12 @@ pub fn serve(state: &Mutex<State>, stream: TcpStream) -> io::Result<()> {
     let length = request.content_length().unwrap_or(0);
     request.body = vec![0; if stops_halfway { length / 2 } else { length }];
     reader.read_exact(&mut request.body)?;
+    let is_for_api = request.url.path().starts_with("/repos/");
+    let exchange = (is_for_api && !stops_halfway).then(|| {
+        let Request { method, url, headers, .. } = &request;
+        let kind = headers.get("content-type");
+        json!({ "method": method, "url": url.as_str(), "type": kind, "body": request.json() })
+    });
 
     let response = {
         let mut state = state.lock().unwrap();
@@ -62,6 +71,14 @@ pub fn serve(state: &Mutex<State>, stream: TcpStream) -> io::Result<()> {
             None => Some(routes::respond(&mut state, &route, &request)),
         }
     };
+    if let Some(mut exchange) = exchange {
+        // A fault's reply is wrong on purpose.
+        if let (None, Some(response)) = (&fault, &response) {
+            exchange["status"] = response.status.into();
+            exchange["reply"] = serde_json::from_slice(&response.body).unwrap_or_default();
+        }
+        keep(&exchange)?;
+    }
     match (fault, response) {
         (Some(Fault::Stall | Fault::KillDuring | Fault::KillAfter), _) => {
             io::copy(&mut reader, &mut io::sink()).map(drop)
@@ -73,6 +90,15 @@ pub fn serve(state: &Mutex<State>, stream: TcpStream) -> io::Result<()> {
         (Some(Fault::LostReply), _) | (_, None) => Ok(()),
         (_, Some(response)) => response.send(&stream),
     }
+}
+
+/// Adds a line to the file that `xtask/tests/github/exchanges.mjs` holds to GitHub's description.
+fn keep(exchange: &Value) -> io::Result<()> {
+    static ONE_WRITER: Mutex<()> = Mutex::new(());
+    let Some(path) = env::var_os("EXCHANGES_FILE") else { return Ok(()) };
+    let _turn = ONE_WRITER.lock().unwrap();
+    let mut file = File::options().create(true).append(true).open(path)?;
+    file.write_all(format!("{exchange}\n").as_bytes())
 }
 
 fn note_and_choose(state: &mut State, operation: Operation, request: &Request) -> Option<Fault> {

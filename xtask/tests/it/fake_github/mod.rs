@@ -4,6 +4,7 @@
 //! are short, a draft's files need the token, and downloads come from a second origin.
 
 mod faults;
+mod objects;
 mod routes;
 mod state;
 pub mod wire;

@@ -4,13 +4,14 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::wire::{Request, Response};
-use super::{Asset, Release, State, TOKEN};
+use super::{Asset, Release, State, TOKEN, objects};
 
 /// Far below GitHub's 100, so that every listing in every test has several pages.
 const PAGE_SIZE: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
+    ReadRepository,
     ListReleases,
     ReleaseByTag,
     LatestRelease,
@@ -67,6 +68,7 @@ impl Route {
 
 fn api_route<'a>(method: &str, path: &[&'a str]) -> (Operation, &'a str) {
     match (method, path) {
+        ("GET", []) => (Operation::ReadRepository, ""),
         ("GET", ["releases"]) => (Operation::ListReleases, ""),
         ("POST", ["releases"]) => (Operation::CreateRelease, ""),
         ("GET", ["releases", "latest"]) => (Operation::LatestRelease, ""),
@@ -116,6 +118,9 @@ impl Exchange<'_> {
         let (key, id) = (&self.route.key, self.route.id());
         let is_public = |release: &Release| release.published_at.is_some();
         match self.route.operation {
+            Operation::ReadRepository => {
+                Some(Response::json(200, &objects::repository(&self.route.repository)))
+            }
             Operation::ListReleases => Some(self.list_releases()),
             Operation::ReleaseByTag => self.show(self.find(|it| is_public(it) && it.tag == *key)?),
             Operation::LatestRelease => {
@@ -138,11 +143,15 @@ impl Exchange<'_> {
                 let mut assets = self.state.releases.iter().flat_map(|release| &release.assets);
                 Some(Response::new(200, assets.find(|asset| asset.id == id)?.content.clone()?))
             }
-            Operation::ReadTag => self.state.tags.contains(key).then(|| Response::new(200, "{}")),
-            Operation::ReadCommit if self.state.commits.contains(key) => {
-                Some(Response::json(200, &json!({ "sha": key })))
+            Operation::ReadTag => {
+                self.state.tags.contains(key).then(|| Response::json(200, &objects::tag(key)))
             }
-            Operation::ReadCommit => Some(Response::error(422, "No commit found for SHA")),
+            Operation::ReadCommit => {
+                Some(match self.state.commits.iter().find(|commit| commit.starts_with(key)) {
+                    Some(commit) => Response::json(200, &objects::commit(commit)),
+                    None => Response::error(422, "No commit found for SHA"),
+                })
+            }
             Operation::ReadPullRequest | Operation::ListPullRequestCommits => self.pull_request(),
             Operation::ListArtifacts => Some(self.list_artifacts()),
             Operation::DeleteArtifact => {
@@ -212,6 +221,11 @@ impl Exchange<'_> {
         let holder = self.find(|it| it.published_at.is_some() && fields["tag_name"] == *it.tag);
         if holder.is_some_and(|holder| holder != index) {
             return Some(Response::invalid("tag_name", "already_exists"));
+        }
+        let target = fields["target_commitish"].as_str();
+        let target = target.or(self.state.releases[index].target.as_deref());
+        if target.is_some() && target == self.state.refused_target.as_deref() {
+            return None;
         }
         apply(&fields, self.edit(index));
         // GitHub's default is to make an edited release the latest.
@@ -283,19 +297,18 @@ impl Exchange<'_> {
         let pull =
             self.state.pull_requests.get(&(self.route.repository.clone(), self.route.id()))?;
         if self.route.operation == Operation::ListPullRequestCommits {
-            let commits: Vec<Value> =
-                pull.commits.iter().map(|sha| json!({ "sha": sha })).collect();
+            let commits: Vec<Value> = pull.commits.iter().map(|sha| objects::commit(sha)).collect();
             return Some(self.page(&commits, Value::from));
         }
         let state = if pull.open { "open" } else { "closed" };
-        let summary = json!({ "title": pull.title, "state": state, "merged": pull.merged });
-        Some(Response::json(200, &summary))
+        let summary = json!({ "number": self.route.id(), "title": pull.title, "state": state, "merged": pull.merged });
+        Some(Response::json(200, &objects::pull_request(&self.route.repository, summary)))
     }
 
     fn list_artifacts(&self) -> Response {
         let artifacts: Vec<Value> = (self.state.artifacts.iter())
             .filter(|artifact| artifact.run_id == self.route.id())
-            .map(|it| json!({ "id": it.id, "name": it.name, "size_in_bytes": 1024 }))
+            .map(|it| objects::artifact(it.id, &it.name))
             .collect();
         self.page(&artifacts, |page| json!({ "total_count": artifacts.len(), "artifacts": page }))
     }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use xtask::host::digest;
 
-use super::{Fault, Operation};
+use super::{Fault, Operation, objects};
 
 type Edit = fn(&mut Release);
 type FaultChooser = Box<dyn FnMut(Operation) -> Option<Fault> + Send>;
@@ -22,6 +22,8 @@ pub struct State {
     /// Commits and git tags that every repository has.
     pub commits: Vec<String>,
     pub tags: Vec<String>,
+    /// A commit whose workflow files differ from the default branch's, and so may be no target.
+    pub refused_target: Option<String>,
 
     /// Gives every asset a null digest.
     pub hides_digests: bool,
@@ -76,6 +78,7 @@ pub struct Release {
     pub assets: Vec<Asset>,
     /// It was published with `make_latest` false.
     pub is_passed_over: bool,
+    pub days_old: i64,
     pub(super) listings_to_miss: u32,
 }
 
@@ -155,8 +158,10 @@ impl State {
         let uploads = self.upload_url.as_ref().unwrap_or(&self.api_url);
         let mut assets = self.assets_json(release);
         assets.retain(|asset| asset["state"] == "uploaded");
-        json!({
+        objects::release(json!({
             "id": id,
+            "target_commitish": release.target.as_deref().unwrap_or("trunk"),
+            "created_at": self.time_of(release),
             "tag_name": tag,
             "name": release.title,
             "body": release.body,
@@ -167,7 +172,11 @@ impl State {
             "html_url": format!("{}/{repository}/releases/tag/{tag}", self.api_url),
             "upload_url": format!("{uploads}/repos/{repository}/releases/{id}/assets{{?name,label}}"),
             "assets": assets,
-        })
+        }))
+    }
+
+    fn time_of(&self, release: &Release) -> Timestamp {
+        Timestamp::now() - SignedDuration::from_hours(24 * release.days_old)
     }
 
     /// By name and ignoring case, as GitHub orders them.
@@ -181,8 +190,10 @@ impl State {
         let (api, Release { repository, tag, .. }) = (&self.api_url, release);
         let Asset { id, name, label, content } = asset;
         let digest = content.as_ref().filter(|_| !self.hides_digests);
-        json!({
+        objects::asset(json!({
             "id": id,
+            "created_at": self.time_of(release),
+            "updated_at": self.time_of(release),
             "name": name,
             "label": label,
             "state": if content.is_some() { "uploaded" } else { "starter" },
@@ -190,6 +201,6 @@ impl State {
             "digest": digest.map(|content| format!("sha256:{}", digest::sha256(content))),
             "url": format!("{api}/repos/{repository}/releases/assets/{id}"),
             "browser_download_url": format!("{api}/{repository}/releases/download/{tag}/{name}"),
-        })
+        }))
     }
 }

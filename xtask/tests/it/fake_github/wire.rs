@@ -86,7 +86,7 @@ impl Request {
 }
 
 pub struct Response {
-    status: u16,
+    pub status: u16,
     headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
 }
@@ -101,12 +101,13 @@ impl Response {
     }
 
     pub fn error(status: u16, message: &str) -> Self {
-        Self::json(status, &json!({ "message": message }))
+        Self::json(status, &super::objects::error(json!({ "message": message })))
     }
 
     pub fn invalid(field: &str, code: &str) -> Self {
         let errors = json!([{ "field": field, "code": code }]);
-        Self::json(422, &json!({ "message": "Validation Failed", "errors": errors }))
+        let fields = json!({ "message": "Validation Failed", "errors": errors });
+        Self::json(422, &super::objects::error(fields))
     }
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {

@@ -19,22 +19,34 @@ fn the_token_comes_from_either_variable_and_must_be_sound() {
 }
 
 #[test]
-fn the_workflows_trap_is_explained() {
-    for operation in [CreateRelease, UpdateRelease] {
-        for fault in [NOT_ACCESSIBLE, Fault::Status(404, "Not Found")] {
-            let scene = Scene::new();
-            scene.github.state().commits.push(COMMIT.to_owned());
-            scene.github.fail_always(operation, fault);
-            scene
-                .publish()
-                .exits(1)
-                .says("likely cause")
-                .says("`workflows` permission")
-                .says(COMMIT);
-            assert_eq!(scene.github.count(operation), 1);
-            scene.assert_nothing_public();
-        }
+fn if_the_sources_commit_may_not_be_tagged_the_default_branch_is() {
+    for fault in [None, Some(NOT_ACCESSIBLE)] {
+        let scene = Scene::new();
+        scene.github.state().commits.push(COMMIT.to_owned());
+        scene.github.state().refused_target = Some(COMMIT.to_owned());
+        fault.into_iter().for_each(|fault| scene.github.fail_once(UpdateRelease, fault));
+        scene.publish().exits(0).says(&format!("refused to tag {COMMIT}"));
+        assert_eq!(scene.assert_published().target.as_deref(), Some("trunk"));
     }
+}
+
+#[test]
+fn a_release_whose_commit_has_older_workflows_still_takes_a_lost_leg() {
+    let scene = Scene::with_lost_leg();
+    scene.github.state().releases[0].target = Some(COMMIT.to_owned());
+    scene.github.state().refused_target = Some(COMMIT.to_owned());
+    scene.publish().exits(0);
+    scene.assert_published();
+}
+
+#[test]
+fn a_chosen_target_is_never_replaced() {
+    let scene = Scene::new();
+    scene.github.state().refused_target = Some(COMMIT.to_owned());
+    let run = Run::of(scene.command().args(["--target", COMMIT]));
+    run.exits(1).says("likely cause").says("`workflows` permission").says(COMMIT);
+    assert_eq!(scene.github.count(UpdateRelease), 1);
+    scene.assert_nothing_public();
 }
 
 #[test]

@@ -127,6 +127,52 @@ fn an_older_tag_does_not_become_the_latest_release() {
 }
 
 #[test]
+fn another_workflows_release_neither_keeps_latest_nor_hides_a_newer_one_of_ours() {
+    for has_newer in [false, true] {
+        let scene = Scene::new();
+        if has_newer {
+            scene.edit_manifest(|manifest| manifest["tag"] = "master-701-abcdef0-u1".into());
+            scene.publish().exits(0);
+            scene.edit_manifest(|manifest| manifest["tag"] = TAG.into());
+        }
+        let foreign: [(&str, &[u8]); 1] = [("theirs.zip", b"theirs")];
+        scene.github.add_release(REPOSITORY, "master-900-abcdef0", Timestamp::now(), &foreign);
+        scene.publish().exits(0);
+        assert_eq!(scene.releases()[0].is_passed_over, has_newer);
+    }
+}
+
+#[test]
+fn only_an_untouched_draft_of_a_run_that_failed_a_week_ago_is_deleted() {
+    let scene = Scene::new();
+    for (tag, days_old) in [("abandoned", 8), ("recent", 6), ("edited", 8), ("attached", 8)] {
+        let id = scene.add_own_draft(&[("old.zip", b"old")]);
+        let mut state = scene.github.state();
+        let draft = state.release(id);
+        (draft.tag, draft.title, draft.days_old) = (tag.to_owned(), tag.to_owned(), days_old);
+        match tag {
+            "edited" => draft.body += "\nMy words.",
+            "attached" => drop(state.attach(id, "mine.txt", b"mine")),
+            _ => {}
+        }
+    }
+    scene.publish().exits(0);
+    let tags = Vec::from_iter(scene.github.state().releases.iter().map(|it| it.tag.clone()));
+    assert_eq!(tags, ["recent", "edited", "attached", TAG]);
+}
+
+#[test]
+fn of_many_releases_only_the_first_are_listed() {
+    let scene = Scene::new();
+    for number in 0..90 {
+        scene.github.add_draft(REPOSITORY, &format!("other-{number}"), &[]);
+    }
+    scene.publish().exits(0);
+    // Two listings, each of 60 releases in pages of 3.
+    assert_eq!(scene.github.count(Operation::ListReleases), 40);
+}
+
+#[test]
 fn latest_can_be_pointed_back_at_an_earlier_release() {
     let scene = Scene::new();
     scene.publish().exits(0);

@@ -11,6 +11,7 @@ mod limits;
 mod packages;
 mod patches;
 mod pins;
+mod private;
 mod repositories;
 mod series;
 #[cfg(unix)]

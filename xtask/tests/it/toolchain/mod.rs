@@ -1,6 +1,7 @@
 //! `toolchain`, against a loopback site that is laid out as the vendor's is.
 
 mod lock;
+mod preflight;
 
 use std::path::PathBuf;
 
@@ -40,7 +41,8 @@ fn cuda_is_laid_together_resumed_and_then_cached() {
     assert!(root.join("bin/cuda_nvcc.dll").is_file());
     assert_eq!(files::read_text(&root.join("share/doc/libcublas/LICENSE")).unwrap(), "libcublas");
     let half = mirror.site().files[CUBLAS].len() / 2;
-    assert_eq!(mirror.site().requests.pop(), Some((CUBLAS.to_owned(), half)));
+    let last = mirror.site().requests.iter().rfind(|(path, _)| path == CUBLAS).cloned();
+    assert_eq!(last, Some((CUBLAS.to_owned(), half)));
 
     mirror.site().files.clear();
     install(&project, "windows-x64-cuda12").exits(0);

@@ -33,10 +33,13 @@ fn all_green_then_nothing_new_and_then_a_warm_night() {
     studio::install_and_start(&world.project, &world.github, REPOSITORY, &release.tag);
     verify(&world);
     assert!(world.record("calls").contains("--shard 2of"));
-    assert_eq!(world.record("attested").lines().count(), 2);
+    assert_eq!(world.record("attested").as_bytes(), release.content("SHA256SUMS"));
+    assert_eq!(world.record("tools").lines().count(), 1);
     assert!(world.has_cleaned_up());
 
+    world.configure(&(required("shards = 2 # edited") + &optional("")));
     world.run("schedule", &[]).exits(0);
+    assert_eq!(world.record("tools"), "", "an edit to targets.toml does not recompile the tool");
     assert!(world.record("summary").contains("is released already"));
     assert!(!world.record("calls").contains("build-leg"));
     assert_eq!(world.release(), release);
@@ -47,6 +50,43 @@ fn all_green_then_nothing_new_and_then_a_warm_night() {
     let run = world.run("schedule", &[]).exits(0).says("lacks 1 of 8 objects").says("7 of 8 hits");
     run.never_says("came from the shards");
     assert!(!world.record("calls").contains("--shard"));
+}
+
+#[test]
+fn a_new_compiler_in_the_runners_image_costs_one_sharded_night() {
+    let mut world = World::new(&required("shards = 2"));
+    world.run("schedule", &[]).exits(0);
+    let mut night = |compiler: Option<&str>| {
+        for (name, real) in [("cc", "gcc"), ("c++", "g++")] {
+            let path = format!("bin/{name}");
+            match compiler {
+                Some(version) => {
+                    world.project.write_script(&path, &format!("# {version}\nexec {real} \"$@\""))
+                }
+                None => files::remove(&world.project.path(&path)).unwrap(),
+            }
+        }
+        world.make_slow("main");
+        world.upstream.commit("README.md", &format!("{compiler:?}"));
+        world.run("schedule", &[]).exits(0);
+        world.record("calls").contains("--shard")
+    };
+    assert!(night(Some("updated")));
+    // While the new image rolls out, a job can get the old one again.
+    assert!(!night(None));
+}
+
+#[test]
+fn a_run_that_is_killed_between_the_uploads_and_publish_is_finished_by_the_next() {
+    let mut world = World::new(&required(""));
+    world.run("schedule", &["--env", "KILL=^publish"]).exits(1);
+    let [draft] = world.github.state().releases.clone().try_into().unwrap();
+    assert!(draft.published_at.is_none() && draft.assets.len() == 1);
+
+    world.run("schedule", &[]).exits(0);
+    let release = world.release();
+    assert!(release.id == draft.id && release.assets.contains(&draft.assets[0]));
+    verify(&world);
 }
 
 #[test]
@@ -84,7 +124,8 @@ fn a_required_leg_that_fails_leaves_its_log_and_no_release() {
     assert!(
         log.contains("broken on purpose") && world.record("summary").contains("broken on purpose")
     );
-    assert!(world.github.state().releases.is_empty() && !world.has_cleaned_up());
+    assert!(world.github.state().releases.iter().all(|release| release.published_at.is_none()));
+    assert!(!world.has_cleaned_up());
 }
 
 #[test]
@@ -126,14 +167,33 @@ fn a_young_base_skips_the_night_and_a_branch_can_still_be_rehearsed() {
     assert!(world.github.state().releases.len() == 1 && world.record("attested").is_empty());
 }
 
-#[test]
-fn the_signing_key_reaches_only_the_job_that_builds_a_signed_leg() {
-    let windows = leg("signed", "signer = 'key'\nshards = 2\npull_request = true")
+/// A Windows leg, and its signer.
+fn signed(keys: &str) -> String {
+    let windows = leg("signed", &format!("signer = 'key'\n{keys}"))
         .replace("'linux'", "'windows'")
         .replace("Linux-x86_64", "win-cpu-x64")
         .replace("'any'", "'windows'");
-    let signer = "[signers.key]\ncommand = ['true']\nsecrets = ['SIGNING_KEY']\n";
-    let mut world = World::new(&(required("") + &windows + signer));
+    windows + "[signers.key]\ncommand = ['sign']\nsecrets = ['SIGNING_KEY']\n"
+}
+
+#[test]
+fn a_missing_secret_stops_the_night_before_any_leg_starts_unless_its_leg_is_optional() {
+    let mut world = World::new(&(required("") + &signed("required = true")));
+    world.run("schedule", &[]).exits(1).says("signed: these variables are not set: SIGNING_KEY");
+    assert!(!world.record("calls").contains("build-leg"));
+
+    world.configure(&(required("") + &signed("")));
+    world
+        .run("schedule", &[])
+        .exits(1)
+        .says("the release will lack signed")
+        .says("The release lacks signed");
+    verify(&world);
+}
+
+#[test]
+fn the_signing_key_reaches_only_the_jobs_that_sign() {
+    let mut world = World::new(&(required("") + &signed("shards = 2\npull_request = true")));
     let arguments =
         ["--secret", "SIGNING_KEY=secret", "--env", "KILL=^build-leg", "--env", "FANS_OUT=signed"];
     let calls_with_key = |world: &World| {
@@ -143,9 +203,12 @@ fn the_signing_key_reaches_only_the_job_that_builds_a_signed_leg() {
     };
     world.run("schedule", &arguments).exits(1);
     let calls = calls_with_key(&world);
-    assert_eq!(calls.len(), 2, "the first job and the finishing one");
+    assert_eq!(calls.len(), 3, "the signer's trial, the first job and the finishing one");
+    assert!(calls[0].starts_with("preflight signed --try signers"));
     assert!(
-        calls.iter().all(|call| call.starts_with("build-leg signed") && !call.contains("--shard"))
+        calls[1..]
+            .iter()
+            .all(|call| call.starts_with("build-leg signed") && !call.contains("--shard"))
     );
     world.run("pull_request", &arguments).exits(1);
     assert_eq!(calls_with_key(&world), [""; 0]);

@@ -19,8 +19,7 @@ pub const REPOSITORY: &str = "mirror/sd";
 /// Git is told that this address is the folder `github`.
 const SERVER: &str = "http://github.localhost";
 const INPUTS: &str = "name path pattern repository ref overwrite if-no-files-found key restore-keys subject-checksums";
-const ACTIONS: &str =
-    "checkout upload-artifact download-artifact cache cache/restore cache/save attest";
+const ACTIONS: &str = "checkout upload-artifact download-artifact cache/restore cache/save attest";
 
 pub struct World {
     pub project: Project,
@@ -73,14 +72,15 @@ impl World {
             (format!("IN_{}", name.replace('-', "_")), format!("${{{{ inputs.{name} }}}}"))
         };
         let env: Value = INPUTS.split(' ').map(variable).collect();
+        let outputs = json!({ "cache-hit": { "value": "${{ steps.run.outputs.cache-hit }}" } });
         for name in ACTIONS.split(' ') {
             let run = format!("'{}/action.sh' {name}", scripts.display());
-            let steps = json!([{ "shell": "bash", "env": env, "run": run }]);
-            let action = json!({ "name": name, "inputs": inputs, "runs": { "using": "composite", "steps": steps } });
+            let steps = json!([{ "id": "run", "shell": "bash", "env": env, "run": run }]);
+            let action = json!({ "name": name, "inputs": inputs, "outputs": outputs, "runs": { "using": "composite", "steps": steps } });
             project.write(&format!("actions/{name}/action.yml"), action.to_string());
         }
         let install = format!(
-            "for root; do :; done\ninstall -D '{}/tool.sh' \"$root/bin/sd-xtask\"",
+            "echo built >>\"$STORE/artifacts/$GITHUB_RUN_ID.tools\"\nfor root; do :; done\ninstall -D '{}/tool.sh' \"$root/bin/sd-xtask\"",
             scripts.display()
         );
         project.write_script("bin/cargo", &install);
@@ -154,7 +154,8 @@ impl World {
         Run::of(act.args(arguments))
     }
 
-    /// What the last run left: `calls`, `summary` or `attested`.
+    /// What the last run left: `calls`, `summary`, `attested`, or a line in `tools` for each
+    /// compile of the tool.
     pub fn record(&self, kind: &str) -> String {
         let path = self.artifacts().with_extension(kind);
         if path.exists() { files::read_text(&path).unwrap() } else { String::new() }
@@ -187,6 +188,16 @@ pub fn copy_tool(to: &Path) {
     for folder in [".github", "cmake-presets"] {
         copy_folder(&repository().join(folder), &to.join(folder));
     }
+    // act ends the whole run when a called workflow fails, where GitHub ends only that leg.
+    let leg = to.join(".github/workflows/leg.yml");
+    let mut workflow: Value = serde_yaml::from_str(&files::read_text(&leg).unwrap()).unwrap();
+    for job in workflow["jobs"].as_object_mut().unwrap().values_mut() {
+        let steps = job["steps"].as_array_mut().unwrap().iter_mut();
+        steps
+            .filter(|step| step["run"].is_string())
+            .for_each(|step| step["continue-on-error"] = true.into());
+    }
+    files::write(&leg, serde_yaml::to_string(&workflow).unwrap()).unwrap();
     for file in [
         "Cargo.toml",
         "targets.toml",
@@ -194,6 +205,7 @@ pub fn copy_tool(to: &Path) {
         "xtask/build.rs",
         "xtask/src/main.rs",
         "xtask/audit/Cargo.toml",
+        "xtask/audit/src/lib.rs",
     ] {
         files::copy(&repository().join(file), &to.join(file)).unwrap();
     }
