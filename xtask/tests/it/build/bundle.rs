@@ -40,7 +40,7 @@ fn in_actions_steps_are_folded_and_summarised() {
     let variables = [("GITHUB_ACTIONS", "true"), ("GITHUB_STEP_SUMMARY", "summary")];
     Run::of(project.build_command(&[]).envs(variables))
         .exits(0)
-        .says("::group::Gating\n::endgroup::");
+        .says("::group::Staging, packing and gating\n::endgroup::");
     assert!(project.read("summary").contains("| asset | size | sha256 | time |"));
     project.build(&["--quiet"]).exits(0).never_says("Gating");
     project.build(&["--verbose"]).exits(0).says("Build files have been written");
