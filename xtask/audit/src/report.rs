@@ -7,8 +7,8 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::formats::BundleRecord;
-use crate::host::text::first_of;
-use crate::model::{Feature, Gfx, Promise, Severity};
+use crate::host::text::{first_of, one_line};
+use crate::model::{Feature, Gfx, GpuCode, Promise, Severity};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -28,6 +28,8 @@ pub struct Report {
     pub is_ours: bool,
     /// What the bundle was checked against. `None` if it has no binary to infer that from.
     pub promise: Option<Promise>,
+    /// The code in a stranger's bundle, or the code that ours promises.
+    pub gpu_code: GpuCode,
     pub record: Option<BundleRecord>,
 }
 
@@ -213,13 +215,4 @@ impl fmt::Display for Rule {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
     }
-}
-
-/// Names come from the bundle, and must not be able to forge a line or steer the terminal.
-fn one_line(text: &str) -> String {
-    let shown = |character: char| match character.is_control() {
-        true => character.escape_default().to_string(),
-        false => character.to_string(),
-    };
-    text.chars().map(shown).collect()
 }

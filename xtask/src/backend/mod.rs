@@ -9,9 +9,8 @@ mod sdk;
 mod sycl;
 mod vulkan;
 
-pub use ggml_audit::backend::rocm::gpus_in_topology;
 pub use ggml_audit::backend::{
-    ALL, Card, Description, Fit, FoundGpu, GPUS, Gpu, GpuCode, gpu_backends, processor_of,
+    ALL, Card, Description, Fit, GPUS, Gpu, GpuCode, gpu_backends, processor_of,
 };
 
 pub use self::compiler::{GpuCompiler, Pruner};

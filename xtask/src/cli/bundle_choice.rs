@@ -1,6 +1,6 @@
-//! The arguments that name a bundle and say what it should be.
+//! The arguments that say what a bundle should be.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -12,8 +12,6 @@ use crate::model::{Leg, Promise};
 
 #[derive(clap::Args)]
 pub struct BundleChoice {
-    /// A folder, zip, tar.gz, tar.xz or wheel
-    pub path: PathBuf,
     /// The leg that it must match [default: its own record, or what its name and contents say]
     #[arg(long)]
     leg: Option<String>,
@@ -23,20 +21,20 @@ pub struct BundleChoice {
 }
 
 impl BundleChoice {
-    pub fn audit(&self, context: &Context) -> Result<Report> {
+    pub fn audit(&self, context: &Context, path: &Path) -> Result<Report> {
         let gfx = self.gfx.as_deref().map(parse_targets).transpose()?;
         let (promise, legs) = match &self.leg {
-            Some(id) => (Some(self.promise_in(context.config()?.leg(id)?)), Vec::new()),
+            Some(id) => (Some(promise_in(context.config()?.leg(id)?, path)), Vec::new()),
             None => {
                 (None, context.optional_config()?.map(|config| config.legs).unwrap_or_default())
             }
         };
-        ggml_audit::gate::audit(&self.path, &Expected { promise, gfx }, &gate::known(&legs))
+        ggml_audit::gate::audit(path, &Expected { promise, gfx }, &gate::known(&legs))
     }
+}
 
-    /// A bundle that is named after one of the leg's profiles is held to that profile.
-    fn promise_in(&self, leg: &Leg) -> Promise {
-        let known = gate::known(std::slice::from_ref(leg));
-        known.promise_of(&files::name(&self.path)).unwrap_or(&leg.promise).clone()
-    }
+/// A bundle that is named after one of the leg's profiles is held to that profile.
+fn promise_in(leg: &Leg, path: &Path) -> Promise {
+    let known = gate::known(std::slice::from_ref(leg));
+    known.promise_of(&files::name(path)).unwrap_or(&leg.promise).clone()
 }

@@ -3,14 +3,14 @@
 use anyhow::{Result, ensure};
 
 use super::Context;
-use crate::backend::FoundGpu;
+use crate::audit::probe;
 use crate::config::Config;
 use crate::host::console;
 use crate::host::table::Table;
-use crate::model::{Arch, Backend, Leg, Os, Product};
+use crate::model::{Arch, Backend, Gfx, Leg, Os, Product};
 use crate::toolchain::doctor::{self, Need, State};
 
-/// Say what this machine lacks for a leg, and which leg suits its GPU
+/// Name this machine's GPU and its target, and in a checkout what it lacks for a leg
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  sd-xtask doctor\n  sd-xtask doctor linux-x64-rocm")]
 pub struct Args {
@@ -19,6 +19,13 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
+    if args.leg.is_none() && context.optional_config()?.is_none() {
+        let program = super::program();
+        show_gpus(|gfx| format!("\n  {program} which {gfx}"))?;
+        return console::result(format!(
+            "To see why a bundle leaves a GPU idle: {program} probe [PATH]"
+        ));
+    }
     let config = context.config()?;
     let leg = config.leg_or_baseline(args.leg.as_deref())?;
     let mut table = Table::new(&[&leg.id, "state", "detail"]);
@@ -36,11 +43,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         table.row([name, verdict.to_owned(), detail]);
     }
     console::result(format!("{table}\n"))?;
-    let gpus = doctor::gpus()?;
-    if gpus.is_empty() {
-        console::result("No NVIDIA or AMD GPU was found. Building needs none.")?;
-    }
-    gpus.iter().try_for_each(|gpu| console::result(advice(&config, gpu)))?;
+    show_gpus(|gfx| build_commands(&config, gfx))?;
     ensure!(
         missing.is_empty(),
         "`{}` cannot be built here without: {}",
@@ -50,7 +53,19 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     Ok(())
 }
 
-fn advice(config: &Config, FoundGpu { name, gfx }: &FoundGpu) -> String {
+/// The drivers are asked, so this works before any SDK is installed.
+fn show_gpus(commands: impl Fn(&Gfx) -> String) -> Result<()> {
+    let gpus = probe::gpus_of_user()?;
+    if gpus.is_empty() {
+        console::result("No driver reports a GPU. Building needs none.")?;
+    }
+    gpus.iter().try_for_each(|gpu| match &gpu.gfx {
+        Some(gfx) => console::result(format!("{} is {gfx}:{}", gpu.name, commands(gfx))),
+        None => console::result(format!("{} runs the Vulkan bundle.", gpu.name)),
+    })
+}
+
+fn build_commands(config: &Config, gfx: &Gfx) -> String {
     let here = |backend: Backend| {
         let suits = move |leg: &&Leg| {
             (leg.promise.os, leg.promise.arch, leg.promise.backend, leg.promise.product)
@@ -65,7 +80,6 @@ fn advice(config: &Config, FoundGpu { name, gfx }: &FoundGpu) -> String {
     if commands.is_empty() {
         commands.extend(here(Backend::Vulkan).map(|leg| leg.id.clone()));
     }
-    let commands =
-        commands.iter().map(|arguments| format!("\n  {} build-leg {arguments}", super::program()));
-    format!("{name} is {gfx}:{}", commands.collect::<String>())
+    let program = super::program();
+    commands.iter().map(|arguments| format!("\n  {program} build-leg {arguments}")).collect()
 }

@@ -9,6 +9,7 @@ use super::bundle_choice::BundleChoice;
 use crate::audit::probe;
 use crate::backend::Sdk;
 use crate::host::console;
+use crate::studio;
 
 /// Check any ggml bundle from its bytes, for any system, without a GPU
 #[derive(clap::Args)]
@@ -20,6 +21,8 @@ Examples:
 
 Exits with 1 if there is an error. docs/gate.md lists the rules.")]
 pub struct Args {
+    /// A folder, zip, tar.gz or tar.xz, or a package for Python, npm or NuGet
+    path: PathBuf,
     #[command(flatten)]
     bundle: BundleChoice,
     /// Also start its programs and load its plugins, which runs the bundle's code
@@ -33,20 +36,21 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(context: &Context, Args { bundle, run, sdk, json }: Args) -> Result<()> {
-    let mut report = bundle.audit(context)?;
+pub fn run(context: &Context, Args { path, bundle, run, sdk, json }: Args) -> Result<()> {
+    let path = studio::bundle_in(&path)?;
+    let mut report = bundle.audit(context, &path)?;
     if run {
         let backend = report.promise.as_ref().map(|promise| promise.backend);
         let sdk =
             backend.zip(sdk).map(|(backend, root)| Sdk::installed(backend, &root)).transpose()?;
         let sdk_folders = sdk.as_ref().map(Sdk::stand_in_folders).unwrap_or_default();
-        probe::start(&bundle.path, &sdk_folders, &mut report)?;
+        probe::start(&path, &sdk_folders, &mut report)?;
     }
     if json {
         console::result_json(&report)?;
     } else {
         console::result(&report)?;
     }
-    ensure!(report.passed(), "{} failed the gate", bundle.path.display());
+    ensure!(report.passed(), "{} failed the gate", path.display());
     Ok(())
 }

@@ -1,31 +1,25 @@
 //! Which of a release's assets run on a given GPU.
 
+use std::collections::BTreeSet;
+
 use crate::backend::{Card, Fit};
 use crate::config::Config;
-use crate::formats::Manifest;
+use crate::formats::{Asset, Manifest};
 use crate::github::github_server;
-use crate::model::{Arch, AssetSpec, Backend, Product, Promise};
-
-/// An asset, be it published or only planned.
-pub struct Offer {
-    pub name: String,
-    pub promise: Promise,
-    pub leg: Option<String>,
-    pub size: Option<u64>,
-    pub link: Option<String>,
-}
+use crate::model::{Arch, AssetSpec, Backend, Gfx, Product, Promise, Version};
 
 pub struct Answer<'a> {
-    pub offer: &'a Offer,
+    pub asset: &'a Asset,
+    pub promise: &'a Promise,
     /// `None` for a backend that serves every GPU with the same code.
     pub fit: Option<Fit>,
 }
 
-/// The offers that run on `card`. For each system the best fit comes first, and of those the
+/// The assets that run on `card`. For each system the best fit comes first, and of those the
 /// smallest. `arch` is the machine's processor, if the card implies one.
-pub fn answers<'a>(offers: &'a [Offer], card: &Card, arch: Option<Arch>) -> Vec<Answer<'a>> {
-    let answers = offers.iter().filter_map(|offer| {
-        let promise = &offer.promise;
+pub fn answers<'a>(assets: &'a [Asset], card: &Card, arch: Option<Arch>) -> Vec<Answer<'a>> {
+    let answers = assets.iter().filter_map(|asset| {
+        let promise = asset.promise.as_ref()?;
         let (fit, general) = match card {
             Card::Known(gfx) => (promise.fit(gfx), Backend::Vulkan),
             Card::Other => (None, Backend::Vulkan),
@@ -34,43 +28,67 @@ pub fn answers<'a>(offers: &'a [Offer], card: &Card, arch: Option<Arch>) -> Vec<
         let runs = (fit.is_some() || promise.backend == general)
             && promise.product == Product::Programs
             && arch.is_none_or(|arch| arch == promise.arch);
-        runs.then_some(Answer { offer, fit })
+        runs.then_some(Answer { asset, promise, fit })
     });
     let mut answers: Vec<Answer<'_>> = answers.collect();
-    answers.sort_by_key(|&Answer { offer: Offer { promise, size, .. }, fit }| {
-        (promise.os, fit.is_none(), fit, *size, promise.gfx.len())
+    answers.sort_by_key(|&Answer { asset, promise, fit }| {
+        (promise.os, fit.is_none(), fit, asset.size, promise.gfx.len())
     });
     answers
 }
 
-pub fn planned(config: &Config) -> Vec<Offer> {
-    let tag = config.project.placeholder_tag();
-    let offer = |asset: AssetSpec| Offer {
-        name: asset.name.replace(tag.as_str(), "<tag>"),
-        promise: asset.promise,
-        leg: Some(asset.leg),
-        size: None,
-        link: None,
-    };
-    config.release_assets(&tag).into_iter().map(offer).collect()
+impl Answer<'_> {
+    /// The work that this asset leaves to the CPU on a card of this target.
+    pub fn cpu_fallbacks(&self, gfx: Option<&Gfx>) -> BTreeSet<&str> {
+        let mut reasons = BTreeSet::new();
+        let name = gfx.map(Gfx::to_string).unwrap_or_default();
+        for text in &self.asset.cpu_fallbacks {
+            // The gate writes "on gfx1030, gfx1031, " before a reason that holds for some targets.
+            let Some(mut reason) = text.strip_prefix("on ") else {
+                reasons.insert(text.as_str());
+                continue;
+            };
+            let mut is_listed = false;
+            while let Some((target, rest)) = reason.split_once(", ")
+                && target.parse::<Gfx>().is_ok()
+            {
+                is_listed |= target == name;
+                reason = rest;
+            }
+            reasons.extend(is_listed.then_some(reason));
+        }
+        // The leg's rules also cover a planned asset, and a card that runs another card's code.
+        let card = Vec::from_iter(gfx.filter(|_| self.fit.is_some()).cloned());
+        for rule in self.promise.strings.iter().filter(|rule| rule.cpu_fallback) {
+            if rule.feature_on(&card).is_some_and(|feature| !feature.not_on.is_empty()) {
+                reasons.insert(&rule.reason);
+            }
+        }
+        reasons
+    }
 }
 
-/// Leaves out the assets of which the manifest does not say what they run on.
-pub fn published(manifest: &Manifest) -> Vec<Offer> {
-    let offers = manifest.assets.iter().filter_map(|asset| {
-        Some(Offer {
-            name: asset.name.clone(),
-            promise: asset.promise.clone()?,
-            leg: asset.leg.clone(),
-            size: Some(asset.size),
-            link: link(manifest, &asset.name),
-        })
-    });
-    offers.collect()
+/// The version of the SDK that built an asset. An older manifest has only its label's major version.
+pub fn toolkit(asset: &Asset) -> Option<Version> {
+    let recorded = asset.recipe.as_ref().and_then(|recipe| recipe.get("toolchain"));
+    let labelled = || asset.label.split_once("cuda")?.1.split('-').next();
+    Version::release_of(recorded.map(String::as_str).or_else(labelled)?)
+}
+
+/// The assets that a release would have, without their sizes.
+pub fn planned(config: &Config) -> Vec<Asset> {
+    let tag = config.project.placeholder_tag();
+    let planned = |asset: AssetSpec| Asset {
+        name: asset.name.replace(tag.as_str(), "<tag>"),
+        promise: Some(asset.promise),
+        recipe: asset.toolchain.map(|version| [("toolchain".to_owned(), version)].into()),
+        ..Asset::default()
+    };
+    config.release_assets(&tag).into_iter().map(planned).collect()
 }
 
 /// Where users download an asset, if the manifest names its repository.
-pub(super) fn link(manifest: &Manifest, name: &str) -> Option<String> {
+pub fn link(manifest: &Manifest, name: &str) -> Option<String> {
     let repository = manifest.publish_repo.as_ref()?;
     let tag = &manifest.tag;
     Some(format!("{}/{repository}/releases/download/{tag}/{name}", github_server()))

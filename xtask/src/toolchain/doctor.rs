@@ -1,11 +1,10 @@
-//! What this machine lacks for a leg, and which GPUs it has.
+//! What this machine lacks for a leg.
 
-use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::build_tools::TOOLS;
 use super::{Compiler, Environment, installer_of, sdk_packages};
-use crate::backend::{self, FoundGpu, SdkKind};
+use crate::backend::SdkKind;
 use crate::config::Config;
 use crate::host::usage::UsageError;
 use crate::host::{pip, process};
@@ -121,13 +120,4 @@ fn compiler_command(leg: &Leg) -> String {
             )
         }
     }
-}
-
-/// This machine's GPUs. The drivers are asked, so this works before any SDK is installed.
-pub fn gpus() -> Result<Vec<FoundGpu>> {
-    let mut found = Vec::new();
-    for description in backend::ALL {
-        found.extend((description.devices.find)()?);
-    }
-    Ok(found)
 }

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use serde::Deserialize;
 
 use crate::host::usage::suggest;
@@ -59,16 +60,28 @@ impl Gfx {
         GPUS.iter().find(|gpu| gpu.target == name)
     }
 
+    /// Whether GPUs of this target are part of a processor.
+    pub fn is_integrated(&self) -> bool {
+        self.gpu().is_some_and(|gpu| gpu.integrated)
+    }
+
     /// The target of a card as it is sold, such as "AMD Radeon RX 7900 XTX" or "rtx4090".
     pub fn of_card(name: &str) -> Option<Self> {
         let name = words_of_card(name);
-        let cards = GPUS
-            .iter()
-            .flat_map(|gpu| gpu.cards.iter().map(move |card| (words_of_card(card), gpu)));
-        let matches =
-            cards.filter(|(card, _)| name.windows(card.len()).any(|window| window == card));
-        // The longest name wins, since an RX 7700S is not an RX 7700.
-        matches.max_by_key(|(card, _)| card.len())?.1.target.parse().ok()
+        // NVIDIA's A10 and A40 share their names with chips of these makers.
+        let is_not_nvidia =
+            name.iter().any(|word| ["amd", "apple", "arc", "intel"].contains(&&**word));
+        let mut matches = Vec::new();
+        for gpu in GPUS.iter().filter(|gpu| !(is_not_nvidia && gpu.target.starts_with("sm"))) {
+            let cards = gpu.cards.iter().map(|card| words_of_card(card));
+            matches
+                .extend(cards.filter(|card| has_words(&name, card)).map(|card| (gpu, card.len())));
+        }
+        // A card outranks the integrated GPU beside it. The longest name wins, since an RX 7700S is
+        // not an RX 7700.
+        let (gpu, _) =
+            matches.into_iter().max_by_key(|&(gpu, length)| (!gpu.integrated, length))?;
+        gpu.target.parse().ok()
     }
 }
 
@@ -108,16 +121,27 @@ pub fn processor_of(name: &str) -> Option<Arch> {
     const ARM_BOARDS: &[&str] =
         &["sm_87", "Jetson", "DGX Spark", "GB10", "GB200", "GB300", "GH200"];
     let name = words_of_card(name);
-    let is_named = |board: &[String]| name.windows(board.len()).any(|window| window == board);
-    ARM_BOARDS.iter().any(|board| is_named(&words_of_card(board))).then_some(Arch::Arm64)
+    ARM_BOARDS.iter().any(|board| has_words(&name, &words_of_card(board))).then_some(Arch::Arm64)
 }
 
-/// Splits "RX7900XT" into 7900 and xt. Brand words are dropped, because people leave them out.
+fn has_words(name: &[String], card: &[String]) -> bool {
+    name.windows(card.len()).any(|window| window == card)
+}
+
+/// Splits "RX7900XT" into rx, 7900 and xt. Many cards share a number, so the series counts too.
 fn words_of_card(name: &str) -> Vec<String> {
-    let letters: Vec<char> = name.to_lowercase().chars().collect();
+    static SPELLINGS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+        // Only RX cards have these suffixes, and only NVIDIA's Pro cards have no letter of their own.
+        [(r"\((tm|r)\)", " "), (r"(\d{4}m? ?(xt|gre))", " rx $1"), (r"pro ?([a-z]\d)", "$1")]
+            .map(|(pattern, plain)| (Regex::new(pattern).expect("it is valid"), plain))
+    });
+    let mut name = name.to_lowercase();
+    for (pattern, plain) in &*SPELLINGS {
+        name = pattern.replace_all(&name, *plain).into_owned();
+    }
+    let letters: Vec<char> = name.chars().collect();
     let runs = letters.chunk_by(|a, b| {
         (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric())
     });
-    let words = runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter);
-    words.filter(|word| !["rx", "pro"].contains(&word.as_str())).collect()
+    runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter).collect()
 }

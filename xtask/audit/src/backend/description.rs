@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{FoundGpu, Shipped, ShippedFile, Targets};
+use super::{Driver, Shipped, ShippedFile, Targets};
 use crate::model::tree::library_stem;
 use crate::model::{Backend, Os};
 use crate::report::Remark;
@@ -129,8 +129,10 @@ pub struct Devices {
     pub variables: &'static [&'static str],
     /// A variable and the value with which the backend finds no device.
     pub hidden_by: Option<(&'static str, &'static str)>,
-    /// This machine's GPUs, according to its driver.
-    pub find: fn() -> Result<Vec<FoundGpu>>,
+    /// Fills in what the driver says. An error means that its library cannot be loaded.
+    pub ask: fn(&mut Driver) -> Result<()>,
+    /// The text of the backend's `causes.toml`.
+    pub causes: &'static str,
 }
 
 impl Devices {
@@ -141,6 +143,7 @@ impl Devices {
         log_line: None,
         variables: &[],
         hidden_by: None,
-        find: || Ok(Vec::new()),
+        ask: |_| Ok(()),
+        causes: "",
     };
 }

@@ -6,6 +6,7 @@ mod cards;
 mod cpu;
 pub mod cuda;
 mod description;
+mod driver;
 mod metal;
 pub mod rocm;
 mod shipped;
@@ -17,9 +18,10 @@ pub use self::cards::{Card, GPUS, Gpu, processor_of};
 pub use self::description::{
     DataFiles, Description, Devices, Dlopened, Evidence, Ggml, Layout, Libraries, StaticRuntime,
 };
+pub use self::driver::{Driver, FoundGpu};
 pub use self::shipped::{Shipped, ShippedFile};
-pub use self::targets::{Fit, FoundGpu, GpuCode, Targets};
-use crate::model::{Backend, Promise, Runtime};
+pub use self::targets::{Fit, GpuCode, Targets};
+use crate::model::{Backend, Promise, Runtime, Version};
 
 pub const ALL: &[&Description] = &[
     &cpu::DESCRIPTION,
@@ -61,15 +63,21 @@ impl Promise {
         own.into_iter().chain(backend.description().ggml.switch).collect()
     }
 
-    /// What a user's machine must have, in words.
-    pub fn host_needs(&self) -> String {
-        let description = self.backend.description();
+    /// What a user's machine must have, in words. `toolkit` is the version of the SDK, and `fit` is
+    /// how the code runs on the user's card.
+    pub fn host_needs(&self, toolkit: Option<&Version>, fit: Option<Fit>) -> String {
         let limits = self.floor.limits().into_iter().take(2);
         let mut needs: Vec<String> =
             limits.map(|(name, limit)| format!("{name} {limit}+")).collect();
-        needs.extend((description.devices.driver)(self.os).map(str::to_owned));
+        needs.extend(match toolkit {
+            Some(toolkit) if self.backend == Backend::Cuda => {
+                Some(cuda::lowest_driver(toolkit, fit).1)
+            }
+            _ => (self.backend.description().devices.driver)(self.os).map(str::to_owned),
+        });
         if self.runtime == Runtime::Host {
-            needs.push(format!("its own {} runtime", self.backend));
+            let major = toolkit.map(|version| format!(" {}", version.major())).unwrap_or_default();
+            needs.push(format!("an installed {}{major} runtime", self.backend));
         }
         needs.join(", ")
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::ShippedFile;
+pub use crate::model::GpuCode;
 use crate::model::{Gfx, Promise};
 
 pub struct Targets {
@@ -27,14 +28,6 @@ pub struct Targets {
 
 pub type Units<'a> = Box<dyn Iterator<Item = Result<GpuCode>> + 'a>;
 
-/// The targets for which there is code, under the vendor's names.
-#[derive(Debug, Default)]
-pub struct GpuCode {
-    pub native: BTreeSet<String>,
-    /// PTX, which the driver compiles for the card when the program first starts.
-    pub portable: BTreeSet<String>,
-}
-
 /// How code runs on a card, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
@@ -43,11 +36,6 @@ pub enum Fit {
     Compatible,
     /// The driver must compile it first.
     Portable,
-}
-
-pub struct FoundGpu {
-    pub name: String,
-    pub gfx: Gfx,
 }
 
 impl Promise {

@@ -6,7 +6,7 @@
 mod infer;
 pub mod rules;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -62,8 +62,13 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
     }
     let binaries = contents.binaries_for(promise.arch);
     let mut bundle = Bundle::load(&contents, &binaries, promise, is_ours);
+    report.gpu_code = match is_ours {
+        true => bundle.promise.code().unwrap_or_default(),
+        false => rules::gpu_target::code_built(&bundle),
+    };
     if !is_ours && expected.gfx.is_none() {
-        bundle.promise.gfx = rules::gpu_target::targets_built(&bundle);
+        let built = report.gpu_code.native.iter().filter_map(|name| name.parse().ok());
+        bundle.promise.gfx = Vec::from_iter(BTreeSet::from_iter(built));
     }
     let mut remarks = rules::check(&bundle);
     if !is_ours {

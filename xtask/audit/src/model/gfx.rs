@@ -1,5 +1,6 @@
 //! GPU targets: what a GPU compiler is asked to build for.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -17,6 +18,14 @@ pub enum Gfx {
     Amd(String),
     /// The compute capability, such as 89.
     Nvidia(u32),
+}
+
+/// The targets for which there is code, under the vendor's names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GpuCode {
+    pub native: BTreeSet<String>,
+    /// PTX, which the driver compiles for the card when the program first starts.
+    pub portable: BTreeSet<String>,
 }
 
 impl Gfx {

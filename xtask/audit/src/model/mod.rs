@@ -9,7 +9,7 @@ mod strings;
 pub mod tree;
 mod version;
 
-pub use self::gfx::Gfx;
+pub use self::gfx::{Gfx, GpuCode};
 pub use self::names::{Repository, Tag, is_plain};
 pub use self::platform::{Arch, Backend, Os};
 pub use self::project::{ArchiveFormat, Project};

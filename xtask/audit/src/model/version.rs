@@ -22,6 +22,10 @@ impl Version {
         version.split('.').take(2).collect::<Vec<_>>().join(".").parse().ok()
     }
 
+    pub fn major(&self) -> u32 {
+        self.0.first().copied().unwrap_or(0)
+    }
+
     fn significant(&self) -> &[u32] {
         &self.0[..self.0.iter().rposition(|&part| part != 0).map_or(0, |last| last + 1)]
     }

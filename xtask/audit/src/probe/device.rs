@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{self};
-use crate::host::table::Table;
 use crate::model::Backend;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -51,20 +50,4 @@ impl Device {
     pub fn title(&self) -> &str {
         if self.description.is_empty() { &self.name } else { &self.description }
     }
-}
-
-/// A row for each weight type and a column for each device, if ggml was asked.
-pub fn weight_table(devices: &[Device]) -> Option<Table> {
-    let devices: Vec<&Device> =
-        devices.iter().filter(|device| device.backend().is_some()).collect();
-    let first = devices.first().filter(|device| !device.weight_types.is_empty())?;
-    let names = devices.iter().map(|device| device.name.as_str());
-    let mut table = Table::new(&Vec::from_iter(["weight type"].into_iter().chain(names)));
-    for WeightType { name, .. } in &first.weight_types {
-        let cells = devices.iter().map(|device| {
-            if device.cpu_fallbacks().contains(name) { "falls back to CPU" } else { "yes" }
-        });
-        table.row([name.as_str()].into_iter().chain(cells));
-    }
-    Some(table)
 }

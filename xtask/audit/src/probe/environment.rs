@@ -1,12 +1,13 @@
-//! The variables of a machine that has the GPU's driver and nothing of its toolkit.
+//! The variables with which a bundle runs. Only listed ones are passed on, so no secret is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::diagnosis::Cause;
 use crate::backend;
 use crate::host::files;
 use crate::loader::{self, Provider};
@@ -14,17 +15,50 @@ use crate::model::{Os, Runtime};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
+pub const LIBRARY_PATH: &str = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
+
 /// Variables with which no backend finds a GPU, for a program that has no `--backend`.
 pub fn without_gpus() -> impl Iterator<Item = (&'static str, &'static str)> {
     backend::ALL.iter().filter_map(|backend| backend.devices.hidden_by)
 }
 
-pub fn clean(scratch: &Path, runtime: Runtime) -> Result<Environment> {
+fn gpu_variables() -> Environment {
     let prefixes = || backend::ALL.iter().flat_map(|backend| backend.devices.variables);
     let is_passed_on =
         |name: &OsString| prefixes().any(|start| name.to_string_lossy().starts_with(start));
-    let mut environment: Environment =
-        env::vars_os().filter(|(name, _)| is_passed_on(name)).collect();
+    env::vars_os().filter(|(name, _)| is_passed_on(name)).collect()
+}
+
+/// The variables that some cause suspects.
+pub fn suspects() -> BTreeSet<String> {
+    let causes = backend::ALL.iter().flat_map(|description| Cause::all(description.backend));
+    causes.filter_map(|cause| cause.retry).flat_map(|retry| retry.unset).collect()
+}
+
+/// Whatever the user has set that decides which libraries, drivers and GPUs a program finds.
+pub fn of_user() -> Environment {
+    let mut environment = gpu_variables();
+    // Vulkan looks for layers and drivers in these folders. The home itself stays out of reach,
+    // because drivers write their caches there.
+    let home = env::home_dir().unwrap_or_default();
+    environment.insert("XDG_CONFIG_HOME".into(), home.join(".config").into());
+    environment.insert("XDG_DATA_HOME".into(), home.join(".local/share").into());
+    for name in USER_VARIABLES.iter().map(|&name| name.to_owned()).chain(suspects()) {
+        environment.extend(env::var_os(&name).map(|value| (name.into(), value)));
+    }
+    environment
+}
+
+#[rustfmt::skip]
+const USER_VARIABLES: &[&str] = &[
+    "PATH", LIBRARY_PATH, "SystemRoot", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_HOME",
+    "VK_LAYER_PATH", "VK_ADD_LAYER_PATH", "VK_IMPLICIT_LAYER_PATH", "VK_ADD_IMPLICIT_LAYER_PATH",
+    "__EGL_VENDOR_LIBRARY_FILENAMES", "HSA_ENABLE_DXG_DETECTION",
+];
+
+/// That of a machine with the GPU's driver and nothing of its toolkit.
+pub fn clean(scratch: &Path, runtime: Runtime) -> Result<Environment> {
+    let mut environment = gpu_variables();
     for name in ["HOME", "TMPDIR", "TEMP", "TMP", "USERPROFILE", "LOCALAPPDATA"] {
         environment.insert(name.into(), scratch.into());
     }

@@ -1,23 +1,26 @@
 //! What the bundle computes on this machine's GPU, and what it leaves to the CPU.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::child::Question;
-use super::device::{self, Device};
+use super::device::Device;
+use super::diagnosis::fit_on;
 use super::installed::Member;
 use super::log;
 use super::picture::{Difference, Picture};
-use super::session::Session;
+use super::session::{LOAD_LIMIT, Session};
 use super::upscale::Upscaler;
+use crate::backend::Driver;
 use crate::binary::Kind;
 use crate::formats::ProbeRecord;
 use crate::host::console;
-use crate::host::table::Table;
+use crate::host::text::one_line;
 use crate::host::usage::suggest;
-use crate::model::{Backend, Product};
+use crate::model::Backend;
 use crate::report::{Finding, Report, Rule};
 
 /// On a scale of 0 to 255. Rounding alone gives about 0.1, though single samples can be far off.
@@ -32,11 +35,14 @@ pub struct Probe {
     pub computed_on: Option<String>,
     /// Between that picture and the CPU's.
     pub difference: Option<Difference>,
+    /// What shows that the bundle's backend works here, if anything does.
+    #[serde(skip)]
+    pub(super) success: Option<String>,
 }
 
 impl Probe {
     pub(super) fn new(report: Report) -> Self {
-        Self { report, devices: Vec::new(), computed_on: None, difference: None }
+        Self { report, devices: Vec::new(), computed_on: None, difference: None, success: None }
     }
 
     /// `sha256` is that of the asset that was probed.
@@ -50,69 +56,82 @@ impl Probe {
         }
     }
 
-    /// `entry` is `sd-cli` or the library, and is known to start.
-    pub(super) fn examine(&mut self, session: &Session, entry: &Member) -> Result<()> {
-        match session.promise.product {
-            Product::Programs if session.promise.project.upscales => {
-                self.ask_ggml(session, entry)?;
-                self.compute(session, entry)?;
-            }
-            Product::Programs => {
-                let check = "a computation, as that needs one of the project's models";
-                self.report.not_checked.push(check.to_owned());
-                self.ask_ggml(session, entry)?;
-                self.require_device(entry, session.promise.backend);
-            }
-            Product::Library => self.ask_library(session, entry)?,
+    pub(super) fn examine(&mut self, session: &Session, driver: &Driver) -> Result<()> {
+        let Some(entry) = session.entry() else { return Ok(()) };
+        self.list_devices(session, entry)?;
+        if entry.binary.kind == Kind::Program && session.promise.project.upscales {
+            self.upscale(session, entry)?;
+        } else {
+            self.multiply(session, entry, driver)?;
         }
         self.check_weight_types(entry, &session.promise.weight_types);
         Ok(())
     }
 
-    fn ask_library(&mut self, session: &Session, library: &Member) -> Result<()> {
-        self.report.not_checked.push("the picture, as a library has no sd-cli".to_owned());
-        // The start-up check has already reported a library that cannot list its devices.
-        let Ok(Some(devices)) = session.devices_of(library)? else {
-            return Ok(());
-        };
-        self.devices = devices;
-        self.require_device(library, session.promise.backend);
-        Ok(())
-    }
-
-    fn require_device(&mut self, entry: &Member, backend: Backend) {
-        if self.device_of_leg().is_none() {
-            self.error(entry, format!("finds no {backend} device; {}", self.remedy(backend)));
-        }
-    }
-
-    fn ask_ggml(&mut self, session: &Session, entry: &Member) -> Result<()> {
-        let is_ggml = |member: &&Member| {
-            member.binary.kind == Kind::Library
-                && member.binary.exports_function("ggml_backend_dev_count")
-        };
-        if !session.bundle.closure(entry).iter().any(is_ggml) {
+    /// A shared ggml says most about its devices, so it is asked if there is one.
+    fn list_devices(&mut self, session: &Session, entry: &Member) -> Result<()> {
+        const FLAG: &str = "--list-devices";
+        let listing = if entry.binary.kind == Kind::Library && !session.is_binding() {
+            session.devices_of(entry)?.map(Option::unwrap_or_default)
+        } else if session.bundle.has_ggml(entry) {
+            let plugins = session.plugin_paths(entry, &session.bundle.plugins(entry))?;
+            session.ask(entry, Question::Devices { plugins, folder: entry.folder().to_owned() })?
+        } else {
             let reason = format!("weight types, as ggml is linked into {}", entry.name);
             self.report.not_checked.push(reason);
-            return Ok(());
-        }
-        console::note("asking ggml for its devices");
-        let plugins = session.bundle.plugins(entry);
-        let plugins = plugins.iter().map(|plugin| session.plugin_path(entry, plugin));
-        match session.ask(entry, Question::Devices { plugins: plugins.collect::<Result<_>>()? })? {
+            if !session.has_flag(entry, FLAG)? {
+                return Ok(());
+            }
+            let outcome = session.finish(session.command(&entry.path, &[FLAG]), LOAD_LIMIT)?;
+            outcome.map(|outcome| log::listed_devices(&outcome.stdout))
+        };
+        match listing {
             Ok(devices) => self.devices = devices,
-            Err(failure) => self.error(entry, format!("ggml cannot list its devices: {failure}")),
+            Err(failure) => self.error(entry, format!("cannot list its devices: {failure}")),
         }
         Ok(())
     }
 
-    fn compute(&mut self, session: &Session, program: &Member) -> Result<()> {
+    /// For a bundle that has no `sd-cli`, and so computes no picture.
+    fn multiply(&mut self, session: &Session, entry: &Member, driver: &Driver) -> Result<()> {
+        let backend = session.promise.backend;
+        let Some(device) = self.device_of_leg().cloned() else {
+            return self.fail(entry, format!("lists no {backend} device"));
+        };
+        let has_plugins = entry.binary.kind == Kind::Program || session.is_binding();
+        let question = Question::Multiply {
+            plugins: session.plugin_paths(entry, &session.bundle.plugins(entry))?,
+            folder: has_plugins.then(|| entry.folder().to_owned()),
+            device: device.name.clone(),
+        };
+        match session.ask::<Option<PathBuf>>(entry, question)? {
+            Err(failure) => self.error(entry, format!("fails on {}: {failure}", device.name)),
+            Ok(Some(_)) => self.succeed(&device, "multiplied two matrices correctly"),
+            Ok(None)
+                if driver.gpus.first().is_some_and(|gpu| fit_on(gpu, &self.report).is_none()) =>
+            {
+                self.error(entry, format!("has no code for {}", device.title()));
+            }
+            Ok(None) => {
+                let check = "a computation, as that needs one of the project's models";
+                self.report.not_checked.push(check.to_owned());
+                self.succeed(&device, "is found, although no computation could be tried");
+            }
+        }
+        Ok(())
+    }
+
+    fn succeed(&mut self, device: &Device, deed: &str) {
+        let outcome = match device.backend() {
+            Some(Backend::Cpu) => "the bundle is for the CPU, and works",
+            _ => "the GPU works",
+        };
+        self.success = Some(format!("{outcome}: {} {deed}", device.title()));
+    }
+
+    fn upscale(&mut self, session: &Session, program: &Member) -> Result<()> {
         let upscaler = Upscaler::new(session, program)?;
         let backend = session.promise.backend;
-        match upscaler.list_devices()? {
-            Ok(devices) => self.note_devices(devices),
-            Err(failure) => self.error(program, failure),
-        }
         console::note("upscaling a picture");
         let upscaled = match upscaler.on_default_device()? {
             Ok(upscaled) => upscaled,
@@ -120,16 +139,17 @@ impl Probe {
                 return self.fail(program, format!("asked to upscale a picture, it {failure}"));
             }
         };
-        self.note_devices(log::logged_devices(&upscaled.log));
+        if self.devices.is_empty() {
+            self.devices = log::logged_devices(&upscaled.log);
+        }
         self.computed_on = log::computing_device(&upscaled.log).map(str::to_owned);
         match self.computing_device() {
             None => self.error(program, "its log does not name the backend that it used"),
             Some(used) if used.backend() != Some(backend) => {
-                let message = format!("computed on {}, not with {backend}", used.name);
-                self.error(program, format!("{message}; {}", self.remedy(backend)));
+                self.error(program, format!("computed on {}, not with {backend}", used.name));
             }
-            Some(_) if backend == Backend::Cpu => {}
-            Some(_) => self.compare_with_cpu(&upscaler, program, &upscaled.picture)?,
+            Some(used) if backend == Backend::Cpu => self.succeed(&used, "computed a picture"),
+            Some(used) => self.compare_with_cpu(&upscaler, program, &used, &upscaled.picture)?,
         }
         Ok(())
     }
@@ -138,6 +158,7 @@ impl Probe {
         &mut self,
         upscaler: &Upscaler,
         program: &Member,
+        used: &Device,
         picture: &Picture,
     ) -> Result<()> {
         console::note("upscaling it again on the CPU");
@@ -159,8 +180,9 @@ impl Probe {
                 "the GPU's picture differs from the CPU's by {mean:.1} of 255 on average, where \
                  {LARGEST_MEAN_DIFFERENCE} is allowed; its kernels compute wrongly here"
             );
-            self.error(program, message);
+            return self.fail(program, message);
         }
+        self.succeed(used, "computed the same picture as the CPU");
         Ok(())
     }
 
@@ -191,13 +213,6 @@ impl Probe {
         }
     }
 
-    /// The first source that names any devices is the most detailed.
-    fn note_devices(&mut self, devices: Vec<Device>) {
-        if self.devices.is_empty() {
-            self.devices = devices;
-        }
-    }
-
     fn computing_device(&self) -> Option<Device> {
         let name = self.computed_on.as_ref()?;
         let listed = self.devices.iter().find(|device| device.name.eq_ignore_ascii_case(name));
@@ -205,17 +220,10 @@ impl Probe {
     }
 
     /// The device that computed, or else the first, among those of the leg's backend.
-    fn device_of_leg(&self) -> Option<&Device> {
+    pub(super) fn device_of_leg(&self) -> Option<&Device> {
         let backend = self.report.promise.as_ref()?.backend;
         let candidates = self.devices.iter().filter(|device| device.backend() == Some(backend));
         candidates.min_by_key(|device| Some(&device.name) != self.computed_on.as_ref())
-    }
-
-    fn remedy(&self, backend: Backend) -> String {
-        match self.device_of_leg() {
-            Some(device) => format!("{} is there, so run sd-cli with -v to see why", device.name),
-            None => format!("check that this machine has a {backend} GPU and its driver"),
-        }
     }
 
     /// Ends a step with a fault of the bundle's, which is no failure of the tool's.
@@ -231,13 +239,14 @@ impl Probe {
 
 impl fmt::Display for Probe {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.devices.is_empty() {
-            let mut table = Table::new(&["device", "description"]);
-            self.devices.iter().for_each(|device| table.row([&device.name, &device.description]));
-            writeln!(formatter, "{table}\n")?;
-        }
-        if let Some(table) = device::weight_table(&self.devices) {
-            writeln!(formatter, "{table}\n")?;
+        for device in self.devices.iter().filter(|device| device.backend().is_some()) {
+            let weights = match &device.cpu_fallbacks()[..] {
+                _ if device.weight_types.is_empty() => String::new(),
+                [] => format!("; multiplies all {} weight types", device.weight_types.len()),
+                names => format!("; cannot multiply the weight types {}", names.join(", ")),
+            };
+            let line = format!("{} {}{weights}", device.name, device.description);
+            writeln!(formatter, "device: {}", one_line(&line))?;
         }
         if let Some(device) = &self.computed_on {
             writeln!(formatter, "The picture was computed on {device}.")?;

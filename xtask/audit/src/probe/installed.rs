@@ -5,8 +5,9 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
 
-use crate::binary::Binary;
+use crate::binary::{Binary, Kind};
 use crate::bundle::plugin_name;
 use crate::host::{files, process, unpack};
 use crate::model::tree::{file_name, library_stem};
@@ -47,11 +48,14 @@ impl Installed {
         }
         let root = dunce::canonicalize(root)?;
         let mut members = Vec::new();
-        for file in files::files_below(&root)? {
-            // A damaged file is for the audit to describe, and for the loader to refuse.
-            if let Ok(Some(binary)) = Binary::read(&root.join(&file)) {
-                let name = files::slashed(&file);
-                members.push(Member { path: root.join(file), name, binary });
+        // A damaged file or link is for the audit to describe, and for the loader to refuse.
+        for entry in WalkDir::new(&root).sort_by_file_name().into_iter().flatten() {
+            let path = entry.into_path();
+            if path.is_file()
+                && let Ok(Some(binary)) = Binary::read(&path)
+            {
+                let name = files::slashed(path.strip_prefix(&root)?);
+                members.push(Member { path, name, binary });
             }
         }
         members.sort_by_key(|member| member.name.matches('/').count());
@@ -88,6 +92,11 @@ impl Installed {
         closure
     }
 
+    /// Whether `entry` is or loads a ggml that can be asked for its devices.
+    pub fn has_ggml(&self, entry: &Member) -> bool {
+        self.closure(entry).iter().any(|member| member.is_ggml())
+    }
+
     /// The files that ggml would try to open on behalf of `entry`.
     pub fn plugins(&self, entry: &Member) -> Vec<PathBuf> {
         let linked: Vec<String> =
@@ -109,6 +118,10 @@ impl Installed {
 }
 
 impl Member {
+    pub fn is_ggml(&self) -> bool {
+        self.binary.kind == Kind::Library && self.binary.exports_function("ggml_backend_dev_count")
+    }
+
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }

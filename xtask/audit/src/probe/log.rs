@@ -2,9 +2,11 @@
 
 use super::device::Device;
 
-/// The output of `--list-devices`.
+/// The output of `--list-devices`. llama.cpp puts a colon where stable-diffusion.cpp has a tab.
 pub fn listed_devices(output: &str) -> Vec<Device> {
-    let fields = output.lines().filter_map(|line| line.split_once('\t'));
+    let fields = output.lines().filter_map(|line| {
+        line.split_once('\t').or_else(|| line.strip_prefix("  ")?.split_once(": "))
+    });
     let devices = fields.filter(|(name, _)| !name.is_empty() && !name.contains(' '));
     devices.map(|(name, description)| Device::named(name, description.trim())).collect()
 }

@@ -140,10 +140,10 @@ impl<'a> Trial<'a> {
         {
             return Ok(Ok(None));
         }
-        let plugins = self.plugins.iter().map(|plugin| session.plugin_path(entry, plugin));
-        let plugins = plugins.collect::<Result<_>>()?;
+        let plugins = session.plugin_paths(entry, &self.plugins)?;
         let folder = self.plugin_folder.clone();
-        session.ask_through(launcher, entry, Question::Multiply { plugins, folder })
+        let device = "CPU".to_owned();
+        session.ask_through(launcher, entry, Question::Multiply { plugins, folder, device })
     }
 
     fn wrong_choice(&self, chosen: &Path, models: &[Model]) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Runs a bundle's programs, and the child that loads its libraries, away from this machine's tools.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -12,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::child::{self, Question, Request};
 use super::device::Device;
-use super::environment::{self, Environment};
+use super::environment::{self, Environment, LIBRARY_PATH};
 use super::installed::{Installed, Member};
 use super::shim::{self, SearchPath};
 use crate::binary::{Kind, Linkage};
@@ -24,6 +25,7 @@ use crate::model::{Os, Promise};
 /// ROCm's libraries are over a gigabyte, and a driver can be slow to start.
 pub const LOAD_LIMIT: Duration = Duration::from_secs(120);
 const LINES_QUOTED: usize = 4;
+const MOST_TROUBLE: usize = 200;
 
 /// `Err` says how the bundle misbehaved. The tool's own failures travel in an outer `Result`.
 pub type Verdict<T> = Result<T, String>;
@@ -31,29 +33,71 @@ pub type Verdict<T> = Result<T, String>;
 pub struct Session {
     pub bundle: Installed,
     pub promise: Promise,
-    environment: Environment,
+    pub environment: Environment,
+    /// The lines that tell of trouble, from every process so far.
+    pub trouble: RefCell<Vec<String>>,
     scratch: Scratch,
 }
 
 impl Session {
-    /// `variables` are laid over the clean environment.
-    pub fn new(path: &Path, promise: &Promise, variables: &[(String, String)]) -> Result<Self> {
+    /// Starts with a clean environment.
+    pub fn new(path: &Path, promise: &Promise) -> Result<Self> {
         child::suppress_error_dialogs();
         let scratch = Scratch::new()?;
         let bundle = Installed::new(path, promise, scratch.path())?;
-        let mut environment = environment::clean(scratch.path(), promise.runtime)?;
-        environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
-        Ok(Self { bundle, promise: promise.clone(), environment, scratch })
+        let environment = environment::clean(scratch.path(), promise.runtime)?;
+        let trouble = RefCell::default();
+        Ok(Self { bundle, promise: promise.clone(), environment, trouble, scratch })
     }
 
-    /// Has the loader search `folder` too, after those that it searches already.
-    pub fn search_in(&mut self, folder: &Path) -> Result<()> {
-        let variable = if Os::HOST == Os::Windows { "PATH" } else { "LD_LIBRARY_PATH" };
-        let earlier =
-            self.environment.get(OsStr::new(variable)).into_iter().flat_map(env::split_paths);
-        let folders = env::join_paths(earlier.chain([folder.to_owned()]))?;
-        self.environment.insert(variable.into(), folders);
+    /// The first program, or the library. Of a binding's package it is ggml's own library.
+    pub fn entry(&self) -> Option<&Member> {
+        if self.is_binding() {
+            return self.bundle.members.iter().find(|member| member.is_ggml());
+        }
+        self.bundle.entry(self.promise.products().first()?)
+    }
+
+    /// Whether the bundle is an unknown project's, and has no program.
+    pub fn is_binding(&self) -> bool {
+        self.promise.products().iter().all(String::is_empty)
+    }
+
+    /// An unknown project may have dozens of programs, and some that compute nothing.
+    pub fn narrow_to_one_program(&mut self) {
+        let Self { bundle, promise, .. } = self;
+        if promise.project.name.is_empty() {
+            promise.project.programs.sort_by_cached_key(|name| {
+                let has_ggml = bundle.entry(name).is_some_and(|program| bundle.has_ggml(program));
+                (!has_ggml, !name.contains("cli"), !name.contains("server"))
+            });
+            promise.project.programs.truncate(1);
+        }
+    }
+
+    /// Has the loader search `folders` before all others.
+    pub fn search_in(&mut self, folders: &[PathBuf]) -> Result<()> {
+        if folders.is_empty() {
+            return Ok(());
+        }
+        let path = self.environment.entry(LIBRARY_PATH.into()).or_default();
+        // An empty entry would stand for the working directory.
+        let later = env::split_paths(path).filter(|folder| !folder.as_os_str().is_empty());
+        *path = env::join_paths(folders.iter().cloned().chain(later))?;
         Ok(())
+    }
+
+    /// Keeps those lines of a process's output that a cause may be known by.
+    pub fn note_trouble(&self, output: &str) {
+        const SIGNS: [&str; 4] = ["error", "fail", "cannot", "not support"];
+        let mut trouble = self.trouble.borrow_mut();
+        // The child has ggml's model reader refuse many files on purpose.
+        for line in output.lines().filter(|line| !line.starts_with("gguf_")) {
+            let lower_case = line.to_lowercase();
+            if SIGNS.iter().any(|sign| lower_case.contains(sign)) && trouble.len() < MOST_TROUBLE {
+                trouble.push(self.bundle.relative(line));
+            }
+        }
     }
 
     /// The folder in which everything runs.
@@ -87,6 +131,8 @@ impl Session {
             Err(error) => return Ok(Err(format!("cannot be started: {}", error.root_cause()))),
             Ok(outcome) => outcome,
         };
+        self.note_trouble(&outcome.stderr);
+        self.note_trouble(&outcome.stdout);
         let fate = match outcome.status.map(|status| (status, status.code())) {
             None => format!("did not finish within {} seconds", limit.as_secs()),
             // A loader exits with 126 or 127, and Windows reports its errors as negative codes.
@@ -94,6 +140,13 @@ impl Session {
             Some(_) => return Ok(Ok(outcome)),
         };
         Ok(Err(format!("{fate}{}", self.last_words(&outcome))))
+    }
+
+    /// Whether the program's help names `flag`.
+    pub fn has_flag(&self, program: &Member, flag: &str) -> Result<bool> {
+        let help = self.finish(self.command(&program.path, &["--help"]), LOAD_LIMIT)?;
+        let help = help.map(|output| output.stdout + &output.stderr).unwrap_or_default();
+        Ok(help.split([' ', ',', '\r', '\n']).any(|word| word == flag))
     }
 
     /// The last lines of a program's output, ready to be appended to a message.
@@ -160,15 +213,11 @@ impl Session {
         self.ask(entry, Question::LoadedFiles { plugin })
     }
 
-    /// The libraries that `members` leave to a machine with a GPU, and that this machine lacks.
-    pub fn absent_gpu_libraries(
-        &self,
-        entry: &Member,
-        members: Vec<&Member>,
-    ) -> Result<Vec<String>> {
+    /// The libraries that `members` need, and that neither the bundle nor this machine has.
+    pub fn absent_libraries(&self, entry: &Member, members: Vec<&Member>) -> Result<Vec<String>> {
         let needs = members.iter().flat_map(|member| &member.binary.needs);
         let mut names = BTreeSet::from_iter(needs.map(|need| need.name.clone()));
-        names.retain(|name| environment::is_from_gpu_stack(name, self.promise.runtime));
+        names.retain(|name| self.bundle.member(name).is_none());
         Ok(self.ask(entry, Question::Absent(Vec::from_iter(names)))?.unwrap_or_default())
     }
 
@@ -178,8 +227,13 @@ impl Session {
         self.ask(library, Question::LibraryDevices { function })
     }
 
+    /// What the child opens in order to have every plugin that `entry` would load.
+    pub fn plugin_paths(&self, entry: &Member, plugins: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        plugins.iter().map(|plugin| self.plugin_path(entry, plugin)).collect()
+    }
+
     /// What the child opens in order to have `plugin` loaded as `entry` would load it.
-    pub fn plugin_path(&self, entry: &Member, plugin: &Path) -> Result<PathBuf> {
+    fn plugin_path(&self, entry: &Member, plugin: &Path) -> Result<PathBuf> {
         if Os::HOST != Os::Linux || entry.binary.kind != Kind::Program {
             return Ok(plugin.to_owned());
         }

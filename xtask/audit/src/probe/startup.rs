@@ -157,10 +157,14 @@ impl<'a> Startup<'a> {
     fn failed(&mut self, entry: &Member, name: &str, failure: &str) -> Result<()> {
         let bundle = &self.session.bundle;
         let closure = bundle.member(name).map(|member| bundle.closure(member)).unwrap_or_default();
-        let absent = self.session.absent_gpu_libraries(entry, closure)?;
+        let mut absent = self.session.absent_libraries(entry, closure)?;
         // Windows does not say which library it missed.
-        let missed =
-            absent.iter().find(|driver| Os::HOST == Os::Windows || failure.contains(*driver));
+        absent.retain(|library| Os::HOST == Os::Windows || failure.contains(library));
+        for library in &absent {
+            self.session.note_trouble(&format!("{library}: cannot open it"));
+        }
+        let runtime = self.session.promise.runtime;
+        let missed = absent.iter().find(|library| is_from_gpu_stack(library, runtime));
         let lack = match missed {
             Some(driver) => format!("has no {driver}"),
             // Whether the bundle may need that version is for the floor rule to say.

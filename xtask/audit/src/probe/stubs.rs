@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::environment::is_from_gpu_stack;
 use super::session::Session;
 use crate::backend::cuda::STUB_FOLDER;
 use crate::host::files;
@@ -15,24 +16,27 @@ use crate::model::Os;
 pub fn supply(session: &mut Session, sdk_folders: &[PathBuf]) -> Result<Option<String>> {
     let members = &session.bundle.members;
     let Some(any_member) = members.first() else { return Ok(None) };
-    let absent = session.absent_gpu_libraries(any_member, members.iter().collect())?;
+    let mut absent = session.absent_libraries(any_member, members.iter().collect())?;
+    absent.retain(|name| is_from_gpu_stack(name, session.promise.runtime));
     let stubs = session.folder().join("driver");
     let mut supplied = Vec::new();
+    let mut folders = Vec::new();
     for name in absent {
         if loader::provider(Os::HOST, &name) == Provider::Driver {
             let Some(stub) = driver_stub(sdk_folders, &name) else { continue };
             // The stub is libcuda.so, and the loader asks for libcuda.so.1.
             files::copy(&stub, &stubs.join(&name))?;
-            session.search_in(&stubs)?;
+            folders.push(stubs.clone());
         } else {
             let Some(folder) = sdk_folders.iter().find(|folder| folder.join(&name).is_file())
             else {
                 continue;
             };
-            session.search_in(folder)?;
+            folders.push(folder.clone());
         }
         supplied.push(name);
     }
+    session.search_in(&folders)?;
     Ok((!supplied.is_empty()).then(|| {
         format!("this machine has no {}, so the SDK's stub or copy was used", supplied.join(", "))
     }))

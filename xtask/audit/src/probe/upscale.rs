@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::device::Device;
 use super::environment::without_gpus;
 use super::installed::Member;
+use super::model;
 use super::picture::Picture;
-use super::session::{LOAD_LIMIT, Session, Verdict};
-use super::{log, model};
+use super::session::{Session, Verdict};
 use crate::host::files;
 
 /// Small enough for a software Vulkan driver.
@@ -27,7 +26,6 @@ const OUTPUT: &str = "output.png";
 pub struct Upscaler<'a> {
     session: &'a Session,
     program: &'a Member,
-    help: String,
 }
 
 pub struct Upscaled {
@@ -39,24 +37,7 @@ impl<'a> Upscaler<'a> {
     pub fn new(session: &'a Session, program: &'a Member) -> Result<Self> {
         files::write(&session.folder().join(MODEL), model::upscaler())?;
         Picture::test_card(SIDE).write(&session.folder().join(INPUT))?;
-        let help = session.finish(session.command(&program.path, &["--help"]), LOAD_LIMIT)?;
-        Ok(Self {
-            session,
-            program,
-            help: help.map(|output| output.stdout + &output.stderr).unwrap_or_default(),
-        })
-    }
-
-    /// Empty for a source that is too old to have the flag.
-    pub fn list_devices(&self) -> Result<Verdict<Vec<Device>>> {
-        const FLAG: &str = "--list-devices";
-        if !self.has_flag(FLAG) {
-            return Ok(Ok(Vec::new()));
-        }
-        let listing =
-            self.session.finish(self.session.command(&self.program.path, &[FLAG]), LOAD_LIMIT)?;
-        let listing = listing.map_err(|failure| format!("with {FLAG} it {failure}"));
-        Ok(listing.map(|outcome| log::listed_devices(&outcome.stdout)))
+        Ok(Self { session, program })
     }
 
     /// No device is named, so the program chooses as it would for a user.
@@ -66,16 +47,12 @@ impl<'a> Upscaler<'a> {
 
     pub fn on_cpu(&self) -> Result<Verdict<Upscaled>> {
         let mut command = self.command();
-        if self.has_flag("--backend") {
+        if self.session.has_flag(self.program, "--backend")? {
             command.args(["--backend", "cpu"]);
         } else {
             command.envs(without_gpus());
         }
         self.run(command)
-    }
-
-    fn has_flag(&self, flag: &str) -> bool {
-        self.help.split([' ', ',', '\r', '\n']).any(|word| word == flag)
     }
 
     fn command(&self) -> Command {

@@ -8,7 +8,7 @@ use crate::backend::{Card, Fit};
 use crate::formats::Manifest;
 use crate::host::table::{markdown_table, markdown_text};
 use crate::model::{Gfx, Product, Promise};
-use crate::release::which::{self, Answer, Offer};
+use crate::release::which::{self, Answer};
 
 /// The whole bundles.
 pub fn by_system(manifest: &Manifest) -> String {
@@ -17,12 +17,13 @@ pub fn by_system(manifest: &Manifest) -> String {
     for asset in manifest.assets.iter().filter(|asset| asset.profile().is_none()) {
         let Some(promise) = &asset.promise else { continue };
         let processor = asset.cpu_baseline.iter().map(|baseline| format!(", {baseline} or later"));
+        let needs = promise.host_needs(which::toolkit(asset).as_ref(), None);
         rows.push(vec![
             system(promise),
             markdown_text(&gpus(promise)),
             linked(&asset.name, which::link(manifest, &asset.name).as_deref()),
             HumanBytes(asset.size).to_string(),
-            markdown_text(&(promise.host_needs() + &processor.collect::<String>())),
+            markdown_text(&(needs + &processor.collect::<String>())),
             markdown_text(asset.ran_on.as_deref().unwrap_or("not run")),
         ]);
     }
@@ -31,36 +32,40 @@ pub fn by_system(manifest: &Manifest) -> String {
 
 /// For each GPU target and system, the smallest asset of every leg that was built for it.
 pub fn by_card(manifest: &Manifest) -> Option<String> {
-    let offers = which::published(manifest);
-    let with_targets =
-        || offers.iter().map(|offer| &offer.promise).filter(|promise| !promise.gfx.is_empty());
+    let with_targets = || {
+        manifest
+            .assets
+            .iter()
+            .flat_map(|asset| &asset.promise)
+            .filter(|promise| !promise.gfx.is_empty())
+    };
     let targets = BTreeSet::from_iter(with_targets().flat_map(|promise| &promise.gfx));
     let systems = BTreeSet::from_iter(with_targets().map(system));
     let header = ["target", "cards"].map(str::to_owned).into_iter().chain(systems.clone());
     let mut rows = vec![Vec::from_iter(header)];
     for &gfx in &targets {
         let cards = gfx.gpu().map(|gpu| gpu.cards.join(", ")).unwrap_or_default();
-        let answers = which::answers(&offers, &Card::Known(gfx.clone()), None);
-        let cells = systems.iter().map(|system| smallest_on(system, &answers));
+        let answers = which::answers(&manifest.assets, &Card::Known(gfx.clone()), None);
+        let cells = systems.iter().map(|system| smallest_on(system, &answers, manifest));
         rows.push([markdown_text(&gfx.to_string()), cards].into_iter().chain(cells).collect());
     }
     (!targets.is_empty()).then(|| markdown_table(rows))
 }
 
-fn smallest_on(wanted: &str, answers: &[Answer<'_>]) -> String {
-    let native =
-        answers.iter().filter(|answer| answer.fit == Some(Fit::Native)).map(|answer| answer.offer);
+fn smallest_on(wanted: &str, answers: &[Answer<'_>], manifest: &Manifest) -> String {
+    let native = answers.iter().filter(|answer| answer.fit == Some(Fit::Native));
     let mut legs = BTreeSet::new();
     let smallest =
-        native.filter(|offer| system(&offer.promise) == wanted && legs.insert(&offer.leg));
-    let describe = |Offer { name, promise, size, link, .. }: &Offer| {
+        native.filter(|answer| system(answer.promise) == wanted && legs.insert(&answer.asset.leg));
+    let describe = |Answer { asset, promise, .. }: &Answer<'_>| {
+        let link = which::link(manifest, &asset.name);
         // Without a link, only the whole name finds the file.
-        let text = match (&promise.profile, link) {
+        let text = match (&promise.profile, &link) {
             (Some(profile), Some(_)) => &profile.name,
-            _ => name,
+            _ => &asset.name,
         };
         let title = linked(text, link.as_deref());
-        format!("{title}, {}", HumanBytes(size.unwrap_or_default()))
+        format!("{title}, {}", HumanBytes(asset.size))
     };
     Vec::from_iter(smallest.map(describe)).join(", or ")
 }

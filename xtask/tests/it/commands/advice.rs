@@ -1,6 +1,6 @@
 //! `doctor` and `which`.
 
-use xtask::backend;
+use ggml_audit::backend::{Driver, rocm};
 use xtask::model::Gfx;
 
 use crate::harness::{Project, Run};
@@ -18,10 +18,41 @@ fn a_card_is_known_as_it_is_sold() {
         ("Quadro RTX 6000", "sm_75"),
         ("NVIDIA RTX 6000 Ada Generation", "sm_89"),
         ("NVIDIA RTX PRO 6000 Blackwell", "sm_120"),
+        ("RTX A4000", "sm_86"),
+        ("RTX 4000 SFF Ada", "sm_89"),
+        ("Quadro RTX 4000", "sm_75"),
+        ("RTX PRO 4000", "sm_120"),
+        ("Titan RTX", "sm_75"),
+        ("AMD Radeon(TM) 780M", "gfx1103"),
+        ("Radeon W7900", "gfx1100"),
+        ("Radeon 780M and RX 9070", "gfx1201"),
     ];
     for (card, target) in cards {
         assert_eq!(Gfx::of_card(card), target.parse().ok(), "{card}");
     }
+}
+
+#[test]
+fn a_number_that_cards_share_names_none() {
+    let shared = ["GTX 880M", "780M", "Radeon HD 6950", "6950", "RTX 4000", "RTX 6000", "AMD A10"];
+    for card in shared {
+        assert_eq!(Gfx::of_card(card), None, "{card}");
+    }
+}
+
+#[test]
+fn which_gives_the_lowest_driver_and_the_cards_own_limits() {
+    let project = Project::shipped();
+    let geforce = project.run(&["which", "RTX", "5090"]).exits(0).never_says("on the CPU");
+    geforce
+        .says("driver 550 or later")
+        .says("driver 580 or later")
+        .says("installed cuda 13 runtime");
+    project.run(&["which", "sm_110"]).says("from PTX").says("driver 570 or later (CUDA 12.8)");
+    project.run(&["which", "RX", "6600"]).says("With rocm on linux, INT8 models run on the CPU.");
+    let radeon = project.run(&["which", "RX", "9070"]).never_says("on the CPU");
+    radeon.says("integrated AMD GPU, take sd-").says("HIP_VISIBLE_DEVICES");
+    project.run(&["which", "Radeon", "780M"]).never_says("HIP_VISIBLE_DEVICES");
 }
 
 #[test]
@@ -53,6 +84,10 @@ fn doctor_names_the_leg_for_the_gpu_that_the_driver_reports() {
     run.says("GTX 1080 is sm_61")
         .says("build-leg linux-x64-cuda12 --gfx sm_61")
         .never_says("cuda13");
+
+    let elsewhere = Project::empty();
+    let run = Run::of(elsewhere.command(&["doctor"]).env("PATH", project.path("bin")));
+    run.exits(0).says("GTX 1080 is sm_61").says("which sm_61");
 }
 
 #[test]
@@ -64,8 +99,9 @@ fn amd_gpus_are_read_from_the_kernels_topology() {
             format!("simd_count 8\ngfx_target_version {version}\n"),
         );
     }
-    let found =
-        backend::gpus_in_topology(&project.path("")).into_iter().map(|gpu| gpu.gfx.to_string());
+    let mut driver = Driver::default();
+    rocm::read_topology(&project.path(""), &mut driver);
+    let found = driver.gpus.into_iter().map(|gpu| gpu.gfx.unwrap().to_string());
     assert_eq!(Vec::from_iter(found), ["gfx90a", "gfx1151"]);
 }
 

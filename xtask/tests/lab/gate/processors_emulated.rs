@@ -21,7 +21,7 @@ const GGML: &str = r#"
             if (score > best) best = score, device = ((void *(*)())dlsym(plugin, "ggml_backend_init"))();
         }
     }
-    void *ggml_backend_init_by_type() { return device; }
+    void *ggml_backend_init_by_name() { return device; }
     void *ggml_backend_get_device() { return device; }
     void *ggml_init() { count = 0; return tensors; }
     void *ggml_new_tensor_2d() { return tensors[count++]; }

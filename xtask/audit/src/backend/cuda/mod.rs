@@ -1,15 +1,11 @@
 //! NVIDIA's GPUs.
 
+mod driver;
 mod targets;
 
-use std::process::Command;
-use std::time::Duration;
-
-use anyhow::Result;
-
+pub use self::driver::lowest_driver;
 pub use self::targets::{TARGETS, capabilities, ptx_target};
-use super::{Description, Devices, Evidence, FoundGpu, Ggml, Libraries, StaticRuntime};
-use crate::host::process;
+use super::{Description, Devices, Evidence, Ggml, Libraries, StaticRuntime};
 use crate::model::{Backend, Os};
 
 /// Where the toolkit keeps a `libcuda.so` that serves for linking, and finds no device.
@@ -38,10 +34,7 @@ pub const DESCRIPTION: Description = Description {
         runtime_symbol_prefixes: &["cu", "__cuda", "nv"],
         licences: &[("cudart", "cuda_cudart", LICENCE), ("cublas", "libcublas", LICENCE)],
         // On Windows, CUDA 13 links cudart in.
-        static_runtime: Some(StaticRuntime {
-            stem: "cudart",
-            driver: |os| if os == Os::Windows { "nvcuda.dll" } else { "libcuda.so.1" },
-        }),
+        static_runtime: Some(StaticRuntime { stem: "cudart", driver: driver::library }),
         ..Libraries::NONE
     },
     data_files: None,
@@ -52,20 +45,8 @@ pub const DESCRIPTION: Description = Description {
         log_line: Some(["  Device {}: ", ","]),
         variables: &["CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "__NV_"],
         hidden_by: Some(("CUDA_VISIBLE_DEVICES", "-1")),
-        find: find_gpus,
+        ask: driver::ask,
+        causes: include_str!("causes.toml"),
     },
     targets: Some(targets::TARGETS),
 };
-
-fn find_gpus() -> Result<Vec<FoundGpu>> {
-    // nvidia-smi comes with the driver, so a machine without that program has no usable NVIDIA GPU.
-    let Ok(program) = which::which("nvidia-smi") else { return Ok(Vec::new()) };
-    let mut command = Command::new(program);
-    command.args(["--query-gpu=name,compute_cap", "--format=csv,noheader"]);
-    let listing = process::capture(command, Some(Duration::from_secs(20)))?.stdout;
-    let gpus = listing.lines().filter_map(|line| {
-        let (name, capability) = line.rsplit_once(',')?;
-        Some(FoundGpu { name: name.to_owned(), gfx: capability.parse().ok()? })
-    });
-    Ok(gpus.collect())
-}

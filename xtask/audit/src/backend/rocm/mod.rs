@@ -1,11 +1,11 @@
 //! AMD's GPUs, through HIP and the ROCm libraries.
 
-mod gpus;
+mod driver;
 mod kernel_data;
 mod libraries;
 mod targets;
 
-pub use self::gpus::gpus_in_topology;
+pub use self::driver::read_topology;
 pub use self::libraries::{LINUX_COMGR, layout};
 pub use self::targets::TARGETS;
 use super::{DataFiles, Description, Devices, Evidence, Ggml};
@@ -43,7 +43,8 @@ pub const DESCRIPTION: Description = Description {
             "ROCR_VISIBLE_DEVICES",
         ],
         hidden_by: Some(("HIP_VISIBLE_DEVICES", "-1")),
-        find: gpus::find,
+        ask: driver::ask,
+        causes: include_str!("causes.toml"),
     },
     targets: Some(targets::TARGETS),
 };

@@ -35,12 +35,16 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     remarks
 }
 
-/// Every target for which the backend has any native code. [`check`] reports damaged units.
-pub fn targets_built(bundle: &Bundle<'_>) -> Vec<Gfx> {
-    let Some(targets) = bundle.promise.backend.targets() else { return Vec::new() };
+/// Every target for which the backend has any code. [`check`] reports damaged units.
+pub fn code_built(bundle: &Bundle<'_>) -> GpuCode {
+    let mut code = GpuCode::default();
+    let Some(targets) = bundle.promise.backend.targets() else { return code };
     let units = bundle.backend_files().into_iter().filter_map(|file| (targets.read)(&file));
-    let names = units.flatten().flatten().flat_map(|unit| unit.native);
-    Vec::from_iter(names.filter_map(|name| name.parse().ok()).collect::<BTreeSet<Gfx>>())
+    for unit in units.flatten().flatten() {
+        code.native.extend(unit.native);
+        code.portable.extend(unit.portable);
+    }
+    code
 }
 
 /// We compile every source file for every target, and one gap crashes the operations in it.

@@ -1,6 +1,6 @@
-//! Has a shared ggml multiply two small matrices on the CPU, and says which of its files did it.
+//! Has a shared ggml multiply two small matrices on one device, and says which of its files did it.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
@@ -12,15 +12,14 @@ use super::ggml::{ContextParameters, Pointer, c_path, functions};
 const F32: c_int = 0;
 /// Each of these types has kernels of its own in every variant.
 const WEIGHT_TYPES: [(c_int, &str); 4] = [(F32, "f32"), (1, "f16"), (2, "q4_0"), (8, "q8_0")];
-const DEVICE_TYPE_CPU: c_int = 0;
 const ROW_LENGTH: usize = 256;
 const ROWS: usize = 8;
 /// Quantising changes each product by far less than this share of it.
 const TOLERANCE: f32 = 0.02;
 
-functions!(Plugins {
+functions!(Registry {
     ggml_backend_load_all_from_path(*const c_char);
-    ggml_backend_init_by_type(c_int, *const c_char) -> Pointer;
+    ggml_backend_init_by_name(*const c_char, *const c_char) -> Pointer;
 });
 
 functions!(Linked {
@@ -41,22 +40,30 @@ functions!(Ggml {
     ggml_backend_graph_compute(Pointer, Pointer) -> c_int;
 });
 
-/// Returns the path of the file that holds the CPU backend, or `None` if ggml's functions are not
-/// exported. Without a `plugin_folder` the backend is one that is linked in.
-pub fn multiply(libraries: &Libraries, plugin_folder: Option<&Path>) -> Result<Option<String>> {
+/// Returns the path of the file that holds the device's backend, or `None` if ggml's functions are
+/// not exported. Without a `plugin_folder` the backend is one that is linked in.
+pub fn multiply(
+    libraries: &Libraries,
+    plugin_folder: Option<&Path>,
+    device: &str,
+) -> Result<Option<String>> {
     let Ok(ggml) = Ggml::find(libraries) else { return Ok(None) };
-    // SAFETY: the path is a C string, and a backend's parameters may be null.
+    // SAFETY: the texts are C strings, and a backend's parameters may be null.
     let backend = unsafe {
-        match (plugin_folder, Plugins::find(libraries), Linked::find(libraries)) {
-            (Some(folder), Ok(plugins), _) => {
-                (plugins.ggml_backend_load_all_from_path)(c_path(folder)?.as_ptr());
-                (plugins.ggml_backend_init_by_type)(DEVICE_TYPE_CPU, null())
+        match (Registry::find(libraries), Linked::find(libraries)) {
+            (_, Ok(linked)) if plugin_folder.is_none() && device == "CPU" => {
+                (linked.ggml_backend_cpu_init)()
             }
-            (None, _, Ok(linked)) => (linked.ggml_backend_cpu_init)(),
+            (Ok(registry), _) => {
+                if let Some(folder) = plugin_folder {
+                    (registry.ggml_backend_load_all_from_path)(c_path(folder)?.as_ptr());
+                }
+                (registry.ggml_backend_init_by_name)(CString::new(device)?.as_ptr(), null())
+            }
             _ => return Ok(None),
         }
     };
-    ensure!(!backend.is_null(), "ggml finds no CPU backend");
+    ensure!(!backend.is_null(), "ggml finds no {device} backend");
     // All are positive, so that no sum is near zero, and each weight is exact in four bits.
     let weights = Vec::from_iter((0..ROWS * ROW_LENGTH).map(|index| (index * 7 % 9) as f32));
     let input =
@@ -131,7 +138,7 @@ fn file_that_holds(device: Pointer) -> String {
     }
 }
 
-/// Only Linux bundles are emulated, so nothing asks this on Windows.
+/// Only the emulation of Linux bundles uses the answer.
 #[cfg(not(unix))]
 fn file_that_holds(_: Pointer) -> String {
     String::new()

@@ -18,10 +18,15 @@ use self::system::Visibility;
 pub use self::system::suppress_error_dialogs;
 use super::device::Device;
 use super::log;
-use crate::host::files;
+use crate::backend::Driver;
+use crate::host::{console, files};
+use crate::loader::{self, Provider};
+use crate::model::{Backend, Os};
 
 /// The hidden flag of `probe` that makes its argument a [`Request`].
 pub const FLAG: &str = "as-child";
+/// The hidden flag of `probe` that calls [`ask_driver`].
+pub const DRIVER_FLAG: &str = "ask-driver";
 
 #[derive(Deserialize, Serialize)]
 pub struct Request {
@@ -41,13 +46,13 @@ pub enum Question {
     LoadedFiles { plugin: Option<PathBuf> },
     /// What the function of this name returns, as a `String`.
     Version(String),
-    /// What ggml finds with these plugins, as a `Vec<Device>`.
-    Devices { plugins: Vec<PathBuf> },
+    /// What ggml finds with these plugins of this folder, as a `Vec<Device>`.
+    Devices { plugins: Vec<PathBuf>, folder: PathBuf },
     /// What a library finds by itself, as an `Option<Vec<Device>>`. `None` if it cannot be asked.
     LibraryDevices { function: Option<String> },
-    /// Which file multiplied correctly on the CPU, as an `Option<PathBuf>`. `None` if ggml cannot be
+    /// Which file multiplied correctly on `device`, as an `Option<PathBuf>`. `None` if ggml cannot be
     /// asked. It chooses among the plugins in `folder`, which need what `plugins` bring in.
-    Multiply { plugins: Vec<PathBuf>, folder: Option<PathBuf> },
+    Multiply { plugins: Vec<PathBuf>, folder: Option<PathBuf>, device: String },
 }
 
 /// The child writes its answer here, because loaded libraries may print to stdout.
@@ -62,6 +67,22 @@ pub fn serve(request: &Path) -> Result<()> {
     files::write_json(&answer_path(request), &answer)
 }
 
+/// Prints a [`Driver`] as one line of JSON.
+pub fn ask_driver(backend: &str) -> Result<()> {
+    let backend: Backend = serde_json::from_value(backend.into())?;
+    let mut driver = Driver::default();
+    if let Err(error) = (backend.description().devices.ask)(&mut driver) {
+        driver.note("driver_error", error.root_cause());
+    }
+    let is_driver =
+        |path: &PathBuf| loader::provider(Os::HOST, &files::name(path)) == Provider::Driver;
+    if let Some(library) = system::loaded_files()?.into_iter().find(is_driver) {
+        // A link's target shows the version, or that the file is a stub.
+        driver.note("library", dunce::canonicalize(library)?.display());
+    }
+    console::result(format!("\n{}", serde_json::to_string(&driver)?))
+}
+
 fn answer(request: &Request) -> Result<Value> {
     // On Windows this program brings the system's Visual C++ runtime, which is not the bundle's doing.
     let own_files = system::loaded_files()?;
@@ -70,6 +91,11 @@ fn answer(request: &Request) -> Result<Value> {
     let visibility = if folder.is_some() { Visibility::Global } else { Visibility::Local };
     let libraries = Libraries::open(&request.libraries, visibility)?;
     let open = |path: &Path| Libraries::open(&[path.to_owned()], Visibility::Local);
+    // ggml opens the plugins again by itself, and passes over those that fail without a word.
+    let open_all = |plugins: &[PathBuf]| {
+        let failures = plugins.iter().filter_map(|plugin| open(plugin).err());
+        failures.for_each(|error| console::note(error.root_cause()));
+    };
     Ok(match &request.question {
         Question::Absent(names) => {
             to_value(Vec::from_iter(names.iter().filter(|name| open(name.as_ref()).is_err())))?
@@ -87,14 +113,13 @@ fn answer(request: &Request) -> Result<Value> {
         Question::Version(function) => to_value(unsafe {
             text(libraries.function::<unsafe extern "C" fn() -> *const c_char>(function)?())
         })?,
-        Question::Devices { plugins } => {
-            // ggml opens them again by itself, and passes over those that fail as this does.
-            plugins.iter().for_each(|plugin| drop(open(plugin)));
-            to_value(ggml::devices(&libraries, folder)?)?
+        Question::Devices { plugins, folder } => {
+            open_all(plugins);
+            to_value(ggml::devices(&libraries, Some(folder))?)?
         }
-        Question::Multiply { plugins, folder } => {
-            plugins.iter().for_each(|plugin| drop(open(plugin)));
-            to_value(compute::multiply(&libraries, folder.as_deref())?)?
+        Question::Multiply { plugins, folder, device } => {
+            open_all(plugins);
+            to_value(compute::multiply(&libraries, folder.as_deref(), device)?)?
         }
         // ggml says more about a device, but only some builds export its functions.
         Question::LibraryDevices { .. } if ggml::is_exported(&libraries) => {

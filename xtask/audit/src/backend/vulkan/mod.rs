@@ -1,5 +1,7 @@
 //! Any GPU that has a Vulkan driver. The shaders are compiled once, and serve them all.
 
+mod driver;
+
 use super::{Description, Devices, Evidence, Ggml, Libraries, Shipped, ShippedFile};
 use crate::model::tree::library_stem;
 use crate::model::{Backend, Os, Severity};
@@ -46,7 +48,8 @@ pub const DESCRIPTION: Description = Description {
         ],
         // This is an empty list. An empty value would count as unset on Windows.
         hidden_by: Some(("GGML_VK_VISIBLE_DEVICES", ",")),
-        ..Devices::NONE
+        ask: driver::ask,
+        causes: include_str!("causes.toml"),
     },
     targets: None,
 };

@@ -1,5 +1,8 @@
 //! `gate --run` with the real loader, and `probe` with stand-ins for the GPU and for ggml.
 
+mod causes;
+mod machines;
+
 use xtask::audit::gate::Rule;
 use xtask::model::Severity;
 
@@ -95,6 +98,11 @@ fn with_upscaler() -> Workbench {
     let plugin =
         format!("int spirv[] = {{ 0x07230203, 0x10500 }}; {}", defining("ggml_backend_init"));
     bench.library("bundle/libggml-vulkan.so", &plugin, "");
+    bench.run(&["pack", "bundle", "--out", "bundle.zip"]).exits(0);
+    with_pictures(bench)
+}
+
+fn with_pictures(bench: Workbench) -> Workbench {
     for (name, step) in [("right", 1), ("wrong", 3), ("blank", 0)] {
         let file = std::fs::File::create(bench.path(&format!("{name}.png"))).unwrap();
         let mut encoder = png::Encoder::new(file, 256, 256);
@@ -102,7 +110,6 @@ fn with_upscaler() -> Workbench {
         let samples = Vec::from_iter((0..256 * 256 * 3).map(|index| (index * step) as u8));
         encoder.write_header().unwrap().write_image_data(&samples).unwrap();
     }
-    bench.run(&["pack", "bundle", "--out", "bundle.zip"]).exits(0);
     bench
 }
 

@@ -1,0 +1,185 @@
+//! Runs a bundle on this machine's GPU, and says why if the GPU stayed idle.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use regex_lite::Regex;
+use serde::Serialize;
+
+use super::diagnosis::{self, Diagnosis, Facts, Progress};
+use super::drivers::{self, DRIVER_LIMIT};
+use super::hardware::Probe;
+use super::session::{LOAD_LIMIT, Session};
+use super::{environment, foreign_platform, startup};
+use crate::backend::{Driver, FoundGpu};
+use crate::host::files;
+use crate::host::text::one_line;
+use crate::model::{Backend, Version};
+use crate::report::{Finding, Report, Rule};
+use crate::{studio, usage_error};
+
+#[derive(Serialize)]
+pub struct Examination {
+    #[serde(flatten)]
+    pub probe: Probe,
+    /// The system, the GPUs, the driver and the variables that choose among them.
+    machine: String,
+    verdict: Diagnosis,
+}
+
+pub struct Setting<'a> {
+    /// Whether to hide the libraries and layers that this user has, as a release's probe must.
+    pub is_clean: bool,
+    /// These are laid over all others.
+    pub variables: &'a [(String, String)],
+}
+
+/// Goes on from an audit's `report` to the GPU.
+pub fn examine(path: &Path, report: Report, setting: &Setting<'_>) -> Result<Examination> {
+    if let Some(foreign) = foreign_platform(&report) {
+        return Err(usage_error!("cannot probe {}: {foreign}", files::name(path)));
+    }
+    let mut facts = Facts::default();
+    facts.add_bundle(&report);
+    let mut probe = Probe::new(report);
+    // Unpacking would meet the same damage, or exceed the same limits, as the gate did.
+    let is_damaged = path.is_file() && probe.report.has_error(Rule::Archive);
+    let Some(promise) = probe.report.promise.clone().filter(|_| !is_damaged) else {
+        fail(&mut probe, path, "cannot be probed: the archive itself is at fault");
+        let nothing = Progress::Nothing;
+        let environment = Default::default();
+        facts.add_machine(&environment);
+        let verdict =
+            diagnosis::diagnose(Backend::Cpu, facts.clone(), &environment, nothing, |_| {
+                Ok(nothing)
+            })?;
+        return Ok(Examination { probe, machine: describe_machine(&facts), verdict });
+    };
+    let mut session = Session::new(path, &promise)?;
+    session.narrow_to_one_program();
+    if !setting.is_clean {
+        session.environment.extend(environment::of_user());
+        let folder = session.entry().map(|entry| entry.folder().to_owned()).unwrap_or_default();
+        let has_runtime = session.bundle.members.iter().any(|member| studio::lends(&member.name));
+        let borrows = promise.backend == Backend::Cuda && !has_runtime;
+        session.search_in(&studio::library_folders(&folder, borrows))?;
+    }
+    let variables = setting.variables.iter().map(|(name, value)| (name.into(), value.into()));
+    session.environment.extend(variables);
+
+    let driver = ask_driver(&session, setting)?;
+    if has_hung(&driver) {
+        fail(&mut probe, path, "was not run, because the GPU's driver hangs");
+    } else if session.entry().is_none() && promise.project.name.is_empty() {
+        fail(
+            &mut probe,
+            path,
+            "cannot be probed: it has no program, and only its binding can load it",
+        );
+    } else if session.is_binding() || startup::check(&session, &mut probe.report)?.is_some() {
+        probe.examine(&session, &driver)?;
+    } else {
+        // The gate excuses a program that cannot start without a driver. A probe does not.
+        fail(&mut probe, path, "does not start on this machine, so it computed nothing");
+    }
+
+    add_run(&mut facts, &session, &probe, &driver);
+    let machine = describe_machine(&facts);
+    let environment = session.environment.clone();
+    let reached = progress(&probe, &driver);
+    let verdict = diagnosis::diagnose(promise.backend, facts, &environment, reached, |changed| {
+        session.environment = changed;
+        let driver = ask_driver(&session, setting)?;
+        let mut again = Probe::new(probe.report.clone());
+        if !has_hung(&driver) {
+            again.examine(&session, &driver)?;
+        }
+        Ok(progress(&again, &driver))
+    })?;
+    Ok(Examination { probe, machine, verdict })
+}
+
+fn fail(probe: &mut Probe, path: &Path, message: &str) {
+    probe.report.findings.push(Finding::error(Rule::Probe, files::name(path), message));
+}
+
+fn ask_driver(session: &Session, setting: &Setting<'_>) -> Result<Driver> {
+    let backend = session.promise.backend;
+    if backend == Backend::Cpu {
+        return Ok(Driver { gpus: drivers::gpus(&session.environment)?, ..Driver::default() });
+    }
+    // A release must not fail because a machine with many GPUs is slow to start them.
+    let limit = if setting.is_clean { LOAD_LIMIT } else { DRIVER_LIMIT };
+    drivers::ask(backend, &session.environment, limit)
+}
+
+/// The bundle's programs would hang too, each until its own time limit.
+fn has_hung(driver: &Driver) -> bool {
+    driver.facts.get("driver_crash").is_some_and(|fate| fate.starts_with("hung"))
+}
+
+fn progress(probe: &Probe, driver: &Driver) -> Progress {
+    match (&probe.success, driver.is_usable) {
+        (Some(_), _) => Progress::Works,
+        (None, true) => Progress::DriverFindsGpu,
+        (None, false) => Progress::Nothing,
+    }
+}
+
+/// Also adds the `output` that tells of trouble, the bundle's `files`, the device that was `used`,
+/// and the `summary` of a success.
+fn add_run(facts: &mut Facts, session: &Session, probe: &Probe, driver: &Driver) {
+    let report = &probe.report;
+    facts.add_machine(&session.environment);
+    facts.add_driver(driver, report, cuda_version(session, report).as_ref());
+    let failures =
+        report.findings.iter().filter(|found| [Rule::Run, Rule::Probe].contains(&found.rule));
+    let mut lines =
+        Vec::from_iter(failures.map(|found| format!("{} {}", found.file, found.message)));
+    lines.extend(session.trouble.take());
+    facts.set("output", lines.join("\n"));
+    let names = session.bundle.members.iter().map(|member| member.name.as_str());
+    facts.set("files", Vec::from_iter(names).join("\n"));
+    facts.set("used", probe.device_of_leg().map_or("", |device| device.title()));
+    facts.set("summary", probe.success.clone().unwrap_or_default());
+}
+
+/// The toolkit that built the bundle. Without a release's record, its libraries give the major version.
+fn cuda_version(session: &Session, report: &Report) -> Option<Version> {
+    let record = report.record.as_ref().filter(|record| record.local_only.is_empty());
+    if let Some(version) = record.and_then(|record| record.recipe.as_ref()?.get("toolchain")) {
+        return Version::release_of(version);
+    }
+    let runtime = Regex::new(r"(?i)cu(?:dart|blas)(?:64_|\.so\.)(\d\d)").expect("it is valid");
+    let mut needs = session.bundle.members.iter().flat_map(|member| &member.binary.needs);
+    needs.find_map(|need| runtime.captures(&need.name)?[1].parse().ok())
+}
+
+fn describe_machine(facts: &Facts) -> String {
+    let mut parts = vec![facts.get("system"), facts.get("gpus")];
+    for (title, fact) in [("driver", "release"), ("CUDA", "cuda")] {
+        parts.extend(facts.0.get(fact).map(|value| format!("{title} {value}")));
+    }
+    parts.extend(environment::suspects().iter().map(|name| facts.get(&format!("${name}"))));
+    parts.retain(|part| !part.is_empty());
+    parts.join("; ")
+}
+
+/// A GPU of this machine that the bundle leaves to other profiles, if it serves none here.
+pub fn gpu_outside_profile(report: &Report) -> Result<Option<FoundGpu>> {
+    let Some(promise) = &report.promise else { return Ok(None) };
+    if promise.profile.is_none() || !report.passed() {
+        return Ok(None);
+    }
+    let mut driver = drivers::ask(promise.backend, &environment::of_user(), LOAD_LIMIT)?;
+    let is_served = driver.gpus.iter().any(|gpu| diagnosis::fit_on(gpu, report).is_some());
+    Ok(if is_served { None } else { driver.gpus.pop() })
+}
+
+impl fmt::Display for Examination {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { probe, machine, verdict } = self;
+        write!(formatter, "machine: {}\n{probe}\n\n{verdict}", one_line(machine))
+    }
+}
