@@ -20,7 +20,6 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
 
 use self::ccache::Calls;
 pub use self::ccache::HitRate;
@@ -217,11 +216,9 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
     let mut store = Store::open(config, workspace)?;
     store.needs_hashes = request.for_release;
     let ccache = ccache::provide(request, &mut store)?;
-    let mut for_staging = Vec::new();
-    if request.shard.is_none() && request.sdk.is_none() {
-        for_staging = toolchain::packages_for_staging(leg)?;
-    }
-    for_staging.par_iter().try_for_each(|package| store.require_available(&**package))?;
+    let installs_more = request.shard.is_none()
+        && request.sdk.is_none()
+        && toolchain::has_parts_for_staging(&store, leg)?;
     let tools = Tools::provide(config, leg, request.sdk, &mut store)?;
     for program in [&tools.build.cmake, &tools.build.ninja] {
         toolchain::require_usable(program, "take its folder off PATH")?;
@@ -232,7 +229,7 @@ fn prepare<'a>(request: &'a BuildRequest<'a>, variant: &'a Variant) -> Result<Bu
         profiles: profiles::feasible(request, &planned, &tools)?,
         jobs: request.jobs.unwrap_or_else(schedule::jobs::for_this_machine),
         folder: workspace.folder_of(&leg.id),
-        store: (!for_staging.is_empty()).then_some(store),
+        store: installs_more.then_some(store),
         request,
         leg,
         planned,

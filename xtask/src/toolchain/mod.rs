@@ -13,6 +13,7 @@ mod store;
 use std::path::Path;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use self::build_tools::version_of;
 pub use self::build_tools::{BuildTools, require_usable};
@@ -119,11 +120,18 @@ fn install_parts(
     (installer.sdk)(leg, toolchain, &store.install_all(&wanted)?).map(Some)
 }
 
-/// The parts of the leg's SDK that compiling does not need, such as ROCm's kernels for each GPU.
-pub(crate) fn packages_for_staging(leg: &Leg) -> Result<Packages> {
-    let mut packages = sdk_packages(leg)?;
+/// Whether the leg's SDK has parts that only staging needs, such as ROCm's kernels for each GPU.
+/// Fails if one of them could not be installed, so that nothing is compiled in vain.
+pub(crate) fn has_parts_for_staging(store: &Store, leg: &Leg) -> Result<bool> {
+    let all = sdk_packages(leg)?;
+    let mut packages: Vec<&dyn Package> = all.iter().map(AsRef::as_ref).collect();
+    if packages.iter().all(|package| package.is_needed_to_compile()) {
+        return Ok(false);
+    }
+    store.locate_all(&packages)?;
     packages.retain(|package| !package.is_needed_to_compile());
-    Ok(packages)
+    packages.par_iter().try_for_each(|package| store.require_available(*package))?;
+    Ok(true)
 }
 
 /// What installing would fetch. Needs no network.

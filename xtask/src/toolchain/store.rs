@@ -49,15 +49,11 @@ impl Store {
 
     /// Installs the packages side by side.
     pub fn install_all(&mut self, packages: &[&dyn Package]) -> Result<Vec<PathBuf>> {
-        // Every link comes first, so that a missing file is found before gigabytes are fetched.
-        let planned = parallel::map(DOWNLOADS_AT_ONCE, packages, |&package| {
-            let links = (!self.has(package)).then(|| self.links_to_install(package));
-            Ok((package, links.transpose()?))
-        })?;
-        let links = planned.iter().filter_map(|(_, links)| links.as_ref()).flatten();
-        self.require_room(links.filter_map(|link| link.size))?;
+        let links = self.locate_all(packages)?;
+        self.require_room(links.iter().flatten().flatten().filter_map(|link| link.size))?;
+        let planned = Vec::from_iter(packages.iter().zip(links));
         let installed = parallel::map(DOWNLOADS_AT_ONCE, &planned, |(package, links)| {
-            self.install_one(*package, links.clone())
+            self.install_one(**package, links.clone())
         })?;
         for download in installed.into_iter().flatten() {
             if !self.used.contains(&download) {
@@ -65,6 +61,17 @@ impl Store {
             }
         }
         packages.iter().map(|package| self.folder_of(*package)).collect()
+    }
+
+    /// The links of each package that is not installed. A file that does not exist is then found
+    /// before gigabytes are fetched.
+    pub fn locate_all(&self, packages: &[&dyn Package]) -> Result<Vec<Option<Vec<Link>>>> {
+        let mut absent = packages.iter().filter(|package| !self.has(**package));
+        absent.try_for_each(|package| package.require_host())?;
+        let locate = |&package: &&dyn Package| {
+            Ok((!self.has(package)).then(|| self.links_of(package)).transpose())
+        };
+        parallel::map(DOWNLOADS_AT_ONCE, packages, locate)?.into_iter().collect()
     }
 
     fn install_one(
@@ -79,7 +86,7 @@ impl Store {
             files::remove(&record)?;
             // The folder is filled in place, since installers write its path into their files.
             files::recreate_folder(&folder)?;
-            let links = links.map_or_else(|| self.links_to_install(package), Ok)?;
+            let links = links.map_or_else(|| self.links_of(package), Ok)?;
             let downloads = self.fill(package, &links, &folder)?;
             files::write_json(&record, &Contents { downloads, files: checksums_below(&folder)? })?;
         }
@@ -136,11 +143,6 @@ impl Store {
                 config::FILE_NAME
             )
         })
-    }
-
-    fn links_to_install(&self, package: &dyn Package) -> Result<Vec<Link>> {
-        package.require_host()?;
-        self.links_of(package)
     }
 
     fn links_of(&self, package: &dyn Package) -> Result<Vec<Link>> {

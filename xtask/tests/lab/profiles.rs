@@ -121,7 +121,7 @@ fn rocm_profiles_are_released_and_a_lost_one_comes_back() {
 
     // Studio would offer the profiles to nobody, and most cards would have no download.
     files::remove(&bench.asset()).unwrap();
-    bench.run(&["assemble", "dist"]).exits(1).says("it was not built");
+    bench.run(&["assemble", "dist"]).exits(1).says("neither in the folder nor uploaded");
 }
 
 #[test]

@@ -36,8 +36,9 @@ fn a_device_wheel_that_is_withheld_or_incomplete_stops_the_build() {
 fn one_sdk_serves_shards_and_every_list_of_targets() {
     let therock = TheRock::serve(Os::Linux);
     therock.build_with(&[LEG, "--shard", "1of2", "--objects", "objects"]).exits(0);
-    let shared = ["rocm", "rocm_sdk_core", "rocm_sdk_libraries", "rocm_sdk_devel"];
-    assert_eq!(therock.take_downloads(), shared);
+    let mut downloads = therock.take_downloads();
+    downloads.sort();
+    assert_eq!(downloads, ["rocm", "rocm_sdk_core", "rocm_sdk_devel", "rocm_sdk_libraries"]);
 
     let root = install(&therock, &["--gfx", "gfx1030"]).exits(0).stdout;
     assert_eq!(therock.take_downloads(), ["rocm_sdk_device_gfx1030"]);
