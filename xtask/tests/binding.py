@@ -3,7 +3,7 @@
     binding.py LIBRARY [DEVICE...]
 
 Upscales a picture with a generated model on the CPU and on each DEVICE, such as CUDA0, and
-compares the results. The declarations are those of stable-diffusion.h of June 2026.
+compares the results. The declarations are those of stable-diffusion.h of August 2026.
 """
 
 import ctypes
@@ -51,15 +51,17 @@ def model() -> bytes:
 
 def upscale(library: ctypes.CDLL, device: str) -> bytes:
     library.new_upscaler_ctx.restype = ctypes.c_void_p
-    library.upscale.restype = Image
+    library.upscale.restype = ctypes.c_bool
     context = library.new_upscaler_ctx(b"model.safetensors", False, 2, 128, device.encode(), b"")
     if not context:
         sys.exit(f"the library cannot compute on {device}")
     pixels = ctypes.create_string_buffer(bytes(at * 7 % 256 for at in range(SIDE * SIDE * 3)))
     picture = Image(SIDE, SIDE, 3, ctypes.addressof(pixels))
-    result = library.upscale(ctypes.c_void_p(context), picture, SCALE)
-    if result.width != SIDE * SCALE:
+    results, count = ctypes.POINTER(Image)(), ctypes.c_int()
+    outputs = ctypes.byref(results), ctypes.byref(count)
+    if not library.upscale(ctypes.c_void_p(context), picture, SCALE, *outputs):
         sys.exit(f"upscaling on {device} failed")
+    result = results[0]
     return ctypes.string_at(result.data, result.width * result.height * result.channels)
 
 

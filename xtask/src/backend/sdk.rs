@@ -67,8 +67,7 @@ pub struct Installer {
 }
 
 /// The files in which one of the SDK's libraries keeps its kernels for the promised targets.
-pub type KernelFiles =
-    fn(&Promise, leave_out_unused: bool, &Sdk, library: &Path) -> Result<Vec<DataFile>>;
+pub type KernelFiles = fn(&Promise, &Sdk, library: &Path) -> Result<Vec<DataFile>>;
 
 pub struct DataFile {
     /// In the bundle.

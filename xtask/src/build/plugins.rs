@@ -2,8 +2,9 @@
 
 /// How CMake fails for Windows on Arm, unless ggml is patched as the Unsloth mirror's is.
 const NO_CPU_VARIANTS: &str = "Unsupported ARM target OS";
-/// How the linkers of GCC, LLVM, Apple and MSVC report a function that no library has.
-const UNDEFINED: [&str; 3] = ["undefined reference", "undefined symbol", "unresolved external"];
+/// How the linkers of GCC, LLVM, Apple and MSVC, and the gate, report a function that no library has.
+const UNDEFINED: [&str; 4] =
+    ["undefined reference", "undefined symbol", "unresolved external", "in none of its libraries"];
 
 /// A source that calls into a backend directly cannot link once that backend is a plugin.
 pub fn were_refused(error: &anyhow::Error) -> bool {

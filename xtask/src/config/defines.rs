@@ -3,7 +3,6 @@
 use super::processor_flags::raised_baseline;
 use crate::backend::{self, GpuCompiler};
 use crate::model::{Product, Promise, is_on};
-use crate::studio;
 
 /// The reason that `name` may not have `value` on this leg, if there is one.
 pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<String> {
@@ -26,9 +25,6 @@ pub fn contradiction(promise: &Promise, name: &str, value: &str) -> Option<Strin
             (false, true) => Some(format!("this is a {backend} leg; use backend = \"{owner}\"")),
             _ => None,
         };
-    }
-    if let Some(reason) = studio::define_fault(promise, name, value) {
-        return Some(reason.to_owned());
     }
     let project = &promise.project;
     let is = |switch: &Option<String>| switch.as_deref() == Some(name);

@@ -6,9 +6,9 @@ use toml::Spanned;
 
 use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetList, TargetsFile};
-use crate::backend::GpuCompiler;
+use crate::backend::{Gpu, GpuCompiler};
 use crate::host::usage::nearest;
-use crate::model::{Backend, Gfx, Os, Toolchain};
+use crate::model::{Backend, Gfx, Leg, Os, Toolchain};
 
 pub fn resolve(
     file: &TargetsFile,
@@ -43,6 +43,24 @@ pub fn resolve(
         ));
     }
     Ok(targets)
+}
+
+/// Describes each target that the vendor's default index lacks, although another index may have it.
+pub fn unreleased(file: &TargetsFile, legs: &[Leg]) -> Vec<String> {
+    let mut faults = Vec::new();
+    for (entry, Leg { id, promise, .. }) in file.leg.iter().zip(legs) {
+        let toolchain = entry.toolchain.as_ref().map(|name| &file.toolchains[name.get_ref()]);
+        if toolchain.is_some_and(|toolchain| toolchain.index.is_none()) {
+            let gpus = promise.gfx.iter().filter_map(Gfx::gpu);
+            faults.extend(gpus.filter(|gpu| gpu.nightly_only).map(|Gpu { target, .. }| {
+                format!(
+                    "AMD's stable index has no {target} device wheel; remove {target} from `{id}`, \
+                     or give its toolchain a nightly `version` and `index`"
+                )
+            }));
+        }
+    }
+    faults
 }
 
 pub(super) fn words(names: &Spanned<TargetList>) -> Vec<(String, Range<usize>)> {

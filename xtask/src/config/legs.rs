@@ -115,7 +115,6 @@ fn resolve_leg(
         fixes: all_named("fixes", &file.fixes, &entry.fixes)?,
         downloads: downloads(file, entry)?,
         extras: entry.extras.iter().map(glob).collect::<Result<_, _>>()?,
-        leave_out_unused_hipblaslt: !entry.unused_hipblaslt,
         signer: signer(file, entry)?,
         profile_targets: profiles::resolve(file, entry, &promise)?,
         ci: ci(entry)?,

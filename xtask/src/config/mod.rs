@@ -48,8 +48,8 @@ pub struct Config {
     pub tools: BTreeMap<String, LockedTool>,
     pub legs: Vec<Leg>,
     pub presets: Presets,
-    /// Entries such as `[fixes.NAME]` that no leg names, and which therefore do nothing.
-    pub(crate) unused_entries: Vec<String>,
+    /// What `check` fails, and no other command need stop for, such as an entry that no leg names.
+    pub(crate) faults: Vec<String>,
     /// Nothing is signed, and nothing that is made can be published.
     pub(crate) is_rehearsal: bool,
 }
@@ -71,7 +71,8 @@ impl Config {
         let project = project::resolve(&file, &text).map_err(|fault| report(&[fault]))?;
         let legs =
             legs::resolve(&file, &project, &presets).map_err(|diagnostics| report(&diagnostics))?;
-        let unused_entries = tables::unused_entries(&file);
+        let mut faults = tables::unused_entries(&file);
+        faults.extend(gpu_list::unreleased(&file, &legs));
         let submodules = file
             .submodules
             .map(|table| table.into_iter().map(|(path, rule)| (path, rule.into_inner())).collect());
@@ -82,7 +83,7 @@ impl Config {
             release: file.release.map(toml::Spanned::into_inner).unwrap_or_default(),
             sources: sources.collect(),
             submodules,
-            unused_entries,
+            faults,
             is_rehearsal: false,
             tools: file.tools,
             legs,

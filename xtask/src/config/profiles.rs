@@ -36,9 +36,24 @@ pub fn resolve(
             );
             return Err(refuse(list.span(), remedy));
         }
-        profiles.insert(name.clone(), promise.gfx);
+        for (part, targets) in split(name, promise.gfx) {
+            if profiles.insert(part.clone(), targets).is_some() {
+                return Err(refuse(list.span(), format!("two profiles are named `{part}`")));
+            }
+        }
     }
     Ok(profiles)
+}
+
+/// ROCm 7.14 gives every GPU the kernels of the first one that has any in the bundle. So an
+/// integrated GPU's kernels must not share a profile with those of a card that could be beside it.
+fn split(name: &str, targets: Vec<Gfx>) -> Vec<(String, Vec<Gfx>)> {
+    let (integrated, cards): (Vec<Gfx>, Vec<Gfx>) =
+        targets.iter().cloned().partition(Gfx::is_integrated);
+    if integrated.is_empty() || cards.is_empty() {
+        return vec![(name.to_owned(), targets)];
+    }
+    vec![(format!("{name}-dgpu"), cards), (format!("{name}-igpu"), integrated)]
 }
 
 fn obstacle(name: &str, whole: &Promise) -> Option<&'static str> {

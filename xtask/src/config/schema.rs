@@ -11,7 +11,7 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use super::inheritance;
-use super::settings::{LockedTool, ReleaseSettings, SourceSettings, Submodule, yes};
+use super::settings::{LockedTool, ReleaseSettings, SourceSettings, Submodule};
 use crate::model::{
     Arch, ArchiveFormat, Backend, CpuBaseline, Download, Fix, Floor, Os, Product, Project, Runtime,
     Signer, StringRule,
@@ -180,9 +180,10 @@ pub struct LegEntry {
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub extras: Vec<Spanned<String>>,
-    /// False leaves out hipBLASLt's data for targets on which rocBLAS does not use it by default.
-    #[serde(default = "yes")]
-    pub unused_hipblaslt: bool,
+    /// Stored files may still have this key, which no longer does anything.
+    #[serde(default, rename = "unused_hipblaslt")]
+    #[schemars(skip)]
+    _unused_hipblaslt: bool,
     /// ggml types, such as `q4_K`, that `probe` requires the GPU to multiply.
     #[serde(default)]
     pub weight_types: Vec<String>,

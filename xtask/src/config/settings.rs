@@ -89,7 +89,7 @@ pub struct Pin {
     pub required: bool,
 }
 
-pub(super) fn yes() -> bool {
+fn yes() -> bool {
     true
 }
 

@@ -38,7 +38,6 @@ pub struct Leg {
     pub fixes: Vec<Fix>,
     /// Globs, relative to the SDK, of files that are opened at run time and so in no closure.
     pub extras: Vec<String>,
-    pub leave_out_unused_hipblaslt: bool,
     pub(crate) signer: Option<Signer>,
     /// The GPU targets of each profile, by its name.
     pub(crate) profile_targets: BTreeMap<String, Vec<Gfx>>,

@@ -6,10 +6,13 @@ use super::script;
 
 use crate::backend::{GpuCompiler, SdkKind, SdkPaths};
 use crate::config::Presets;
-use crate::model::{Download, Invocation, Leg, Os};
+use crate::model::{Download, Invocation, Leg, Os, Product};
 
 /// In the leg's folder. ccache logs each call there as "# <source>" and then its counters.
 pub const CCACHE_LOG: &str = "ccache.log";
+
+/// In the leg's folder. CMake reads this before the source of a library product.
+pub const LIBRARY_RULES: &str = "library.cmake";
 
 /// All paths have forward slashes.
 pub struct MachineFacts<'a> {
@@ -112,6 +115,10 @@ impl<'a> MachineFacts<'a> {
             invocation.define(option, "ON");
             invocation.define(define, format!("{folder}/headers/{define}"));
         }
+        if leg.promise.product == Product::Library {
+            invocation
+                .define("CMAKE_PROJECT_TOP_LEVEL_INCLUDES", format!("{folder}/{LIBRARY_RULES}"));
+        }
         match &self.compilers {
             Compilers::OfLeg => {}
             Compilers::FromEnvironment => {
@@ -128,7 +135,7 @@ impl<'a> MachineFacts<'a> {
         // path out of its hash. MSVC has no such flag, and behind nvcc ccache would hash it.
         if leg.promise.os != Os::Windows || matches!(self.compilers, Compilers::Mingw { .. }) {
             let flag = format!("-ffile-prefix-map={folder}=..");
-            for name in ["CFLAGS", "CXXFLAGS", "HIPFLAGS", "OBJCFLAGS"] {
+            for name in ["CFLAGS", "CXXFLAGS", "HIPFLAGS", "OBJCFLAGS", "OBJCXXFLAGS"] {
                 invocation.export(name, shlex::try_quote(&flag)?);
             }
         }
@@ -141,7 +148,7 @@ impl<'a> MachineFacts<'a> {
     fn use_ccache(&self, invocation: &mut Invocation, leg: &Leg, program: &str, folder: &str) {
         let targets = GpuCompiler::of(leg.promise.backend);
         let kernel_language = targets.and_then(|targets| (targets.language)(leg.promise.os));
-        for language in ["C", "CXX"].into_iter().chain(kernel_language) {
+        for language in ["C", "CXX", "OBJC", "OBJCXX"].into_iter().chain(kernel_language) {
             invocation.define(&format!("CMAKE_{language}_COMPILER_LAUNCHER"), program);
         }
         let cache = format!("{}/ccache/{}", self.cache, leg.id);
@@ -176,7 +183,7 @@ impl<'a> MachineFacts<'a> {
 /// A plain `CMAKE_CXX_FLAGS` would replace CMake's defaults, the preset's `_INIT` and `CXXFLAGS`,
 /// and with them the flags that make a build reproducible. As part of `_INIT` it adds to them.
 fn add_to_initial_flags(invocation: &mut Invocation) {
-    let languages = ["C", "CXX", "CUDA", "HIP", "OBJC"];
+    let languages = ["C", "CXX", "CUDA", "HIP", "OBJC", "OBJCXX"];
     for kind in languages.into_iter().chain(["EXE_LINKER", "SHARED_LINKER", "MODULE_LINKER"]) {
         let plain = format!("CMAKE_{kind}_FLAGS");
         let initial = format!("{plain}_INIT");

@@ -16,7 +16,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::machine::{CCACHE_LOG, Compilers, MachineFacts, SdkPlace};
+pub use self::machine::{CCACHE_LOG, Compilers, LIBRARY_RULES, MachineFacts, SdkPlace};
 use self::shards::Shards;
 pub use self::variant::Variant;
 use crate::config::{self, Config};

@@ -21,7 +21,6 @@ pub fn of(config: &Config, leg: &Leg, source: &PlannedSource) -> Result<Recipe> 
         toolchain,
         downloads,
         extras,
-        leave_out_unused_hipblaslt,
         ci,
         // These reach the recipe as CMake's flags, or by way of the promise.
         preset: _,
@@ -58,9 +57,6 @@ pub fn of(config: &Config, leg: &Leg, source: &PlannedSource) -> Result<Recipe> 
     }
     for glob in extras {
         recipe.insert(format!("extra {glob}"), "bundled".to_owned());
-    }
-    if *leave_out_unused_hipblaslt {
-        recipe.insert("unused hipBLASLt data".to_owned(), "left out".to_owned());
     }
     Ok(with_promise(recipe, promise))
 }

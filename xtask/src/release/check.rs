@@ -24,7 +24,7 @@ pub fn all_but_the_lock(config: &Config, tag: &Tag, cli: clap::Command) -> Resul
     let mut verdict = workflow::check(config, &Interface::new(cli, &outputs))?;
     verdict.faults.extend(overlay_faults(config));
     verdict.faults.extend(source_faults(config));
-    verdict.faults.extend(config.unused_entries.iter().cloned());
+    verdict.faults.extend(config.faults.iter().cloned());
 
     let legs: Vec<&Leg> = config.release_legs().collect();
     if config.project.studio {

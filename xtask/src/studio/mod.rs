@@ -2,7 +2,6 @@
 //!
 //! They apply only while the project has `studio = true`.
 
-mod configuration;
 mod cuda_keys;
 mod names;
 mod picker;
@@ -13,9 +12,8 @@ use std::fmt;
 
 pub(crate) use ggml_audit::studio::*;
 
-pub(crate) use self::configuration::{define_fault, profile_fault};
 pub(crate) use self::cuda_keys::CudaKeys;
-pub(crate) use self::names::{extension, template};
+pub(crate) use self::names::{extension, profile_fault, template};
 pub use self::picker::{Host, Picker};
 pub(crate) use self::release::*;
 pub(crate) use self::top_folder::shorten_if_needed;

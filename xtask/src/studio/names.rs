@@ -1,5 +1,6 @@
 //! Names under which Studio will not take a profile or a library for a whole bundle of programs.
 
+use super::cuda_keys::WHOLE_CLASS;
 use crate::model::{ArchiveFormat, Os, Product, Promise};
 
 /// The extension that replaces the one of the project's archive format, if any must.
@@ -23,4 +24,10 @@ pub fn template(promise: &Promise, template: &str) -> String {
     } else {
         template.to_owned()
     }
+}
+
+/// Why a profile may not have this name.
+pub fn profile_fault(promise: &Promise, name: &str) -> Option<&'static str> {
+    (promise.project.studio && name.ends_with(WHOLE_CLASS))
+        .then_some("Studio calls the whole bundle `portable`; choose another name")
 }

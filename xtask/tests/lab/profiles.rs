@@ -41,7 +41,7 @@ fn cuda_is_pruned_and_keeps_ptx_only_where_no_dropped_card_could_run_it() {
     bench.build(&arguments).exits(0);
     let (old, new) = ("sd-trial-1-linux-x64-old.tar.gz", "sd-trial-1-linux-x64-new.tar.gz");
     let folders = [bench.unpacked(), unpacked(&bench, old), unpacked(&bench, new)];
-    for file in ["libggml-cuda.so", "sd-cli"] {
+    for file in ["libggml-cuda.so", "libstable-diffusion.so"] {
         let expected = [
             "sm_120.cubin sm_75.cubin sm_90.cubin sm_90.ptx",
             "sm_75.cubin",
@@ -55,9 +55,9 @@ fn cuda_is_pruned_and_keeps_ptx_only_where_no_dropped_card_could_run_it() {
     bench.run(&["gate", profile.to_str().unwrap()]).exits(1).says("runs on sm_90, sm_120, which");
 
     // The objects are whole again, and a profile for another card is not held against this one.
-    let before = code_in(whole.join("sd-cli"));
+    let before = code_in(whole.join("libstable-diffusion.so"));
     bench.build(&arguments).exits(0).never_says("afresh");
-    assert_eq!(code_in(bench.unpacked().join("sd-cli")), before);
+    assert_eq!(code_in(bench.unpacked().join("libstable-diffusion.so")), before);
     bench.write_script("bin/nvidia-smi", "echo 'NVIDIA H100, 9.0'");
     let mut probe = bench.command(&["probe", &format!("dist/{old}"), "--record"]);
     Run::of(probe.env("PATH", bench.path("bin"))).exits(0).says("is not for NVIDIA H100");
@@ -68,7 +68,7 @@ fn rocm_profiles_are_released_and_a_lost_one_comes_back() {
     let (therock, github) = (TheRock::serve(Os::Linux), FakeGitHub::start());
     let (bench, leg) = (&therock.bench, therock.leg());
     bench.keep_legs(&[&leg]);
-    bench.add_to_leg(&leg, "profiles = { rdna2 = ['gfx103?'], newer = ['gfx1150', 'gfx1200'] }");
+    bench.add_to_leg(&leg, "profiles = { rdna2 = ['gfx103?'], newer = ['gfx1200'] }");
     bench.run(&["lock"]).exits(0);
     therock.build().exits(0);
     let (small, other) = ("sd-trial-1-linux-x64-rdna2.tar.gz", "sd-trial-1-linux-x64-newer.tar.gz");
@@ -118,6 +118,7 @@ fn rocm_profiles_are_released_and_a_lost_one_comes_back() {
     assert!(
         notes.lines().any(|line| line.starts_with("| gfx1030 | RX 6800") && line.contains(&link))
     );
+    assert!(notes.contains("take the smallest download for the card"), "{notes}");
 
     // Studio would offer the profiles to nobody, and most cards would have no download.
     files::remove(&bench.asset()).unwrap();

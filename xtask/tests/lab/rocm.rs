@@ -40,7 +40,7 @@ fn blas_data(therock: &TheRock) -> Vec<String> {
 fn linux_gets_the_closure_and_the_data_and_beats_a_system_rocm() {
     let therock = TheRock::serve(Os::Linux);
     therock.bench.write("licenses/zlib/LICENSE", "supplied by the maintainer");
-    therock.build().exits(0).says("rocdxg, which has no licence text").never_says("zlib, which");
+    therock.build().exits(0).says("feature: AMD GPUs under WSL").never_says("no licence text");
     let (libraries, data) = vendor_files(&therock);
     let expected = "LLVM.so.23.0git amd_comgr.so.3 amdhip64.so.7 clang-cpp.so.23.0git hipblas.so.3 \
         hipblaslt.so.1 hsa-runtime64.so.1 rocblas.so.5 rocdxg.so rocm_kpack.so.0 \
@@ -54,6 +54,16 @@ fn linux_gets_the_closure_and_the_data_and_beats_a_system_rocm() {
     let original = "rocm-sdk-libraries/_rocm_sdk_libraries/lib/librocblas.so.5";
     assert!(std::fs::read(bundle.join("lib/librocblas.so.5")).unwrap() == bench.bytes(original));
     assert!(bundle.join("licenses/rocblas/LICENSE.md").is_file());
+    for (path, words) in [
+        ("numactl/LGPL-2.1-only.txt", "GNU LESSER GENERAL PUBLIC LICENSE"),
+        ("numactl/NOTICE.txt", "third-party/sysdeps"),
+        ("elfutils/GPL-2.0-or-later.txt", "GNU GENERAL PUBLIC LICENSE"),
+        ("llvm/LLVM-exception.txt", "LLVM Exceptions"),
+        ("zlib/LICENSE", "supplied by the maintainer"),
+    ] {
+        assert!(files::read_text(&bundle.join("licenses").join(path)).unwrap().contains(words));
+    }
+    assert!(!bundle.join("licenses/zlib/Zlib.txt").exists());
     bench.library("system/libamdhip64.so.7", "", "");
     let mut ldd = Command::new("ldd");
     ldd.arg(bundle.join("libggml-hip.so")).env("LD_LIBRARY_PATH", bench.path("system"));
@@ -69,19 +79,60 @@ fn linux_gets_the_closure_and_the_data_and_beats_a_system_rocm() {
     let owners = components.filter(|it| it.files.iter().any(|file| file.path.ends_with(".kpack")));
     assert_eq!(Vec::from_iter(owners.map(|it| it.name)), ["rocblas", "rocsolver", "rocsparse"]);
     assert!(bundle.join("licenses/rocsparse/LICENSE.md").is_file());
+
+    let mut record = therock.receipt().bundle;
+    let numactl = record.components.iter_mut().find(|it| it.name == "numactl").unwrap();
+    numactl.licence_files.clear();
+    files::remove(&bundle.join("licenses/numactl")).unwrap();
+    files::write_json(&bundle.join("sd-bundle.json"), &record).unwrap();
+    bench.run(&["gate", bundle.to_str().unwrap()]).exits(1).says("numactl, which has no licence");
+}
+
+#[test]
+fn rocm_10_keeps_the_rpath_and_ships_no_kernels_of_rocsolver() {
+    let therock = TheRock::of_version(Os::Linux, "10.1.0");
+    let bench = &therock.bench;
+    therock.build().exits(0).never_says("no licence text");
+    let (libraries, data) = vendor_files(&therock);
+    assert!(libraries.contains(&"lib/librocsolver.so.0".to_owned()));
+    assert!(
+        bench
+            .path("rocm-sdk-device-gfx1200/_rocm_sdk_libraries/.kpack/solver_lib_gfx1200.kpack")
+            .is_file()
+    );
+    assert_eq!(data, blas_data(&therock));
+
+    bench.edit("cmake-presets/backends.json", " --no-default-config", "");
+    therock.build().exits(1).says("libggml-hip.so: has a DT_RUNPATH");
+}
+
+#[test]
+fn a_release_says_when_wsl_is_no_longer_served() {
+    let therock = TheRock::serve(Os::Linux);
+    let bench = &therock.bench;
+    bench.keep_legs(&["linux-x64-rocm"]);
+    bench.remove("rocm-sdk-core/_rocm_sdk_core/lib/librocdxg.so.1");
+    therock.offer("rocm-sdk-core");
+    therock.offer("rocm-sdk-devel");
+    bench.run(&["lock"]).exits(0);
+    therock.build().exits(0).never_says("feature: AMD GPUs under WSL");
+    bench.run(&["assemble", "dist"]).exits(0);
+    assert!(bench.read("dist/release-notes.md").contains("does not serve AMD GPUs under WSL"));
 }
 
 #[test]
 fn windows_gets_its_dlls_beside_the_programs_and_below_the_kpacks() {
     let therock = TheRock::serve(Os::Windows);
-    therock.bench.add_to_leg("windows-x64-rocm", "unused_hipblaslt = false");
     therock.build().exits(0).says("not checked: running it");
     let (libraries, data) = vendor_files(&therock);
     let expected = "amd_comgr amdhip64_7 hipblas libhipblaslt rocblas rocm_kpack rocsolver";
     assert_eq!(libraries, Vec::from_iter(expected.split(' ').map(|it| format!("bin/{it}.dll"))));
-    let mut expected = blas_data(&therock);
-    expected.retain(|file| !file.contains("hipblaslt/library/gfx1150"));
-    assert_eq!(data, expected);
+    assert_eq!(data, blas_data(&therock));
+    let components = therock.receipt().bundle.components;
+    let hip = components.iter().find(|component| component.name == "hip").unwrap();
+    assert!(hip.licence.as_ref().unwrap().ends_with("AND LicenseRef-AMD-EULA"));
+    let notice = files::read_text(&therock.bench.unpacked().join("licenses/hip/NOTICE.txt"));
+    assert!(notice.unwrap().contains("End User License Agreement"));
     assert!(therock.bench.unpacked().join("bin/sd-cli.exe").is_file());
 }
 

@@ -1,4 +1,4 @@
-//! A source of today's shape through the shipped legs: with kernels in the programs, CUTLASS,
+//! A source of today's shape through the shipped legs: with kernels in the library, CUTLASS,
 //! cuDNN and the mirror's patches.
 
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use xtask::model::{Os, Severity};
 use super::cuda::toolkit;
 use super::studio;
 use super::therock::TheRock;
-use super::workbench::Workbench;
+use super::workbench::{MACHO, Workbench, calling, defining};
 use crate::fake_github::FakeGitHub;
 use crate::harness::mirror::Mirror;
 use crate::harness::today::{MIRROR, Today};
@@ -157,4 +157,39 @@ fn the_notes_are_true_of_int8_on_hip_where_it_is_absent_or_compiled_in() {
 
     bench.edit("source/src/core/cuda/int8.cu", "\"hip\"", "\"none\"");
     therock.build().exits(1).says("lacks \"sd.linear_i8.hip.v1\"");
+}
+
+#[test]
+fn objective_cpp_is_cached_and_does_not_embed_the_build_folder() {
+    let project = Project::with_source();
+    project.add_to_leg(
+        "linux-x64-cpu",
+        "defines = { CMAKE_OBJCXX_COMPILER = '/usr/bin/clang++', CMAKE_OBJCXX_FLAGS = '-DWORD=\\\"own\\\"' }",
+    );
+    project.write("source/src/int8.mm", "const char* place() { return WORD \" \" __FILE__; }");
+    project.append(
+        "source/CMakeLists.txt",
+        "enable_language(OBJCXX)\ntarget_sources(stable-diffusion PRIVATE src/int8.mm)",
+    );
+    project.build(&[]).exits(0);
+    assert!(project.program_has("own ../src/src/int8.mm"));
+    assert!(project.read("target/sd/legs/linux-x64-cpu/ccache.log").contains("int8.mm"));
+}
+
+/// CMake links a static ggml's frameworks to the programs too, although only the library calls them.
+#[test]
+fn metal_and_its_int8_are_found_in_the_shared_library() {
+    const METAL: &str = "/System/Library/Frameworks/Metal.framework/Versions/A/Metal";
+    let bench = Workbench::shipped();
+    let binder = "int binder(void) __asm__(\"dyld_stub_binder\"); int binder(void) { return 0; }";
+    bench.library("sdk/libSystem.dylib", binder, "-Wl,-install_name,/usr/lib/libSystem.B.dylib");
+    bench.library("sdk/metal.dylib", &defining("f"), &format!("-Wl,-install_name,{METAL}"));
+    let code = r#"__attribute__((section("__DATA,__ggml_metallib"))) char shaders[] = "kernel";
+                  const char* work(void) { return "sd.linear_i8.metal.v1"; }"#;
+    let system = "sdk/libSystem.dylib sdk/metal.dylib";
+    bench.library("bundle/libstable-diffusion.dylib", code, system);
+    let link = format!("{system} bundle/libstable-diffusion.dylib -Wl,-rpath,@loader_path");
+    bench.programs(MACHO, &calling("work"), &link);
+    let gate = bench.run(&["gate", "bundle", "--leg", "macos-arm64-metal"]);
+    gate.exits(0).says("feature: INT8 on Apple GPUs");
 }

@@ -56,9 +56,6 @@ pub struct Libraries {
     /// otherwise take the driver's copies in System32, which it searches before PATH.
     pub beside_programs: &'static [&'static str],
     pub static_runtime: Option<StaticRuntime>,
-    /// A stem's prefix, its component, and that component's licence. A component is named after
-    /// its folder in the SDK's `share/doc`. The first match counts.
-    pub licences: &'static [(&'static str, &'static str, &'static str)],
     pub layout: fn(Os) -> Layout,
 }
 
@@ -71,7 +68,6 @@ impl Libraries {
         dlopened: &[],
         beside_programs: &[],
         static_runtime: None,
-        licences: &[],
         layout: |_| Layout { programs: "", runtime: "" },
     };
 
@@ -97,7 +93,7 @@ pub struct Dlopened {
     pub name: &'static str,
     /// The prefix that its name keeps from release to release.
     pub any_version: &'static str,
-    /// Set if the opener works without it. Says what is lost then.
+    /// Set if the opener works without it. Names the feature that the library brings.
     pub optional_for: Option<&'static str>,
 }
 

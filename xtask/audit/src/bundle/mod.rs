@@ -134,6 +134,8 @@ impl<'a> Bundle<'a> {
         let is_ggml_shared = self.has_shared_ggml();
         let could_hold_it = |file: &ShippedFile<'_>| match is_ggml_shared {
             true => is_ggml_library(file.path),
+            // A program also links the frameworks of a backend that is in its library.
+            false if self.project_library().is_some_and(|library| library != file.path) => false,
             false => !links_ggml_without(&description.ggml, file),
         };
         let files: Vec<_> =

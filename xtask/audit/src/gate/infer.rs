@@ -75,8 +75,10 @@ fn project_of(contents: &Contents, binaries: &[(&str, &Binary)]) -> (Project, Pr
     let known = Project::stable_diffusion();
     let has = |product| binaries.iter().any(|(path, _)| is_product_file(known, product, path));
     let is_named = Project::gives(&known.asset, &contents.name);
-    if has(Product::Programs) || has(Product::Library) || is_named {
-        let is_library = has(Product::Library) && !has(Product::Programs);
+    // A fork may give the programs that share the library other names.
+    let has_programs = binaries.iter().any(|(_, binary)| binary.kind == Kind::Program);
+    let is_library = has(Product::Library) && !has_programs;
+    if has(Product::Programs) || is_library || is_named {
         let product = if is_library { Product::Library } else { Product::Programs };
         return (Project { studio: studio::could_take(&contents.name), ..known.clone() }, product);
     }

@@ -83,7 +83,7 @@ impl fmt::Display for Feature {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
-    /// Each program, or the library of a library product.
+    /// Each program together with the project's shared library, or a library product.
     Programs,
     /// ggml's backend: its plugin, or whatever links it in.
     Backend,

@@ -10,6 +10,7 @@ mod emulator;
 mod environment;
 mod hardware;
 mod installed;
+mod linking;
 mod log;
 mod model;
 mod old_processors;
@@ -29,7 +30,7 @@ pub use self::drivers::gpus_of_user;
 use self::session::Session;
 pub use self::verdict::{Setting, examine, gpu_outside_profile};
 use crate::host::files;
-use crate::model::{Arch, Os};
+use crate::model::{Arch, Os, Product};
 use crate::report::{Report, Rule};
 
 /// Adds to an audit's `report` whether the programs start and the plugins load. The libraries in
@@ -59,7 +60,11 @@ fn start_in(
     if !sdk_folders.is_empty() {
         report.notes.extend(stubs::supply(&mut session, sdk_folders)?);
     }
-    let reason = match startup::check(&session, report)? {
+    let started = startup::check(&session, report)?;
+    if let (Some(library), Product::Library) = (started, session.promise.product) {
+        linking::check(&session, library, report)?;
+    }
+    let reason = match started {
         None => "it did not start on this machine",
         Some(_) if Os::HOST != Os::Linux => "qemu-user emulates them only on Linux",
         Some(_) if !report.is_ours && files::name(path).contains("avx512") => {

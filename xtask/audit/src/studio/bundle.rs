@@ -10,9 +10,6 @@ pub const HELP_LIMIT: Duration = Duration::from_secs(10);
 /// The newest Studio ignores a larger manifest.
 pub const LARGEST_MANIFEST: usize = 4 << 20;
 
-pub const NEEDS_STATIC_LIBRARY: &str = "Studio up to 2026.10.9 searches only the programs \
-    for the names of the models that they support; set studio = false under [project] to do without it";
-
 /// Windows' limit, unless both the system and the program have opted out of it.
 pub const LONGEST_WINDOWS_PATH: usize = 259;
 /// Where Studio unpacks a zip on Windows. `{}` is the user's name.

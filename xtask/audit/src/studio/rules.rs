@@ -15,7 +15,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
         return Vec::new();
     }
     let mut remarks = misplaced_programs(bundle);
-    remarks.extend(shared_library(bundle));
+    remarks.extend(misplaced_library(bundle));
     remarks.extend(symlinks(bundle));
     if bundle.promise.os == Os::Windows {
         remarks.extend(longest_path(bundle));
@@ -81,16 +81,13 @@ fn longest_path(bundle: &Bundle<'_>) -> Option<Remark> {
     Some(Rule::Archive.at(severity, path, message))
 }
 
-fn shared_library(bundle: &Bundle<'_>) -> Option<Remark> {
+/// Studio learns which models are supported from the bytes of a program and of the library beside it.
+fn misplaced_library(bundle: &Bundle<'_>) -> Option<Remark> {
     let path = bundle.project_library()?;
-    // The newest Studio also searches a library that lies beside the program.
     let is_beside = bundle.products.iter().any(|program| folder_of(program) == folder_of(path));
-    let who = if is_beside { "Studio up to 2026.10.9" } else { "Studio" };
-    let message = format!(
-        "is a shared library, so {who} cannot tell which models the programs support; build with \
-         SD_BUILD_SHARED_LIBS=OFF"
-    );
-    Some(Rule::Archive.at(bundle.error_if_ours(), path, message))
+    let message = "is not beside the programs, so Studio cannot tell which models they support; \
+                   move it there";
+    (!is_beside).then(|| Rule::Archive.at(bundle.error_if_ours(), path, message))
 }
 
 /// Studio lends all of its CUDA runtime or none, and only to a bundle with a ggml-cuda library.

@@ -1,10 +1,10 @@
-//! Chooses the SDK's kernel files for a leg's targets.
+//! Chooses the SDK's kernel files for the targets of a leg on which each library is called.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ggml_audit::backend::rocm::layout;
+use ggml_audit::backend::rocm::{is_called_on, layout};
 
 use crate::backend::{DataFile, Sdk};
 use crate::binary::kpack::KpackIndex;
@@ -13,15 +13,12 @@ use crate::host::files;
 use crate::model::tree::{file_name, library_stem};
 use crate::model::{Gfx, Promise};
 
-pub fn files_of(
-    promise: &Promise,
-    leave_out_unused: bool,
-    sdk: &Sdk,
-    library: &Path,
-) -> Result<Vec<DataFile>> {
+pub fn files_of(promise: &Promise, sdk: &Sdk, library: &Path) -> Result<Vec<DataFile>> {
+    let mut promise = promise.clone();
+    promise.gfx.retain(|gfx| is_called_on(&files::name(library), gfx));
     let folders = folders_of(sdk, library);
-    let mut found = tensile_tree(promise, leave_out_unused, library, &folders)?;
-    found.extend(kpack_archives(promise, library, &folders)?);
+    let mut found = tensile_tree(&promise, library, &folders)?;
+    found.extend(kpack_archives(&promise, library, &folders)?);
     Ok(found)
 }
 
@@ -36,23 +33,9 @@ fn folders_of(sdk: &Sdk, library: &Path) -> Vec<PathBuf> {
 }
 
 /// The Tensile tree of rocBLAS or hipBLASLt: the leg's targets, and files that name no target.
-fn tensile_tree(
-    promise: &Promise,
-    leave_out_unused: bool,
-    library: &Path,
-    folders: &[PathBuf],
-) -> Result<Vec<DataFile>> {
+fn tensile_tree(promise: &Promise, library: &Path, folders: &[PathBuf]) -> Result<Vec<DataFile>> {
     let stem = library_stem(&files::name(library));
-    let is_wanted = |gfx: &Gfx| {
-        let is_unused = stem == "hipblaslt" && !gfx.uses_hipblaslt_by_default();
-        promise.gfx.contains(gfx) && !(is_unused && leave_out_unused)
-    };
-    let needs_data = |gfx: &Gfx| match stem.as_str() {
-        "rocblas" => true,
-        "hipblaslt" => gfx.has_hipblaslt_kernels() && is_wanted(gfx),
-        _ => false,
-    };
-    if !promise.gfx.iter().any(needs_data) {
+    if promise.gfx.is_empty() || !["rocblas", "hipblaslt"].contains(&stem.as_str()) {
         return Ok(Vec::new());
     }
     let mut trees = Vec::new();
@@ -70,7 +53,7 @@ fn tensile_tree(
     for tree in trees {
         for file in files::files_below(&tree)? {
             let relative = files::slashed(&file);
-            if Gfx::named_in(&relative).is_none_or(|gfx| is_wanted(&gfx)) {
+            if Gfx::named_in(&relative).is_none_or(|gfx| promise.gfx.contains(&gfx)) {
                 wanted.push(DataFile {
                     path: format!("{}{stem}/library/{relative}", layout(promise.os).runtime),
                     from: tree.join(file),

@@ -23,6 +23,7 @@ use super::ccache::blind_spots::{self, FileNames};
 use crate::host::console::{Progress, Unit};
 use crate::host::{files, process};
 use crate::model::Invocation;
+use crate::plan::LIBRARY_RULES;
 use crate::toolchain::Environment;
 
 /// A configured build folder that has passed the read-back.
@@ -58,6 +59,7 @@ impl BuildTree {
         invocation.environment.iter().for_each(|(name, value)| environment.set(name, value));
         let offline = Offline::enforce(&mut environment)?;
         reply::request(folder)?;
+        files::write(&build.folder.join(LIBRARY_RULES), include_str!("library.cmake"))?;
 
         let cmake = &tools.build.cmake;
         let definitions = invocation.definitions();

@@ -21,7 +21,10 @@ pub struct Target {
     pub is_plugin: bool,
     /// The program or library itself, relative to the build folder.
     pub file: Option<PathBuf>,
+    /// The file through which programs link a DLL, relative to the build folder.
+    pub import_library: Option<PathBuf>,
     pub defines: Vec<String>,
+    pub include_folders: Vec<PathBuf>,
 }
 
 /// Asks the next configure run for a reply.
@@ -43,13 +46,18 @@ impl Reply {
         let mut targets = Vec::new();
         for reference in items(&configuration["targets"]) {
             let target = follow(reference)?;
-            let defines =
-                items(&target["compileGroups"]).flat_map(|group| items(&group["defines"]));
+            let compiled_with =
+                |key| items(&target["compileGroups"]).flat_map(move |group| items(&group[key]));
+            let mut artifacts = items(&target["artifacts"]).map(|entry| text(&entry["path"]));
             targets.push(Target {
                 name: text(&target["name"]),
                 is_plugin: target["type"] == "MODULE_LIBRARY",
-                file: target["artifacts"][0]["path"].as_str().map(PathBuf::from),
-                defines: defines.map(|entry| text(&entry["define"])).collect(),
+                file: artifacts.next().map(PathBuf::from),
+                import_library: artifacts.find(|path| !path.ends_with(".pdb")).map(PathBuf::from),
+                defines: compiled_with("defines").map(|entry| text(&entry["define"])).collect(),
+                include_folders: compiled_with("includes")
+                    .map(|entry| text(&entry["path"]).into())
+                    .collect(),
             });
         }
         let entries = &follow(&index["reply"]["cache-v2"])?["entries"];

@@ -1,18 +1,15 @@
 //! What goes into an archive: the folder's files, under the names and in the order they will have.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
+use std::io::{self, Read, Take};
 use std::path::{self, Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
 use crate::host::console::Progress;
 use crate::host::{files, process};
 use crate::usage_error;
-
-const PIECE_SIZE: u64 = 1 << 20;
 
 pub struct Input {
     pub location: PathBuf,
@@ -76,37 +73,35 @@ impl Input {
         if self.kind == InputKind::File { 0o644 } else { 0o755 }
     }
 
-    /// The file, cut at fixed offsets. An empty file has one empty piece.
-    pub fn pieces(&self) -> impl Iterator<Item = Range<u64>> {
-        let starts = (0..self.size.max(1)).step_by(PIECE_SIZE as usize);
-        starts.map(|start| start..self.size.min(start + PIECE_SIZE))
-    }
-
-    pub fn copy_to(&self, out: &mut impl Write, progress: &Progress) -> Result<()> {
-        for range in self.pieces() {
-            progress.advance(range.end - range.start);
-            out.write_all(&self.read(range)?)?;
-        }
-        Ok(())
+    pub fn open<'a>(&self, progress: &'a Progress) -> Result<Reader<'a>> {
+        let file = File::open(&self.location)
+            .with_context(|| format!("cannot read {}", self.location.display()))?;
+        Ok(Reader { file: file.take(self.size), progress })
     }
 
     pub fn file_below_top(&self) -> Option<&str> {
         let (_top, path) = self.name.split_once('/')?;
         (self.kind != InputKind::EmptyFolder).then_some(path)
     }
+}
 
-    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        ensure!(!process::was_interrupted(), "interrupted");
-        let mut bytes = vec![0; usize::try_from(range.end - range.start)?];
-        let mut fill = || -> io::Result<()> {
-            let mut file = File::open(&self.location)?;
-            file.seek(SeekFrom::Start(range.start))?;
-            file.read_exact(&mut bytes)
-        };
-        if !range.is_empty() {
-            fill().with_context(|| format!("cannot read {}", self.location.display()))?;
+/// Reads an input, shows the progress, and stops when the user interrupts.
+pub struct Reader<'a> {
+    file: Take<File>,
+    progress: &'a Progress,
+}
+
+impl Read for Reader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if process::was_interrupted() {
+            return Err(io::Error::other("interrupted"));
         }
-        Ok(bytes)
+        let length = self.file.read(buffer)?;
+        if length == 0 && !buffer.is_empty() && self.file.limit() > 0 {
+            return Err(io::Error::other("a file shrank while it was being packed"));
+        }
+        self.progress.advance(length as u64);
+        Ok(length)
     }
 }
 

@@ -46,8 +46,7 @@ pub fn folder_on(threads: NonZeroUsize, folder: &Path, out: &Path) -> Result<Pac
     let format = ArchiveFormat::of_name(&files::name(out));
     let packed_sizes = files::write_with(out, |file| match format {
         ArchiveFormat::Zip => zip::write(threads, inputs, file, &progress),
-        ArchiveFormat::TarGz => tarball::write_gz(threads, inputs, file, &progress),
-        ArchiveFormat::TarXz => tarball::write_xz(inputs, file, &progress),
+        _ => tarball::write(format, inputs, file, &progress),
     })?;
     let members = inputs.iter().zip(packed_sizes).filter_map(|(input, packed_size)| {
         Some(Member { path: input.file_below_top()?.to_owned(), size: input.size, packed_size })

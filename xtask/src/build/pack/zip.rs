@@ -1,18 +1,16 @@
 //! Writes a zip. Threads deflate each file into a zip of its own, from which it is then copied.
 
 use std::cmp::Reverse;
-use std::fs::File;
-use std::io::{BufReader, BufWriter, Write};
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Cursor, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::Result;
-use flate2::Compression;
-
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, System, ZipArchive, ZipWriter};
 
-use super::compression;
+use super::compression::{self, LARGEST_THOROUGH_BUNDLE, LEVEL};
 use super::input::{Input, InputKind};
 use crate::host::console::Progress;
 use crate::host::parallel;
@@ -30,16 +28,17 @@ pub fn write(
     progress: &Progress,
 ) -> Result<Vec<u64>> {
     let scratch = Scratch::new()?;
+    let total: u64 = inputs.iter().map(|input| input.size).sum();
+    let write_part = if total <= LARGEST_THOROUGH_BUNDLE { thorough_part } else { quick_part };
     // The largest takes longest, so it must not start last.
     let mut jobs = Vec::from_iter(inputs.iter().enumerate());
     jobs.sort_by_key(|(_, input)| Reverse(input.size));
     let mut parts = parallel::map(threads, &jobs, |&(index, input)| {
-        let level = compression::choose(input)?;
-        if level == Compression::none() {
+        if !compression::is_worthwhile(input)? {
             return Ok((index, None));
         }
         let path = scratch.path().join(index.to_string());
-        deflate(input, level, &path, progress)?;
+        write_part(input, &path, progress)?;
         Ok((index, Some(path)))
     })?;
     parts.sort();
@@ -58,7 +57,7 @@ pub fn write(
             zip.add_directory(&input.name, options(input))?;
         } else {
             zip.start_file(&input.name, options(input))?;
-            input.copy_to(&mut zip, progress)?;
+            io::copy(&mut BufReader::with_capacity(BUFFER_SIZE, input.open(progress)?), &mut zip)?;
         }
         packed_sizes.push(packed_size);
     }
@@ -66,12 +65,33 @@ pub fn write(
     Ok(packed_sizes)
 }
 
-fn deflate(input: &Input, level: Compression, path: &Path, progress: &Progress) -> Result<()> {
+fn quick_part(input: &Input, path: &Path, progress: &Progress) -> Result<()> {
     let mut zip = ZipWriter::new(BufWriter::with_capacity(BUFFER_SIZE, File::create(path)?));
     let options = options(input).compression_method(CompressionMethod::Deflated);
-    zip.start_file("file", options.compression_level(Some(level.level().into())))?;
-    input.copy_to(&mut zip, progress)?;
+    zip.start_file("file", options.compression_level(Some(LEVEL.level().into())))?;
+    io::copy(&mut BufReader::with_capacity(BUFFER_SIZE, input.open(progress)?), &mut zip)?;
     Ok(zip.finish()?.flush()?)
+}
+
+/// The zip crate takes deflated bytes only from another zip. So they are stored in the part, whose
+/// directory record is then corrected to describe the original file.
+fn thorough_part(input: &Input, path: &Path, progress: &Progress) -> Result<()> {
+    const METHOD: usize = 10;
+    const CRC: usize = 16;
+    const SIZE: usize = 24;
+    const DEFLATE: u16 = 8;
+    let mut bytes = Vec::new();
+    input.open(progress)?.read_to_end(&mut bytes)?;
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    zip.start_file("file", options(input))?;
+    zip.write_all(&compression::deflate_thoroughly(&bytes)?)?;
+    let mut part = zip.finish()?.into_inner();
+    let start = ZipArchive::new(Cursor::new(&part))?.central_directory_start();
+    let record = &mut part[usize::try_from(start)?..];
+    record[METHOD..][..2].copy_from_slice(&DEFLATE.to_le_bytes());
+    record[CRC..][..4].copy_from_slice(&libdeflater::crc32(&bytes).to_le_bytes());
+    record[SIZE..][..4].copy_from_slice(&u32::try_from(bytes.len())?.to_le_bytes());
+    Ok(fs::write(path, part)?)
 }
 
 /// Unix is stated on every host, so that readers honour the modes.

@@ -4,6 +4,8 @@
 mod closure;
 mod compiled_in;
 mod extras;
+mod known_licences;
+mod library;
 mod licence_texts;
 mod origin;
 mod provenance;
@@ -107,10 +109,9 @@ pub(super) fn stage(built: &Built<'_>, folder: &Path) -> Result<Staged> {
             .with_context(|| format!("the target {} has no file", target.name))?;
         let from = built.cmake.folder.join(file);
         closure::add(built, &mut contents, &files::name(&from), StagedFile::ours(from))?;
-    }
-    if let (Product::Library, Some(header)) = (promise.product, &promise.project.header) {
-        let from = built.build.source.tree.join(header);
-        contents.files.insert(header.to_owned(), StagedFile::ours(from));
+        if promise.product == Product::Library && !target.is_plugin {
+            library::add_files_for_linking(built, target, &mut contents)?;
+        }
     }
     extras::add(built, &mut contents)?;
     runtime::add_files_opened_by_name(built, &mut contents)?;

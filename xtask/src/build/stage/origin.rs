@@ -7,8 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use super::Built;
-use crate::backend;
+use super::{Built, known_licences};
 use crate::formats::{BundledFile, Component};
 use crate::host::{files, process};
 use crate::model::tree::library_stem;
@@ -36,9 +35,8 @@ impl Origin {
 
     pub fn of_vendor_library(built: &Built<'_>, library: &Path) -> Result<Self> {
         let stem = library_stem(&files::name(library));
-        let mut licences = backend::ALL.iter().flat_map(|backend| backend.libraries.licences);
-        let known = licences.find(|(start, ..)| stem.starts_with(start));
-        let name = known.map_or(stem.as_str(), |(_, name, _)| name);
+        let known = known_licences::of_library(&stem);
+        let name = known.map_or(stem.as_str(), |known| &known.component);
         let sdk = built
             .build
             .tools
@@ -70,8 +68,15 @@ impl Origin {
                 Self::new(name, &built.build.tools.compiler.description, "the compiler")
             }
         };
-        origin.component.licence = known.map(|(.., licence)| (*licence).to_owned());
         origin.add_supplied_texts(built)?;
+        if let Some(known) = known {
+            origin.component.licence = Some(known.licence.clone());
+            let standard = if origin.texts.is_empty() { known.standard_texts() } else { vec![] };
+            for (file, text) in standard.into_iter().chain(known.notice()) {
+                let path = format!("{LICENCES}/{}/{file}", origin.component.name);
+                origin.texts.entry(path).or_insert(text.into());
+            }
+        }
         Ok(origin)
     }
 

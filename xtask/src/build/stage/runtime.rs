@@ -18,12 +18,12 @@ pub(super) fn add_files_opened_by_name(built: &Built<'_>, contents: &mut Content
     };
     for library in libraries.dlopened.iter().filter(|library| library.os == promise.os) {
         // The required libraries are part of the closure.
-        let Some(loss) = library.optional_for else { continue };
+        let Some(feature) = library.optional_for else { continue };
         // The opener asks for the name without a version, which the SDK may not have.
         match files::matching_any(sdk.library_folders(), &format!("{}*", library.any_version))? {
             Some(from) => closure::add(built, contents, library.name, StagedFile::vendors(from))?,
             None => contents.left_out.push(format!(
-                "{} has no {}, so the bundle will {loss}",
+                "{} has no {}, so the bundle does not serve {feature}",
                 sdk.description(),
                 library.name
             )),
@@ -36,9 +36,7 @@ pub(super) fn add_files_opened_by_name(built: &Built<'_>, contents: &mut Content
     let vendor_libraries: Vec<PathBuf> =
         contents.files.values().filter(is_library).map(|staged| staged.from.clone()).collect();
     for library in vendor_libraries {
-        for DataFile { path, from, libraries } in
-            kernel_files(promise, built.build.leg.leave_out_unused_hipblaslt, sdk, &library)?
-        {
+        for DataFile { path, from, libraries } in kernel_files(promise, sdk, &library)? {
             let staged = contents.files.entry(path).or_insert(StagedFile::ours(from));
             staged
                 .vendor_libraries

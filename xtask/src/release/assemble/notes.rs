@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Asset, CHECKSUMS_FILE, Manifest, download_tables};
 use crate::host::table::markdown_text;
+use crate::model::Backend;
 use crate::studio;
 
 pub fn render(manifest: &Manifest) -> String {
@@ -21,6 +22,7 @@ pub fn render(manifest: &Manifest) -> String {
         download_tables::by_card(manifest)
             .map(|table| format!("\n## The smallest download for my GPU\n\n{table}"))
             .unwrap_or_default(),
+        list("With two AMD GPUs", &two_amd_gpus(assets)),
         list("Features", &features(assets)),
         list("Known CPU fallbacks", &per_asset(assets, |asset| &asset.cpu_fallbacks)),
         list(
@@ -34,6 +36,26 @@ pub fn render(manifest: &Manifest) -> String {
         list("Not checked", &per_asset(assets, |asset| &asset.not_checked)),
     ]
     .concat()
+}
+
+/// Advice for owners of two AMD GPUs, if a download holds the kernels of both.
+fn two_amd_gpus(assets: &[Asset]) -> Vec<String> {
+    let promises = assets.iter().filter_map(|asset| asset.promise.as_ref());
+    let rocm = Vec::from_iter(promises.filter(|promise| promise.backend == Backend::Rocm));
+    let mut advice = Vec::new();
+    if rocm.iter().any(|promise| promise.profile.is_some()) {
+        advice.push(
+            "With a Radeon card beside a Ryzen's integrated GPU, take the smallest download for the \
+             card, and not the whole ROCm bundle.",
+        );
+    }
+    if rocm.iter().any(|promise| promise.gfx.len() > 1) {
+        advice.push(
+            "If one ROCm download serves both GPUs, the second can get the first one's kernels and \
+             crash. Set HIP_VISIBLE_DEVICES to the number of the GPU that is to compute.",
+        );
+    }
+    advice.into_iter().map(str::to_owned).collect()
 }
 
 /// A profile does not repeat what is said of its whole bundle.

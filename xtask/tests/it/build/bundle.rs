@@ -83,8 +83,13 @@ mod on_linux {
     fn plugins_ship_under_the_names_that_are_loaded() {
         let project = Project::with_source();
         project.build(&[]).exits(0).says("backends are plugins");
-        let expected =
-            ["libggml-base.so.0", "libggml-cpu-haswell.so", "libggml-cpu-x64.so", "libggml.so.0"];
+        let expected = [
+            "libggml-base.so.0",
+            "libggml-cpu-haswell.so",
+            "libggml-cpu-x64.so",
+            "libggml.so.0",
+            "libstable-diffusion.so",
+        ];
         assert_eq!(libraries(&project), expected);
     }
 
@@ -120,7 +125,7 @@ mod on_linux {
 
         project.add_to_leg("linux-x64-cpu", "linked = true");
         project.build(&["--release"]).exits(0).never_says("backends are plugins");
-        assert_eq!(libraries(&project), [""; 0]);
+        assert_eq!(libraries(&project), ["libstable-diffusion.so"]);
         let cache = project.read("target/sd/legs/linux-x64-cpu/build/CMakeCache.txt");
         assert!(cache.contains("GGML_AVX2:BOOL=ON"));
     }

@@ -69,18 +69,31 @@ fn without_studio_upstreams_and_lemonades_names_can_be_written() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn without_studio_the_programs_may_share_the_library() {
+fn the_programs_share_the_library_unless_a_define_gives_each_a_copy() {
     let project = Project::with_source();
-    project.add_to_leg(
-        &host_leg(),
-        "defines.SD_BUILD_SHARED_LIBS = true\nstrings = ['code']\narchive = 'tar.xz'",
+    project.add_to_leg(&host_leg(), "strings = ['code']\narchive = 'tar.xz'");
+    project.append("targets.toml", "[strings.code]\ntext = 'sd_list_devices'\nin = 'programs'\npresent = true\nreason = 'lost'\n");
+    let has_library = || {
+        project.build(&[]).exits(0).never_says("warning");
+        xtask::host::files::remove(&project.path("out")).unwrap();
+        unpack::archive(&entries(&project.path("dist"))[0], &project.path("out")).unwrap();
+        entries(&project.path("out"))[0].join("libstable-diffusion.so").is_file()
+    };
+    assert!(has_library());
+    project.edit(
+        "targets.toml",
+        "present = true\nreason = 'lost'",
+        "present = false\nreason = 'lost'",
     );
-    project.append("targets.toml", "[strings.code]\ntext = 'sd_list_devices'\nin = 'programs'\npresent = true\nreason = 'lost'");
-    project.build(&[]).exits(2).says("studio = false");
-    configure(&project, "studio = false");
-    project.build(&[]).exits(0).never_says("warning");
-    unpack::archive(&entries(&project.path("dist"))[0], &project.path("out")).unwrap();
-    assert!(entries(&project.path("out"))[0].join("libstable-diffusion.so").is_file());
+    project.build(&[]).exits(1).says("libstable-diffusion.so: contains").never_says("sd-cli:");
+
+    project.edit(
+        "targets.toml",
+        "present = false\nreason = 'lost'",
+        "present = true\nreason = 'lost'",
+    );
+    project.add_to_leg(&host_leg(), "defines.SD_BUILD_SHARED_LIBS = false");
+    assert!(!has_library());
 }
 
 #[test]

@@ -57,6 +57,26 @@ fn one_line_adds_a_target_or_bumps_rocm() {
 }
 
 #[test]
+fn check_fails_a_target_that_only_nightlies_have_and_the_file_still_opens() {
+    let project = Project::new();
+    project.edit("targets.toml", "\"gfx1201\",", "\"gfx1201\", \"gfx906\",");
+    project.run(&["list"]).exits(0);
+    project.run(&["check"]).exits(2).says("stable index has no gfx906 device wheel");
+    project.edit("targets.toml", "\"7.14.0\"", "\"7.14.0a1\", index = \"https://nightly.invalid\"");
+    project.run(&["check"]).exits(0);
+}
+
+#[test]
+fn a_stored_unused_hipblaslt_is_accepted_and_changes_nothing() {
+    let project = Project::new();
+    let plan = || project.run(&["plan", "linux-x64-rocm", "--json"]).exits(0).stdout;
+    let before = plan();
+    project.add_to_leg("linux-x64-rocm", "unused_hipblaslt = false");
+    project.run(&["check"]).exits(0);
+    assert_eq!(plan(), before);
+}
+
+#[test]
 fn the_configuration_is_found_from_below_or_by_flag() {
     let (project, elsewhere) = (Project::new(), Project::empty());
     Run::of(project.command(&["list"]).current_dir(project.path("cmake-presets")))

@@ -22,7 +22,8 @@ fn targets_globs_and_lists_choose_among_the_legs_targets() {
         let asset = |name| format!("sd-T-{os}-x64-{name}.{extension}");
         let expected = json!([
             { "asset": asset("a"), "gfx": ["gfx1100", "gfx1101", "gfx1201"] },
-            { "asset": asset("b"), "gfx": ["gfx1030", "gfx1151"] },
+            { "asset": asset("b-dgpu"), "gfx": ["gfx1030"] },
+            { "asset": asset("b-igpu"), "gfx": ["gfx1151"] },
             { "asset": asset("c"), "gfx": ["gfx1151"] },
         ]);
         assert_eq!(plan["legs"][0]["profiles"], expected);
@@ -36,6 +37,7 @@ fn a_profile_that_cannot_work_is_refused() {
         ("linux-x64-rocm", "a = ['radeom']", "did you mean `radeon`?"),
         ("linux-x64-rocm", "'a b' = ['gfx1100']", "part of a file name"),
         ("linux-x64-rocm", "a = ['gfx1100'], A = ['gfx1101']", "needs its own name"),
+        ("linux-x64-rocm", "a = 'gfx1100;gfx1151', a-igpu = 'gfx1151'", "two profiles are named"),
         ("linux-x64-vulkan", "a = []", "the same code for every GPU"),
         ("linux-x64-cuda13", "cuda13-portable = ['sm_90']", "choose another name"),
         ("linux-x64-cuda13", "a = ['sm_80', 'sm_89']", "add sm_86 to the profile"),
@@ -82,8 +84,7 @@ fn which_needs_no_checkout_and_sends_other_cards_to_vulkan_or_metal() {
 #[test]
 fn studios_rules_hold_only_for_a_project_that_serves_studio() {
     let project = with("linux-x64-cuda13", "cuda13-portable = ['sm_90']");
-    project.add_to_leg("linux-x64-cpu", "defines = { SD_BUILD_SHARED_LIBS = true }");
-    project.run(&["list"]).exits(2).says("choose another name").says("studio = false");
+    project.run(&["list"]).exits(2).says("choose another name");
     project.append("targets.toml", "[project]\nname = 'stable-diffusion.cpp'\nstudio = false\n");
     project.run(&["list"]).exits(0);
 }

@@ -68,10 +68,11 @@ impl Project {
         fs::read(self.path("clean/dist").join(self.asset().file_name().unwrap())).unwrap()
     }
 
-    /// Whether the packed `sd-cli` holds this text.
+    /// Whether the library that the packed programs share holds this text.
     pub fn program_has(&self, text: &str) -> bool {
-        let program = self.unpacked().join(format!("sd-cli{}", env::consts::EXE_SUFFIX));
-        memchr::memmem::find(&fs::read(program).unwrap(), text.as_bytes()).is_some()
+        let is_library = |path: &PathBuf| files::name(path).contains("stable-diffusion.");
+        let library = entries(&self.unpacked()).into_iter().find(is_library).unwrap();
+        memchr::memmem::find(&fs::read(library).unwrap(), text.as_bytes()).is_some()
     }
 
     /// Puts "word=" and the value of the macro `WORD` into the programs, after `preamble`.

@@ -9,7 +9,7 @@ use super::{MIB, noise, pack_and_read, read_with_every_reader, text};
 use crate::harness::Project;
 
 #[test]
-fn files_of_every_size_around_a_piece_come_back_whole() {
+fn files_of_every_size_around_a_mebibyte_come_back_whole() {
     let project = Project::empty();
     let sizes = [0, 1, MIB - 1, MIB, MIB + 1, 3 * MIB];
     let contents = sizes.map(text);
@@ -71,4 +71,28 @@ fn links_become_copies_and_the_executable_bit_is_kept() {
     for member in members {
         assert_eq!((member.mode, member.sha256), (0o100_755, digest::sha256(b"library")));
     }
+}
+
+#[test]
+fn a_zip_is_smaller_than_pythons() {
+    let project = Project::empty();
+    project.write("bundle/text", text(MIB));
+    let ours = pack_and_read(&project)[0].packed_size;
+    let mut python = std::process::Command::new(xtask::host::pip::python().unwrap());
+    python.args(["-m", "zipfile", "-c", "python.zip", "bundle/text"]).current_dir(project.path(""));
+    crate::harness::Run::of(&mut python).exits(0);
+    assert!(ours < read_with_every_reader(&project, "python.zip")[0].packed_size * 95 / 100);
+}
+
+/// Such a bundle is deflated as a stream, by another compressor.
+#[test]
+fn a_bundle_of_over_512_mib_comes_back_whole() {
+    let project = Project::empty();
+    project.write("bundle/text", text(MIB));
+    fs::File::create(project.path("bundle/zeros")).unwrap().set_len(512 << 20).unwrap();
+    project.run(&["pack", "bundle", "--out", "bundle.zip"]).exits(0);
+    let mut zip =
+        zip::ZipArchive::new(fs::File::open(project.path("bundle.zip")).unwrap()).unwrap();
+    assert!(std::io::read_to_string(zip.by_index(0).unwrap()).unwrap().as_bytes() == text(MIB));
+    assert_eq!(zip.by_index(1).unwrap().size(), 512 << 20);
 }

@@ -59,7 +59,7 @@ fn noise(size: usize) -> Vec<u8> {
     bytes
 }
 
-/// Compressible, with repeats that reach across the pieces' borders.
+/// Compressible.
 fn text(size: usize) -> Vec<u8> {
     let lines = (0_usize..).map(|line| format!("kernel {} of {}\n", line * line % 977, line / 50));
     let mut bytes = lines.take(size / 12 + 1).collect::<String>().into_bytes();

@@ -50,10 +50,10 @@ fn the_current_folder_is_packed_under_its_own_name() {
     Run::of(command.current_dir(project.path("bundle"))).says(&hash(&project, "bundle", "1"));
 }
 
-/// Holds every host to one result. A new zip or zlib-rs, or a change of settings, may move it.
+/// Holds every host to one result. A new zip or libdeflate, or a change of settings, may move it.
 #[test]
 fn every_host_writes_these_bytes() {
-    let expected = "88a44ddb40e39bc35a728dc21b77ec85dbf9e92d6600b6f6572c09fea732f3ac";
+    let expected = "9348eb7b43e6b2a236c1ddd85c61462e415ae0a4029eff8805286c3e8678cf56";
     assert_eq!(hash(&project(), "bundle", "2"), expected);
 }
 

@@ -29,7 +29,16 @@ fn each_library_finds_the_data_of_each_target() {
     with_change(&|| bench.write("bundle/lib/rocblas/library/gfx1030/hides-the-flat-files", ""))
         .fails(Rule::KernelData, "library/gfx1030");
     without("lib/hipblaslt/library/gfx1200").fails(Rule::KernelData, "libhipblaslt.so.1: finds no");
-    without("lib/hipblaslt/library/gfx1150").passes_clean();
+    without("lib/hipblaslt/library/gfx1150").fails(Rule::KernelData, "libhipblaslt.so.1: finds no");
+
+    let mapping = |gfx| {
+        format!("bundle/lib/hipblaslt/library/{gfx}/TensileLiteLibrary_lazy_{gfx}_Mapping.dat.zlib")
+    };
+    let (own, other) = (&mapping("gfx1200"), &mapping("gfx1150"));
+    with_change(&|| bench.remove(own)).fails(Rule::KernelData, "gfx1200_Mapping.dat beside it");
+    with_change(&|| bench.write(own, "")).fails(Rule::KernelData, "damaged mapping");
+    with_change(&|| bench.write(own, bench.bytes(other))).fails(Rule::KernelData, "maps no");
+    with_change(&|| bench.rename(own, &own.replace("gfx1200_", ""))).passes_clean();
 
     let archive = "bundle/.kpack/blas_lib_gfx1030.kpack";
     without(".kpack/blas_lib_gfx1030.kpack").fails(Rule::KernelData, "rocm-sdk-device-gfx1030");

@@ -54,10 +54,13 @@ fn every_plugin_has_a_name_that_ggml_tries() {
 }
 
 #[test]
-fn the_programs_hold_the_project_s_code_for_studio() {
+fn the_project_s_library_lies_beside_the_programs_for_studio() {
     let bench = Workbench::new();
     bench.library("bundle/libstable-diffusion.so", &defining("work"), "");
-    bench.programs(ELF, &calling("work"), &format!("{ORIGIN} bundle/libstable-diffusion.so"));
+    let link = format!("{ORIGIN} -Wl,-rpath,$ORIGIN/lib bundle/libstable-diffusion.so");
+    bench.programs(ELF, &calling("work"), &link);
+    bench.gate(CPU).passes_clean();
+    bench.rename("bundle/libstable-diffusion.so", "bundle/lib/libstable-diffusion.so");
     fails_only_as_ours(&bench, "bundle", CPU, Rule::Archive, "cannot tell which models");
 }
 

@@ -26,11 +26,12 @@ impl TheRock {
         for (gfx, machine) in TARGETS.into_iter().zip(MACHINES) {
             code[FLAGS_OFFSET] = machine;
             let mut files = self.tensile_files(gfx, &code);
-            let libraries = SPLIT.map(|stem| self.kernel_name(stem));
-            files.insert(
-                format!(".kpack/blas_lib_{gfx}.kpack"),
-                shared_kpack(gfx, &libraries, &code),
-            );
+            for archive in SPLIT.map(|stem| self.archive_of(stem)) {
+                let stems = SPLIT.into_iter().filter(|stem| self.archive_of(stem) == archive);
+                let libraries = Vec::from_iter(stems.map(|stem| self.kernel_name(stem)));
+                let bytes = shared_kpack(gfx, &libraries, &code);
+                files.insert(format!(".kpack/{archive}_lib_{gfx}.kpack"), bytes);
+            }
             files.insert(format!(".kpack/fft_lib_{gfx}.kpack"), kpack(gfx, "rocfft"));
             if !self.version.starts_with("7.13") {
                 let link = |path: &String| {
@@ -68,6 +69,10 @@ impl TheRock {
             (format!("{lazy}.dat.zlib"), zlib(&catalogue(&[&part]))),
             (format!("{part}.dat.zlib"), zlib(&list)),
             (format!("{part}.co"), code.to_vec()),
+            (
+                format!("TensileLiteLibrary_lazy_{gfx}_Mapping.dat.zlib"),
+                zlib(&rmp_serde::to_vec(&BTreeMap::from([(0, &part)])).unwrap()),
+            ),
             (helpers, code.to_vec()),
         ];
         let mut files =

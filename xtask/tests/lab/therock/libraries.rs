@@ -35,8 +35,9 @@ const LINUX: &[Library] = &[
     (CORE, "lib/libhsa-runtime64.so.1", &["rocm_sysdeps_elf", "rocm_sysdeps_drm_amdgpu", "rocm_sysdeps_numa"]),
     (CORE, "lib/libamdhip64.so.7", &["hsa-runtime64", "rocm_kpack", "rocprofiler-register"]),
     (BLAS, "lib/liborigami.so.1", &[]),
+    (BLAS, "lib/libtensilelite-host.so.1", &["origami"]),
     (BLAS, "lib/librocroller.so.1", &["amd_comgr"]),
-    (BLAS, "lib/libhipblaslt.so.1", &["amdhip64", "rocroller", "roctx64", "origami"]),
+    (BLAS, "lib/libhipblaslt.so.1", &["amdhip64", "rocroller", "roctx64", "tensilelite-host"]),
     (BLAS, "lib/librocblas.so.5", &["amdhip64", "hipblaslt"]),
     (BLAS, "lib/librocsolver.so.0", &["rocblas"]),
     (BLAS, "lib/libhipblas.so.3", &["rocblas", "rocsolver"]),
@@ -57,7 +58,7 @@ const WINDOWS: &[Library] = &[
     (BLAS, "bin/rocfft.dll", &[]),
 ];
 
-/// Their kernels are in the one `blas_lib` archive of each target.
+/// Their kernels are in kpack archives.
 pub(super) const SPLIT: [&str; 3] = ["rocblas", "rocsolver", "rocsparse"];
 
 #[rustfmt::skip]
@@ -75,11 +76,16 @@ impl TheRock {
         for (wheel, file, needs) in if self.os == Os::Windows { WINDOWS } else { LINUX } {
             let name = file.rsplit('/').next().unwrap().split('.').next().unwrap();
             let stem = name.trim_start_matches("lib").trim_end_matches("_7");
-            // It joined after 7.14.
-            if stem != "origami" || !self.version.starts_with("7.") {
+            if self.is_10() || !["origami", "tensilelite-host"].contains(&stem) {
                 let needs = Vec::from_iter(made.iter().filter(|(stem, _)| needs.contains(stem)));
                 made.push((stem, self.make_library(stem, format!("{wheel}/{file}"), &needs)));
             }
+        }
+        if self.is_10() && self.os == Os::Linux {
+            // An option that starts with `$` comes after those of the command line.
+            let options =
+                "$-Wl,--enable-new-dtags\n--rocm-path='<CFGDIR>/../../..'\n-frtlib-add-rpath";
+            self.bench.write(&format!("{CORE}/lib/llvm/bin/rocm.cfg"), options);
         }
         for component in WITH_LICENCE {
             self.bench.write(&format!("{DEVEL}/share/doc/{component}/LICENSE.md"), component);
@@ -115,6 +121,11 @@ impl TheRock {
         import_library
     }
 
+    /// ROCm 7 has one archive for all three libraries, and ROCm 10 one for each.
+    pub(super) fn archive_of<'a>(&self, stem: &'a str) -> &'a str {
+        if self.is_10() { stem.trim_start_matches("roc") } else { "blas" }
+    }
+
     /// A library's key in an archive is its path in AMD's build, which no wheel has.
     pub(super) fn kernel_name(&self, stem: &str) -> String {
         match self.os {
@@ -126,7 +137,7 @@ impl TheRock {
     /// What splitting leaves: a marker, a wrapper that points to it, and zeros for the device code.
     fn split_sections(&self, stem: &str) -> String {
         let marker = json!({
-            "kpack_search_paths": ["../.kpack/blas_lib_@GFXARCH@.kpack"],
+            "kpack_search_paths": [format!("../.kpack/{}_lib_@GFXARCH@.kpack", self.archive_of(stem))],
             "kernel_name": self.kernel_name(stem),
         });
         self.bench.write("marker", rmp_serde::to_vec(&marker).unwrap());

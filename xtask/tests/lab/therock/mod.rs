@@ -14,7 +14,7 @@ use super::workbench::Workbench;
 use crate::harness::mirror::Mirror;
 use crate::harness::{Run, copy_folder, repository};
 
-/// A flat rocBLAS layout, a subfolder one with unused hipBLASLt data, and one that uses it.
+/// A flat rocBLAS layout, an integrated GPU with a subfolder one, and a card that also has hipBLASLt data.
 pub const TARGETS: [&str; 3] = ["gfx1030", "gfx1150", "gfx1200"];
 const SHARED: [&str; 4] = ["rocm", "rocm-sdk-core", "rocm-sdk-libraries", "rocm-sdk-devel"];
 
@@ -48,12 +48,23 @@ impl TheRock {
             self.bench.edit("targets.toml", key, &format!("# {key}"));
         }
         let text = self.bench.read("targets.toml");
-        let line = text.lines().find(|line| line.starts_with("rocm = {")).unwrap();
-        let pin = format!("rocm = {{ backend = 'rocm', version = '{}' }}", self.version);
+        let toolchain = if self.is_10() { "rocm10" } else { "rocm" };
+        let start = format!("{toolchain} = {{");
+        let line = text.lines().find(|line| line.starts_with(&start)).unwrap();
+        let pin = format!("{start} backend = 'rocm', version = '{}' }}", self.version);
         self.bench.edit("targets.toml", line, &pin);
+        self.bench.edit(
+            "targets.toml",
+            "toolchain = \"rocm\"",
+            &format!("toolchain = \"{toolchain}\""),
+        );
         let list = text.split_once("radeon = ").unwrap().1.split_inclusive(']').next().unwrap();
         self.bench.edit("targets.toml", list, &format!("{TARGETS:?}"));
-        self.mirror.serve_toolchain(&self.bench, "rocm");
+        self.mirror.serve_toolchain(&self.bench, toolchain);
+    }
+
+    fn is_10(&self) -> bool {
+        self.version.starts_with("10.")
     }
 
     pub fn leg(&self) -> String {

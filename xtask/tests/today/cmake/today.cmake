@@ -1,9 +1,9 @@
-# As in the sources of late 2026, the programs have kernels of their own and link the GPU's driver.
+# As in the sources of late 2026, the library has kernels of its own and links the GPU's driver.
 target_sources(stable-diffusion PRIVATE src/model_manager.cpp)
-if(SD_BUILD_EXAMPLES)
-  set(products sd-cli sd-server)
-else()
+if(SD_BUILD_SHARED_LIBS)
   set(products stable-diffusion)
+else()
+  set(products sd-cli sd-server)
 endif()
 
 if(SD_CUDA)

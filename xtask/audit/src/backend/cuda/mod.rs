@@ -10,7 +10,6 @@ use crate::model::{Backend, Os};
 
 /// Where the toolkit keeps a `libcuda.so` that serves for linking, and finds no device.
 pub const STUB_FOLDER: &str = "stubs";
-const LICENCE: &str = "LicenseRef-NVIDIA-CUDA-EULA";
 
 pub const DESCRIPTION: Description = Description {
     backend: Backend::Cuda,
@@ -32,7 +31,6 @@ pub const DESCRIPTION: Description = Description {
         driver_parts: &["libnvidia-", "_nvidia.so", "libcudadebugger."],
         runtime: &["cublas", "cudart", "nvjitlink", "nvrtc"],
         runtime_symbol_prefixes: &["cu", "__cuda", "nv"],
-        licences: &[("cudart", "cuda_cudart", LICENCE), ("cublas", "libcublas", LICENCE)],
         // On Windows, CUDA 13 links cudart in.
         static_runtime: Some(StaticRuntime { stem: "cudart", driver: driver::library }),
         ..Libraries::NONE

@@ -1,4 +1,4 @@
-//! ROCm's shared libraries: their names, their place in a bundle and their licences.
+//! ROCm's shared libraries: their names, and their place in a bundle.
 
 use crate::backend::{Dlopened, Layout, Libraries};
 use crate::model::Os;
@@ -13,7 +13,6 @@ pub const LIBRARIES: Libraries = Libraries {
     dlopened: DLOPENED,
     beside_programs: &["amdhip64", "amd_comgr", "rocm_kpack"],
     static_runtime: None,
-    licences: LICENCES,
     layout,
 };
 
@@ -55,31 +54,6 @@ const DLOPENED: &[Dlopened] = &[
         opener: "libhsa-runtime64.so",
         name: "librocdxg.so",
         any_version: "librocdxg.so",
-        optional_for: Some("find no GPU under WSL"),
+        optional_for: Some("AMD GPUs under WSL"),
     },
-];
-
-#[rustfmt::skip]
-const LICENCES: &[(&str, &str, &str)] = &[
-    ("amdhip64", "hip", "MIT"),
-    ("hsa-runtime64", "rocr", "NCSA"),
-    ("amd_comgr", "amd_comgr", "Apache-2.0 WITH LLVM-exception"),
-    ("rocprofiler-register", "rocprofiler-register", "MIT"),
-    ("roctx64", "roctracer", "MIT"),
-    ("rocblas", "rocblas", "MIT AND BSD-3-Clause"),
-    ("hipblaslt", "hipblaslt", "MIT"),
-    ("hipblas", "hipblas", "MIT"),
-    ("rocsolver", "rocsolver", "BSD-2-Clause AND BSD-3-Clause"),
-    ("rocsparse", "rocsparse", "MIT"),
-    ("rocroller", "rocroller", "MIT"),
-    ("rocm_kpack", "rocm_kpack", "MIT"),
-    ("llvm", "llvm", "Apache-2.0 WITH LLVM-exception"),
-    ("clang-cpp", "llvm", "Apache-2.0 WITH LLVM-exception"),
-    ("rocm_sysdeps_zstd", "zstd", "BSD-3-Clause"),
-    ("rocm_sysdeps_z", "zlib", "Zlib"),
-    ("rocm_sysdeps_bz2", "bzip2", "bzip2-1.0.6"),
-    ("rocm_sysdeps_liblzma", "xz", "0BSD"),
-    ("rocm_sysdeps_drm", "libdrm", "MIT"),
-    ("rocm_sysdeps_elf", "elfutils", "LGPL-3.0-or-later OR GPL-2.0-or-later"),
-    ("rocm_sysdeps_numa", "numactl", "LGPL-2.1-only"),
 ];

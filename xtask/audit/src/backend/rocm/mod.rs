@@ -7,7 +7,7 @@ mod targets;
 
 pub use self::driver::read_topology;
 pub use self::libraries::{LINUX_COMGR, layout};
-pub use self::targets::TARGETS;
+pub use self::targets::{TARGETS, is_called_on};
 use super::{DataFiles, Description, Devices, Evidence, Ggml};
 use crate::model::{Backend, Os};
 

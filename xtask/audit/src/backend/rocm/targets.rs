@@ -30,9 +30,14 @@ fn read<'a>(file: &ShippedFile<'a>) -> Option<Units<'a>> {
     Some(Box::new(bundles.map(|native| Ok(GpuCode { native: native?, ..GpuCode::default() }))))
 }
 
-/// rocBLAS always links hipBLASLt, but on most cards never calls it.
+/// hipBLAS links rocSOLVER, which may link rocSPARSE, and ggml calls neither. hipBLASLt is always
+/// linked too, and is called wherever it has kernels.
 pub fn is_called_on(library: &str, gfx: &Gfx) -> bool {
-    library_stem(library) != "hipblaslt" || gfx.uses_hipblaslt_by_default()
+    match library_stem(library).as_str() {
+        "rocsolver" | "rocsparse" => false,
+        "hipblaslt" => gfx.has_hipblaslt_kernels(),
+        _ => true,
+    }
 }
 
 impl Gfx {
@@ -43,14 +48,8 @@ impl Gfx {
     }
 
     /// Whether TheRock builds hipBLASLt kernels for it: CDNA, and RDNA 3 onwards.
-    pub fn has_hipblaslt_kernels(&self) -> bool {
+    fn has_hipblaslt_kernels(&self) -> bool {
         let families = ["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"];
-        matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
-    }
-
-    /// Whether rocBLAS hands its work to hipBLASLt without being asked to.
-    pub fn uses_hipblaslt_by_default(&self) -> bool {
-        let families = ["gfx942", "gfx95", "gfx117", "gfx12"];
         matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
     }
 }

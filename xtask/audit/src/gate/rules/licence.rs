@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
 use crate::formats::{BundleRecord, BundledFile, Component};
+use crate::model::Severity;
 use crate::model::tree::{Node, file_name, folder_of};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
@@ -84,8 +85,10 @@ fn texts(bundle: &Bundle<'_>, component: &Component) -> Vec<Remark> {
         let message = format!(
             "belongs to {name}, which has no licence text; put one in licenses/{name}/ beside targets.toml"
         );
-        // A warning, because TheRock itself carries no text for several of its libraries.
-        return vec![Rule::Licence.warning(file, message)];
+        // The GNU licences allow no copy without their text. Of other terms too little is known here.
+        let is_gnu = component.licence.as_ref().is_some_and(|licence| licence.contains("GPL"));
+        let severity = if is_gnu { Severity::Error } else { Severity::Warning };
+        return vec![Rule::Licence.at(severity, file, message)];
     }
     let message =
         format!("is the licence text of {name}, and is missing or empty; stage the bundle again");

@@ -7,6 +7,7 @@ pub mod floor;
 pub mod gpu_target;
 pub mod licence;
 pub mod loadable;
+pub mod optional_libraries;
 pub mod plugins;
 pub mod resolve;
 pub mod search_path;
@@ -33,6 +34,7 @@ const RULES: &[fn(&Bundle<'_>) -> Vec<Remark>] = &[
     backend::check_data_files,
     cpu_baseline::check,
     strings::check,
+    optional_libraries::check,
     licence::check,
     signature::check,
     studio::check,

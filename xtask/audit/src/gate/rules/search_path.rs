@@ -8,8 +8,8 @@
 use super::{Bundle, Remark, Rule};
 use crate::host::text::some_of;
 use crate::loader::{self, Destination};
-use crate::model::Os;
 use crate::model::tree::folder_of;
+use crate::model::{Backend, Os};
 
 /// Part of macOS, and protected from change.
 const SWIFT_RUNTIME: &str = "/usr/lib/swift";
@@ -17,7 +17,7 @@ const SWIFT_RUNTIME: &str = "/usr/lib/swift";
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let os = bundle.promise.os;
     let origin = if os == Os::Macos { "@loader_path" } else { "$ORIGIN" };
-    let mut remarks = Vec::new();
+    let mut remarks = runpaths(bundle);
     let mut climbing_vendor_files = Vec::new();
     for (path, binary) in bundle.native() {
         let loaded_by =
@@ -60,4 +60,16 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
             .push(Remark::Note(format!("vendor files also search just above the bundle: {files}")));
     }
     remarks
+}
+
+/// `LD_LIBRARY_PATH` is searched before DT_RUNPATH, and ROCm's installers put their folder there.
+fn runpaths(bundle: &Bundle<'_>) -> Vec<Remark> {
+    let has_runtime = bundle.loaded.keys().any(|path| bundle.is_vendor(path));
+    if bundle.promise.backend != Backend::Rocm || !has_runtime {
+        return Vec::new();
+    }
+    let message = "has a DT_RUNPATH, so a ROCm on LD_LIBRARY_PATH replaces the bundled one; link \
+                   with -Wl,--disable-new-dtags, and give ROCm 10's clang --no-default-config";
+    let files = bundle.own_files().filter(|file| file.binary.runpath.is_some());
+    files.map(|file| Rule::SearchPath.at(bundle.error_if_ours(), file.path, message)).collect()
 }

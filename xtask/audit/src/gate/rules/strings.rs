@@ -1,6 +1,7 @@
 //! A feature that was compiled in or out, as shown by a text that the leg names.
 
 use super::{Bundle, Remark, Rule};
+use crate::bundle::Load;
 use crate::model::{Backend, Gfx, Os, Scope, StringRule};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
@@ -47,8 +48,16 @@ fn applies(bundle: &Bundle<'_>, rule: &StringRule) -> Option<bool> {
 
 /// The files that break the rule, or the reason that it cannot be checked.
 fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, &'static str> {
+    let has_text =
+        |path: &str| bundle.contents.file(path, bundle.binaries[path]).contains(&rule.text);
     let mut paths: Vec<&str> = match rule.scope {
-        Scope::Programs => bundle.products.clone(),
+        Scope::Programs => {
+            let files = bundle.products.iter().map(|program| match library_of(bundle, program) {
+                Some(library) if !has_text(program) => library,
+                _ => program,
+            });
+            files.collect()
+        }
         Scope::Backend => bundle.backend_files().iter().map(|file| file.path).collect(),
         Scope::Symbols => bundle.own_files().map(|file| file.path).collect(),
     };
@@ -56,12 +65,7 @@ fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, 
         return Err("there is no file to search");
     }
     let searched = paths.len();
-    let has_text =
-        |path: &str| bundle.contents.file(path, bundle.binaries[path]).contains(&rule.text);
-    // Programs may keep their code in a library that they share.
-    let is_in_library =
-        rule.scope == Scope::Programs && bundle.project_library().is_some_and(has_text);
-    paths.retain(|path| (is_in_library || has_text(path)) != rule.present);
+    paths.retain(|path| has_text(path) != rule.present);
     match rule.scope {
         Scope::Symbols if !rule.present => Ok(paths),
         // One file with the function is enough.
@@ -72,6 +76,13 @@ fn breaches<'a>(bundle: &Bundle<'a>, rule: &StringRule) -> Result<Vec<&'a str>, 
         Scope::Symbols => Ok(bundle.products.clone()),
         Scope::Programs | Scope::Backend => Ok(paths),
     }
+}
+
+/// The project's shared library, if this program keeps its code there.
+fn library_of<'a>(bundle: &Bundle<'a>, program: &str) -> Option<&'a str> {
+    let library = bundle.project_library()?;
+    let loads = bundle.loads.iter().filter(|load| load.program() == program);
+    loads.flat_map(Load::images).map(|image| image.path).find(|path| *path == library)
 }
 
 fn describe_feature(bundle: &Bundle<'_>, rule: &StringRule) -> Vec<Remark> {

@@ -22,7 +22,7 @@ struct Folder<'a> {
     gpu: &'a Gfx,
 }
 
-pub fn check(bundle: &Shipped<'_>, catalogue: &str, gpu: &Gfx) -> Vec<Remark> {
+pub fn check(bundle: &Shipped<'_>, catalogue: &str, gpu: &Gfx, needs_mapping: bool) -> Vec<Remark> {
     let folder = Folder { bundle, path: folder_of(catalogue), gpu };
     let named = match folder.parts_named_by(catalogue) {
         Ok(named) => named,
@@ -39,6 +39,9 @@ pub fn check(bundle: &Shipped<'_>, catalogue: &str, gpu: &Gfx) -> Vec<Remark> {
     let mut faults = Vec::from_iter(folder.missing_files(catalogue, &parts));
     faults.extend(folder.damaged_parts(&parts));
     faults.extend(folder.wrong_code_objects(&parts));
+    if needs_mapping && !parts.is_empty() {
+        faults.extend(folder.mapping_fault(catalogue, &parts));
+    }
     faults
 }
 
@@ -83,6 +86,27 @@ impl<'a> Folder<'a> {
             some_of(&missing)
         );
         (!missing.is_empty()).then(|| Rule::KernelData.error(catalogue, message))
+    }
+
+    /// The mapping says which part holds each algorithm. It serves one target, or before 7.14 all.
+    fn mapping_fault(&self, catalogue: &str, parts: &[&str]) -> Option<Remark> {
+        let gpu = self.gpu;
+        let own = format!("TensileLiteLibrary_lazy_{gpu}_Mapping");
+        let shared = "TensileLiteLibrary_lazy_Mapping";
+        let Some(path) = self.list_of(&own).or_else(|| self.list_of(shared)) else {
+            let message = format!(
+                "has no {own}.dat beside it, so hipBLASLt finds no algorithm; ship every file for {gpu}"
+            );
+            return Some(Rule::KernelData.error(catalogue, message));
+        };
+        match self.parts_named_by(path) {
+            Err(error) => Some(damaged(path, "mapping file", &error)),
+            Ok(mapped) if parts.iter().any(|part| mapped.contains(*part)) => None,
+            Ok(_) => Some(Rule::KernelData.error(
+                path,
+                format!("maps no algorithm to a part for {gpu}; ship the mapping of that target"),
+            )),
+        }
     }
 
     fn damaged_parts(&self, parts: &[&str]) -> Vec<Remark> {

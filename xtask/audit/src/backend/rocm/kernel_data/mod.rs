@@ -33,7 +33,7 @@ pub fn check(bundle: &Shipped<'_>) -> Vec<Remark> {
 
 pub fn is_data_file(path: &str, start: &[u8]) -> bool {
     start.starts_with(crate::binary::kpack::MAGIC)
-        || file_name(path).starts_with("TensileLibrary")
+        || file_name(path).starts_with("Tensile")
         || is_code_object(path)
 }
 

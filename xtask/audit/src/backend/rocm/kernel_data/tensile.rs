@@ -13,6 +13,7 @@ struct Layout {
     windows_bases: &'static [&'static str],
     /// Where the vendor installs the data.
     usual_base: &'static str,
+    has_mapping: bool,
     consequence: &'static str,
 }
 
@@ -26,6 +27,7 @@ const ROCBLAS: Layout = Layout {
     ],
     windows_bases: &[],
     usual_base: "rocblas/library",
+    has_mapping: false,
     consequence: "rocBLAS aborts at the first matrix product",
 };
 
@@ -33,7 +35,8 @@ const HIPBLASLT: Layout = Layout {
     bases: &["hipblaslt/library", "../Tensile/library", "library"],
     windows_bases: &["../lib/hipblaslt/library", "../Tensile/library", "../lib/library"],
     usual_base: "hipblaslt/library",
-    consequence: "rocBLAS loses its fast path on that card",
+    has_mapping: true,
+    consequence: "matrix products fail, or lose their fast path, on that card",
 };
 
 pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Remark> {
@@ -42,6 +45,8 @@ pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Remark> {
         "hipblaslt" => &HIPBLASLT,
         _ => return Vec::new(),
     };
+    // hipBLASLt has had a mapping file since its version 1.
+    let needs_mapping = layout.has_mapping && !library.contains(".so.0");
     let os = bundle.promise.os;
     let tree = bundle.tree;
     let first_bases = if os == Os::Windows { layout.windows_bases } else { &[] };
@@ -52,7 +57,7 @@ pub fn check(bundle: &Shipped<'_>, library: &str) -> Vec<Remark> {
         let subfolders = [format!("{gpu}-xnack-"), gpu.to_string()];
         let folder = subfolders.iter().find_map(|name| tree.find(os, &base, name)).unwrap_or(&base);
         match find_catalogue(bundle, folder, gpu) {
-            Some(path) => catalogue::check(bundle, path, gpu),
+            Some(path) => catalogue::check(bundle, path, gpu, needs_mapping),
             None => {
                 let message = format!(
                     "finds no TensileLibrary_lazy_{gpu}.dat in {folder}, so {}; ship the {gpu} data there",
