@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::formats::BundleRecord;
 use crate::host::text::{first_of, one_line};
-use crate::model::{Feature, Gfx, GpuCode, Promise, Severity};
+use crate::model::tree::join;
+use crate::model::{Feature, GpuCode, Promise, Severity};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -24,6 +25,8 @@ pub struct Report {
     /// The oldest processor on which the gate found the bundle to run, such as `x86-64-v3 (AVX2)`.
     /// Among the baselines of one system and architecture, a later processor sorts later.
     pub cpu_baseline: Option<String>,
+    /// For each part of the bundle: its platform, backend, GPU targets, floor and processor.
+    pub held_to: Vec<String>,
     /// Whether a record or a leg stated the promise. A stranger's promise is only inferred.
     pub is_ours: bool,
     /// What the bundle was checked against. `None` if it has no binary to infer that from.
@@ -132,6 +135,20 @@ impl Report {
     }
 }
 
+impl Remark {
+    /// The same remark about a bundle that lies in `folder` of a package.
+    pub fn below(self, folder: &str) -> Option<Self> {
+        match self {
+            Self::Finding(found) => {
+                Some(Self::Finding(Finding { file: join(folder, &found.file), ..found }))
+            }
+            // The package's own size and checksums have been checked.
+            Self::NotChecked(check) if check.ends_with("this is a folder") => None,
+            other => Some(other),
+        }
+    }
+}
+
 impl Finding {
     pub fn error(rule: Rule, file: impl Into<String>, message: impl Into<String>) -> Self {
         Self { rule, severity: Severity::Error, file: file.into(), message: message.into() }
@@ -154,7 +171,7 @@ impl Rule {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut report = serializer.serialize_struct("Report", 8)?;
+        let mut report = serializer.serialize_struct("Report", 9)?;
         report.serialize_field("passed", &self.passed())?;
         report.serialize_field("findings", &self.findings)?;
         report.serialize_field("not_checked", &self.not_checked)?;
@@ -162,6 +179,7 @@ impl Serialize for Report {
         report.serialize_field("features", &self.features)?;
         report.serialize_field("cpu_fallbacks", &self.cpu_fallbacks)?;
         report.serialize_field("cpu_baseline", &self.cpu_baseline)?;
+        report.serialize_field("held_to", &self.held_to)?;
         report.serialize_field("promise", &self.promise)?;
         report.end()
     }
@@ -169,10 +187,8 @@ impl Serialize for Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Promise { os, arch, backend, gfx, floor, .. }) = &self.promise {
-            let parts = [format!("{os} {arch} {backend}"), Gfx::join(gfx, " "), floor.to_string()];
-            let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-            writeln!(formatter, "held to: {}", parts.join("; "))?;
+        for terms in &self.held_to {
+            writeln!(formatter, "held to: {terms}")?;
         }
         if let Some(processor) = &self.cpu_baseline {
             writeln!(formatter, "oldest processor: {processor}")?;

@@ -10,6 +10,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use ggml_audit::gate::{self, Expected, Known};
+use ggml_audit::host::usage::UsageError;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (name, archive) = match bytes {
@@ -21,8 +22,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, archive).unwrap();
-    let report = gate::audit(&path, &Expected::default(), &Known::default());
-    let _ = report.expect("a fault of the archive is a finding").to_string();
+    match gate::audit(&path, &Expected::default(), &Known::default()) {
+        Ok(report) => drop(report.to_string()),
+        // Any other fault of the archive is a finding.
+        Err(error) => assert!(error.is::<UsageError>(), "{error:#}"),
+    }
 });
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{DataFiles, Description, Devices, Evidence, Ggml, Libraries, Shipped, ShippedFile};
 use crate::host::text::some_of;
 use crate::model::tree::{file_name, folder_of, join};
-use crate::model::{Backend, Os};
+use crate::model::{Arch, Backend, Os};
 use crate::report::{Remark, Rule};
 
 pub const DESCRIPTION: Description = Description {
@@ -51,7 +51,8 @@ const EMBED: &str = "build with GGML_METAL_EMBED_LIBRARY=ON";
 fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Remark> {
     if file.binary.sections.metal.is_some() || file.binary.exports("_ggml_metallib_start") {
         let library = &file.image[file.binary.sections.metal.clone().unwrap_or_default()];
-        return embedded_fault(library).map(|fault| Rule::Backend.error(file.path, fault));
+        let fault = embedded_fault(library).map(|fault| Rule::Backend.error(file.path, fault));
+        return fault.or_else(|| tensor_kernels(file));
     }
     let folders = BTreeSet::from_iter(bundle.products.iter().map(|path| folder_of(path)));
     if let Some(path) =
@@ -69,6 +70,19 @@ fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Remark>
         return Some(Rule::Backend.error(file.path, message));
     }
     source_fault(bundle, sources)
+}
+
+/// Unless the code sets one, Metal takes the language version from the SDK that the file was linked with.
+fn tensor_kernels(file: &ShippedFile<'_>) -> Option<Remark> {
+    let sdk = file.binary.sdk.as_ref().filter(|sdk| sdk.major() < 26)?;
+    let message = format!(
+        "has Metal source with tensor kernels, which an M5 cannot compile because the file was linked \
+         with the SDK of macOS {sdk} and sets no language version; build with Xcode 26"
+    );
+    let is_affected = file.binary.runs_on(Os::Macos, Arch::Arm64)
+        && file.contains("<metal_tensor>")
+        && !file.contains("setLanguageVersion:");
+    is_affected.then(|| Rule::Backend.warning(file.path, message))
 }
 
 fn embedded_fault(library: &[u8]) -> Option<String> {

@@ -14,6 +14,7 @@ use crate::model::Arch;
 type Segment = elf::ProgramHeader64<Endianness>;
 
 const PAGE_SIZE: u64 = 4096;
+const ABI_OFFSET: usize = 7;
 
 pub fn is_loadable(start: &[u8]) -> bool {
     let is_object = fields::u16_at(start, 16).is_ok_and(|kind| kind == elf::ET_REL.0);
@@ -39,6 +40,10 @@ pub fn describe(file: &ElfFile64<'_>, binary: &mut Binary) -> Result<()> {
     let names = &mut Names::for_file(file.data());
     let segments = file.elf_program_headers();
     binary.defects.extend(segment_fault(file).map(Defect::Segments));
+    // glibc takes only files that name no system, or GNU.
+    if let abi @ (1 | 2 | 4..) = file.data()[ABI_OFFSET] {
+        binary.defects.push(Defect::Abi(abi));
+    }
     if has_executable_stack(segments, &binary.machine) {
         binary.defects.push(Defect::ExecutableStack);
     }

@@ -73,7 +73,10 @@ pub fn describe(file: &MachOFile64<'_>, binary: &mut Binary) -> Result<()> {
                 binary.minimum_os = Some(version(minimum.version.get(ENDIAN)));
             }
             LoadCommandVariant::BuildVersion(build, _) => match build.platform.get(ENDIAN) {
-                macho::PLATFORM_MACOS => binary.minimum_os = Some(version(build.minos.get(ENDIAN))),
+                macho::PLATFORM_MACOS => {
+                    binary.minimum_os = Some(version(build.minos.get(ENDIAN)));
+                    binary.sdk = Some(version(build.sdk.get(ENDIAN)));
+                }
                 // Written beside the macOS one in a library that also serves iPad apps.
                 macho::PLATFORM_MACCATALYST => {}
                 other => binary.defects.push(Defect::Platform(other.0)),

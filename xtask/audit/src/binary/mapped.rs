@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io;
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use memmap2::Mmap;
 
-#[derive(Debug)]
-pub struct Mapped(Mmap);
+#[derive(Clone, Debug)]
+pub struct Mapped(Arc<Mmap>);
 
 impl Mapped {
     pub fn open(path: &Path) -> Result<Self> {
@@ -20,7 +21,7 @@ impl Mapped {
     pub fn of(file: &File) -> io::Result<Self> {
         // SAFETY: the bytes must not change while they are mapped. These are finished bundles,
         // installed SDKs and private temporary files, to which nothing writes.
-        unsafe { Mmap::map(file) }.map(Self)
+        unsafe { Mmap::map(file) }.map(Arc::new).map(Self)
     }
 }
 

@@ -53,6 +53,8 @@ pub struct Binary {
     pub interpreter: Option<String>,
     /// The macOS deployment target, or the Windows subsystem version.
     pub minimum_os: Option<Version>,
+    /// The version of the macOS SDK that it was linked with.
+    pub sdk: Option<Version>,
     /// `None` for an ELF file that was stripped of its section table, or of the symbols in it.
     pub symbols: Option<Symbols>,
     /// Why a loader would refuse the file.
@@ -107,6 +109,8 @@ pub enum Defect {
     ExecutableStack,
     Segments(String),
     Signature(String),
+    /// An ELF file for FreeBSD or another system, by its number.
+    Abi(u8),
     /// A Mach-O for iOS or another of Apple's systems, by its number.
     Platform(u32),
 }
@@ -124,7 +128,7 @@ impl Binary {
         Self::parse(&Mapped::open(path)?).with_context(|| format!("{} is damaged", path.display()))
     }
 
-    /// `None` for anything that no loader takes, such as object files, GPU kernels and debug files.
+    /// `None` for anything that no loader takes, such as object files, GPU kernels, debug files and .NET assemblies.
     /// A universal Mach-O yields its first slice.
     pub fn parse(bytes: &[u8]) -> Result<Option<Self>> {
         Ok(Self::parse_slices(bytes)?.into_iter().next())
@@ -135,7 +139,9 @@ impl Binary {
         match Self::sniff(bytes) {
             None => Ok(Vec::new()),
             Some(Os::Linux) if elf::is_debug_file(bytes) => Ok(Vec::new()),
-            Some(Os::Windows) if pe::is_debug_file(bytes) => Ok(Vec::new()),
+            Some(Os::Windows) if pe::is_debug_file(bytes) || pe::is_managed(bytes) => {
+                Ok(Vec::new())
+            }
             Some(Os::Linux) => Ok(vec![Self::parse_image(Os::Linux, bytes, 0..bytes.len())?]),
             Some(Os::Windows) => Ok(vec![Self::parse_image(Os::Windows, bytes, 0..bytes.len())?]),
             Some(Os::Macos) => (macho::slices(bytes)?.into_iter())

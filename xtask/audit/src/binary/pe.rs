@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use memchr::memmem;
-use object::read::pe::PeFile64;
+use object::read::pe::{PeFile32, PeFile64};
 use object::{ExportTarget, LittleEndian, Object, ObjectKind, pe};
 
 use super::fields::{self, Names};
@@ -33,6 +33,13 @@ pub fn is_debug_file(bytes: &[u8]) -> bool {
         let mut code = file.section_table().iter().filter(|section| is_code(section)).peekable();
         code.peek().is_some() && code.all(|section| section.size_of_raw_data.get(LittleEndian) == 0)
     })
+}
+
+/// A .NET assembly's header names a processor, but the runtime compiles it for any.
+pub fn is_managed(bytes: &[u8]) -> bool {
+    let header = pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR;
+    PeFile32::parse(bytes).is_ok_and(|file| file.data_directory(header).is_some())
+        || PeFile64::parse(bytes).is_ok_and(|file| file.data_directory(header).is_some())
 }
 
 pub fn describe(file: &PeFile64<'_>, binary: &mut Binary) -> Result<()> {
@@ -73,9 +80,7 @@ fn is_code(section: &pe::ImageSectionHeader) -> bool {
 
 fn has_entry_point(file: &PeFile64<'_>) -> bool {
     let entry = file.nt_headers().optional_header.address_of_entry_point.get(LittleEndian);
-    // A .NET program names its start in a header of its own.
-    file.data_directory(pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR).is_some()
-        || file.section_table().section_containing(entry).is_some_and(is_code)
+    file.section_table().section_containing(entry).is_some_and(is_code)
 }
 
 fn file_version(file: &PeFile64<'_>) -> Option<Version> {

@@ -23,6 +23,10 @@ pub struct Bundle<'a> {
     pub loads: Vec<Load<'a>>,
     /// The binaries that some program or plugin loads.
     pub loaded: BTreeMap<&'a str, &'a Binary>,
+    /// The files that ggml would take for plugins, wherever they lie.
+    pub plugins: Vec<&'a str>,
+    /// Set for a package of extension modules.
+    pub interpreter: Option<&'static Interpreter>,
     /// The GPU runtime and whatever it loads. These files ship byte for byte, and cannot be relinked.
     vendor_files: BTreeSet<&'a str>,
 }
@@ -55,8 +59,8 @@ impl<'a> Bundle<'a> {
         is_ours: bool,
     ) -> Self {
         let is_discovered = promise.project.name.is_empty();
-        let names = Vec::from_iter(binaries.keys().copied().chain([contents.name.as_str()]));
-        let interpreter = if is_discovered { Interpreter::of(&names) } else { None };
+        let interpreter =
+            if is_discovered { Interpreter::of(&contents.name, binaries) } else { None };
         let world = World {
             os: promise.os,
             arch: promise.arch,
@@ -72,6 +76,7 @@ impl<'a> Bundle<'a> {
                 .filter(|path| is_product_file(&promise.project, promise.product, path))
                 .collect(),
         };
+        let plugins = plugins(world);
         let mut loads = Vec::new();
         for (&path, binary) in native() {
             if binary.kind != Kind::Program && !products.contains(&path) {
@@ -79,14 +84,12 @@ impl<'a> Bundle<'a> {
             }
             let started = Process::start(world, path);
             loads.push(Load { process: started.clone(), plugin: None, earlier: 0 });
-            for plugin in plugin_folders(&started, is_discovered)
-                .iter()
-                .flat_map(|folder| plugins_in(world, folder))
-            {
+            let folders = plugin_folders(&started, is_discovered);
+            for &(_, plugin) in plugins.iter().filter(|(folder, _)| folders.contains(folder)) {
                 let mut process = started.clone();
                 let earlier = started.images.len();
                 process.open(plugin);
-                // A backend that is linked in has a plugin's name too.
+                // A program may link a plugin too.
                 if process.images.len() > earlier {
                     loads.push(Load { process, plugin: Some(plugin), earlier });
                 }
@@ -95,7 +98,19 @@ impl<'a> Bundle<'a> {
         let vendor_files = vendor_files(world, &loads);
         let images = loads.iter().flat_map(Load::images);
         let loaded = images.map(|image| (image.path, image.binary)).collect();
-        Self { contents, promise, is_ours, binaries, products, loads, loaded, vendor_files }
+        let plugins = plugins.into_iter().map(|(_, file)| file).collect();
+        Self {
+            contents,
+            promise,
+            is_ours,
+            binaries,
+            products,
+            loads,
+            loaded,
+            plugins,
+            interpreter,
+            vendor_files,
+        }
     }
 
     /// The binaries for the promised system and processor.
@@ -204,7 +219,8 @@ fn entry_points(world: World<'_>) -> Vec<&str> {
         let is_part = needed.contains(&library_stem(path))
             || plugin_name(path).is_some()
             || loader::provider(world.os, file_name(path)) != Provider::Bundle;
-        binary.kind == Kind::Program || !is_part
+        let is_module = world.interpreter.is_some_and(|interpreter| interpreter.imports(path));
+        binary.kind == Kind::Program || is_module || !is_part
     });
     entries.map(|(&path, _)| path).collect()
 }
@@ -229,14 +245,37 @@ pub fn plugin_name(path: &str) -> Option<&str> {
     (stem.starts_with("ggml-") && stem != "ggml-base").then_some(stem)
 }
 
-fn plugins_in<'a>(world: World<'a>, folder: &'a str) -> impl Iterator<Item = &'a str> {
-    (world.tree.nodes().map(|(path, _)| path))
-        .filter(move |path| folder_of(path) == folder && plugin_name(path).is_some())
-        .filter(move |path| path.ends_with(".dll") == (world.os == Os::Windows))
-        .filter_map(move |path| world.tree.find_file(world.os, "", path))
-        .filter(move |path| {
-            world.binaries.get(path).is_some_and(|binary| binary.runs_on(world.os, world.arch))
-        })
+/// Each plugin's folder, and its file, which a symlink may put elsewhere.
+fn plugins<'a>(world: World<'a>) -> Vec<(&'a str, &'a str)> {
+    let needs = world.binaries.values().flat_map(|binary| &binary.needs);
+    let linked = BTreeSet::from_iter(needs.map(|need| original_stem(&need.name)));
+    let paths = world.tree.nodes().map(|(path, _)| path);
+    let named = paths.filter(|path| {
+        plugin_name(path).is_some() && path.ends_with(".dll") == (world.os == Os::Windows)
+    });
+    let plugins = named.filter_map(|path| {
+        let file = world.tree.find_file(world.os, "", path)?;
+        let binary =
+            world.binaries.get(file).filter(|binary| binary.runs_on(world.os, world.arch))?;
+        // A backend that is linked has a plugin's name too, and so has any spare copy of it.
+        let is_linked =
+            linked.contains(&original_stem(path)) && !binary.exports_function("ggml_backend_init");
+        (!is_linked).then_some((folder_of(path), file))
+    });
+    plugins.collect()
+}
+
+/// A library's stem, less the hash that auditwheel and delvewheel add.
+fn original_stem(name: &str) -> String {
+    let stem = library_stem(name);
+    match stem.rsplit_once('-') {
+        Some((start, hash))
+            if hash.len() >= 8 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()) =>
+        {
+            start.to_owned()
+        }
+        _ => stem,
+    }
 }
 
 fn vendor_files<'a>(world: World<'a>, loads: &[Load<'a>]) -> BTreeSet<&'a str> {

@@ -7,6 +7,8 @@ use serde_path_to_error::Segment;
 
 use crate::model::{Promise, is_plain};
 
+const MOST_UNKNOWN: usize = 200;
+
 pub enum Unreadable {
     /// It cannot do without a name that this version does not know, such as its backend's.
     Newer(String),
@@ -68,6 +70,12 @@ fn read<T: DeserializeOwned>(mut value: Value) -> Result<(T, Vec<String>), Unrea
             return Err(Unreadable::Newer(last_unknown));
         }
         removed.push(path);
+        // Each round reads the whole value again.
+        if removed.len() > MOST_UNKNOWN {
+            return Err(Unreadable::Damaged(format!(
+                "its unknown names pass the limit of {MOST_UNKNOWN}"
+            )));
+        }
     }
 }
 

@@ -1,46 +1,40 @@
 //! Works out what another pipeline's bundle promises. Its name outranks its contents, so that a zip
 //! labelled ROCm with no ROCm in it fails, instead of passing as a CPU build.
 
+use std::collections::BTreeSet;
+
 use regex_lite::Regex;
 
-use super::Known;
-use crate::backend::{self, Description, ShippedFile};
-use crate::binary::{Binary, Kind, Machine};
-use crate::bundle::{Contents, is_product_file, plugin_name};
-use crate::loader::{self, Provider};
+use super::names::Label;
+use super::parts::Part;
+use super::{Expected, Known};
+use crate::backend::{self, Description, GpuCode, ShippedFile};
+use crate::binary::{Binary, Kind};
+use crate::bundle::{Bundle, Contents, is_product_file, plugin_name};
+use crate::loader::{self, Interpreter, Provider};
 use crate::model::tree::file_name;
 use crate::model::{
-    Arch, Backend, CpuBaseline, Floor, Os, Product, Project, Promise, Runtime, Version,
+    Arch, Backend, CpuBaseline, Floor, Gfx, Os, Product, Project, Promise, Runtime, Severity,
+    Version,
 };
+use crate::report::{Remark, Rule};
 use crate::studio;
 
-/// Whether `name` is that of an asset for another system, processor or backend than `promise`.
-pub fn name_contradicts(name: &str, promise: &Promise) -> bool {
-    let Some(label) = label_in(name) else { return false };
-    named(&label, OS_WORDS).is_some_and(|os| os != promise.os)
-        || named(&label, ARCH_WORDS).is_some_and(|arch| arch != promise.arch)
-        || named_backend(&label).is_some_and(|backend| backend != promise.backend)
-}
-
-/// The GPU targets are left empty. `None` if there is no binary to go by.
-pub fn promise(contents: &Contents, backend: Option<Backend>, known: &Known) -> Option<Promise> {
-    let label = label_in(&contents.name).unwrap_or_else(|| contents.name.to_lowercase());
-    let binaries: Vec<(&str, &Binary)> = (contents.slices.iter())
-        .filter_map(|(path, slices)| Some((path.as_str(), slices.first()?)))
-        .collect();
+/// The GPU targets are left empty.
+pub fn promise(
+    contents: &Contents,
+    part: &Part<'_>,
+    (os, arch): (Os, Arch),
+    expected: &Expected,
+    known: &Known,
+) -> Promise {
+    let label = Label::of(&contents.name);
+    let binaries = Vec::from_iter(part.iter().map(|(&path, &binary)| (path, binary)));
     let (project, product) = project_of(contents, &binaries);
-    let (_, main) = (binaries.iter()).min_by_key(|(path, binary)| {
-        (!is_product_file(&project, product, path), binary.kind != Kind::Program)
-    })?;
-    let os = named(&label, OS_WORDS).unwrap_or(main.os);
-    let arch = named(&label, ARCH_WORDS).unwrap_or(match main.machine {
-        Machine::Supported(arch) => arch,
-        Machine::Other(_) => Arch::X64,
-    });
+    let asked = expected.gfx.iter().flatten().next().map(Gfx::backend);
     let held =
         binaries.iter().filter_map(|(path, binary)| backend_in(&contents.file(path, binary)));
-    let backend =
-        backend.or_else(|| named_backend(&label)).or_else(|| held.max()).unwrap_or(Backend::Cpu);
+    let backend = asked.or_else(|| label.backend()).or_else(|| held.max()).unwrap_or(Backend::Cpu);
     // A leg's string rules describe the project's source, so they hold for anyone's build of it.
     let is_alike = |other: &Promise| {
         (other.os, other.backend, &other.project.name) == (os, backend, &project.name)
@@ -49,16 +43,17 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, known: &Known) -> 
     // A binding's package usually leaves the whole GPU runtime to the host.
     let has_runtime =
         binaries.iter().any(|(path, _)| loader::provider(os, path) == Provider::GpuRuntime);
-    let is_binding = project.name.is_empty() && product == Product::Library;
-    Some(Promise {
+    let is_binding = project.name.is_empty()
+        && (product == Product::Library || Interpreter::of(&contents.name, part).is_some());
+    Promise {
         os,
         arch,
         backend,
         product,
         gfx: Vec::new(),
-        floor: floor(os, &label, known),
+        floor: floor(os, arch, &label, known),
         runtime: if is_binding && !has_runtime { Runtime::Host } else { Runtime::Bundled },
-        cpu_baseline: named(&label, &[("noavx", CpuBaseline::V2)]).unwrap_or_default(),
+        cpu_baseline: if label.has("noavx") { CpuBaseline::V2 } else { CpuBaseline::default() },
         size_budget_mib: None,
         strings: alike.map(|promise| promise.strings.clone()).unwrap_or_default(),
         weight_types: Vec::new(),
@@ -66,7 +61,29 @@ pub fn promise(contents: &Contents, backend: Option<Backend>, known: &Known) -> 
         signed: false,
         profile: None,
         not_understood: Vec::new(),
-    })
+    }
+}
+
+/// Promises the targets that were built, and those that the name gives. Of a family that the name
+/// gives, one member must be there, and the absence of others is only remarked.
+pub fn targets(bundle: &mut Bundle<'_>, code: &GpuCode) -> Option<Remark> {
+    let backend = bundle.promise.backend;
+    let fit = backend.targets()?.fit;
+    let label = Label::of(&bundle.contents.name);
+    let is_absent = |gfx: &Gfx| gfx.backend() == backend && fit(code, gfx).is_none();
+    let built = code.native.iter().filter_map(|name| name.parse().ok());
+    let named = label.targets().into_iter().filter(is_absent);
+    bundle.promise.gfx = Vec::from_iter(BTreeSet::from_iter(built.chain(named)));
+    let family = label.families();
+    let absent = Vec::from_iter(family.iter().filter(|gfx| is_absent(gfx)).cloned());
+    let severity = if absent == family { Severity::Error } else { Severity::Warning };
+    let message = format!(
+        "has no code for {}, which the family in its name includes; build for them, or rename it",
+        Gfx::join(&absent, ", ")
+    );
+    let is_known = !code.native.is_empty();
+    (is_known && !absent.is_empty())
+        .then(|| Rule::GpuTarget.at(severity, &bundle.contents.name, message))
 }
 
 /// stable-diffusion.cpp is known by its files or its name. Any other project is left without a
@@ -89,35 +106,6 @@ fn project_of(contents: &Contents, binaries: &[(&str, &Binary)]) -> (Project, Pr
     (project, product)
 }
 
-/// The label of a name like `sd-<tag>-bin-<label>.zip`, in lower case.
-fn label_in(name: &str) -> Option<String> {
-    let (_, label) = ["-bin-", "-lib-"].iter().find_map(|kind| name.rsplit_once(kind))?;
-    Some(label.to_lowercase())
-}
-
-/// The meaning of the first of `words` that the label has.
-fn named<T: Copy>(label: &str, words: &[(&str, T)]) -> Option<T> {
-    words.iter().find(|(word, _)| has_word(label, word)).map(|&(_, meaning)| meaning)
-}
-
-/// Whether the label has the word, alone or before a version number.
-fn has_word(label: &str, word: &str) -> bool {
-    let label = label.replace("x86_64", "x64");
-    let mut rests = label.split(['-', '.', '_', ' ']).filter_map(|part| part.strip_prefix(word));
-    rests.any(|rest| rest.chars().all(|digit| digit.is_ascii_digit()))
-}
-
-pub fn named_arch(name: &str) -> Option<Arch> {
-    named(&label_in(name).unwrap_or_else(|| name.to_lowercase()), ARCH_WORDS)
-}
-
-fn named_backend(label: &str) -> Option<Backend> {
-    // A name with two backends is taken for the later one, which is the more specific.
-    let is_named =
-        |backend: &&&Description| backend.name_words.iter().any(|word| has_word(label, word));
-    backend::ALL.iter().rfind(is_named).map(|description| description.backend)
-}
-
 fn backend_in(file: &ShippedFile<'_>) -> Option<Backend> {
     if loader::provider(file.binary.os, file.path) != Provider::Bundle {
         return None;
@@ -129,34 +117,31 @@ fn backend_in(file: &ShippedFile<'_>) -> Option<Backend> {
 }
 
 /// What a name such as `Ubuntu-22.04`, `macOS-14.0`, `manylinux_2_28` or `macosx_11_0` promises.
-fn floor(os: Os, label: &str, known: &Known) -> Floor {
+fn floor(os: Os, arch: Arch, label: &Label, known: &Known) -> Floor {
+    let aliases = [("manylinux1_", "2_5"), ("manylinux2010_", "2_12"), ("manylinux2014_", "2_17")];
+    let mut label = label.text().to_owned();
+    for (alias, glibc) in aliases {
+        label = label.replace(alias, &format!("manylinux_{glibc}_"));
+    }
+    // pip installs a wheel with several tags wherever one of them fits.
     let oldest = |prefix: &str| {
         let pattern = Regex::new(&format!(r"{prefix}[-_](\d+(?:[._]\d+)*)")).expect("it is valid");
-        let versions = pattern.captures_iter(label).map(|found| found[1].replace('_', "."));
+        let versions = pattern.captures_iter(&label).map(|found| found[1].replace('_', "."));
         versions.filter_map(|version| version.parse::<Version>().ok()).min()
     };
-    match os {
-        Os::Windows => Floor { windows: Some(Version::new(&[10])), ..Floor::default() },
-        Os::Macos => Floor { macos: oldest("macosx?"), ..Floor::default() },
-        Os::Linux => {
+    match (os, arch) {
+        (Os::Windows, _) => Floor { windows: Some(Version::new(&[10])), ..Floor::default() },
+        (Os::Macos, Arch::X64) => Floor { macos: oldest("macosx?"), ..Floor::default() },
+        // No Mac with Apple silicon has an older system, whatever the name says.
+        (Os::Macos, Arch::Arm64) => {
+            let macos = oldest("macosx?").map(|floor| floor.max(Version::new(&[11, 0])));
+            Floor { macos, ..Floor::default() }
+        }
+        (Os::Linux, _) => {
             match known.floors.iter().find(|(name, _)| label.contains(&format!("{name}.04"))) {
                 Some((_, ubuntu)) => ubuntu.clone(),
-                None => Floor { glibc: oldest("manylinux"), ..Floor::default() },
+                None => oldest("manylinux").map(loader::manylinux_floor).unwrap_or_default(),
             }
         }
     }
 }
-
-const OS_WORDS: &[(&str, Os)] = &[
-    ("linux", Os::Linux),
-    ("ubuntu", Os::Linux),
-    ("manylinux", Os::Linux),
-    ("win", Os::Windows),
-    ("windows", Os::Windows),
-    ("darwin", Os::Macos),
-    ("macos", Os::Macos),
-    ("macosx", Os::Macos),
-];
-
-const ARCH_WORDS: &[(&str, Arch)] =
-    &[("x64", Arch::X64), ("amd64", Arch::X64), ("arm64", Arch::Arm64), ("aarch64", Arch::Arm64)];

@@ -1,9 +1,11 @@
 //! Checks a bundle by reading it: for any system, from any host, and without running it.
 //!
-//! This module chooses the promise. [`Bundle`] works out what a loader would load, and [`rules`]
+//! This module chooses the promises. [`Bundle`] works out what a loader would load, and [`rules`]
 //! judge the result.
 
 mod infer;
+mod names;
+mod parts;
 pub mod rules;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,8 +13,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use self::names::Label;
+use self::parts::Parts;
 use crate::bundle::{Bundle, Contents};
-use crate::model::{Arch, Floor, Gfx, Project, Promise, Version};
+use crate::host::text::some_of;
+use crate::model::tree::join;
+use crate::model::{Arch, Floor, Gfx, Os, Project, Promise};
 use crate::report::Remark;
 pub use crate::report::{Finding, Report, Rule};
 use crate::usage_error;
@@ -49,76 +55,146 @@ pub fn audit(path: &Path, expected: &Expected, known: &Known) -> Result<Report> 
     let mut report = Report::default();
     let Some(contents) = Contents::read(path, &mut report.findings)? else { return Ok(report) };
     report.record = contents.record.clone();
-    let Some((mut promise, is_ours)) = choose_promise(&contents, expected, known) else {
-        report.extend(rules::without_promise(&contents));
-        report.merge_repeats();
-        return Ok(report);
+    // Users choose a download by its name, so a record that contradicts the name is ignored.
+    let is_asset = contents.name.contains("-bin-") || contents.name.contains("-lib-");
+    let is_for_wheel = contents.name.ends_with(".whl");
+    let recorded = contents.record.as_ref().map(|record| &record.promise).filter(|promise| {
+        !((is_asset || is_for_wheel) && Label::of(&contents.name).contradicts(promise))
+    });
+    let stated =
+        expected.promise.as_ref().or(recorded).or_else(|| known.promise_of(&contents.name));
+    let remarks = match stated {
+        Some(promise) => judge_ours(&contents, promise, expected, &mut report)?,
+        None => judge_package(&contents, expected, known, &mut report)?,
     };
-    if let Some(gfx) = &expected.gfx {
-        if let Some(target) = gfx.iter().find(|target| target.backend() != promise.backend) {
-            return Err(usage_error!("{target} is no target of a {} bundle", promise.backend));
-        }
-        promise.gfx.clone_from(gfx);
-    }
-    let binaries = contents.binaries_for(promise.arch);
-    let mut bundle = Bundle::load(&contents, &binaries, promise, is_ours);
-    report.gpu_code = match is_ours {
-        true => bundle.promise.code().unwrap_or_default(),
-        false => rules::gpu_target::code_built(&bundle),
-    };
-    if !is_ours && expected.gfx.is_none() {
-        let built = report.gpu_code.native.iter().filter_map(|name| name.parse().ok());
-        bundle.promise.gfx = Vec::from_iter(BTreeSet::from_iter(built));
-    }
-    let mut remarks = rules::check(&bundle);
-    if !is_ours {
-        remarks.extend(other_slices(&bundle));
-    }
     report.extend(remarks);
     report.merge_repeats();
-    if let unknown @ [_, ..] = &bundle.promise.not_understood[..] {
-        report.not_checked.push(format!("what a newer version promised as {}", unknown.join(", ")));
-    }
-    report.is_ours = is_ours;
-    report.cpu_baseline = rules::cpu_baseline::oldest_processor(&bundle, &report);
-    report.promise = Some(bundle.promise);
     Ok(report)
 }
 
-/// A universal bundle whose name gives no processor promises to run on both.
-fn other_slices(bundle: &Bundle<'_>) -> Vec<Remark> {
-    let is_universal = bundle.products.iter().any(|path| bundle.contents.slices[*path].len() > 1);
-    if !is_universal || infer::named_arch(&bundle.contents.name).is_some() {
-        return Vec::new();
+fn judge_ours(
+    contents: &Contents,
+    promise: &Promise,
+    expected: &Expected,
+    report: &mut Report,
+) -> Result<Vec<Remark>> {
+    let mut promise = promise.clone();
+    replace_targets(&mut promise, expected)?;
+    let binaries = contents.binaries_for(promise.arch);
+    let bundle = Bundle::load(contents, &binaries, promise, true);
+    let mut remarks = rules::check(&bundle);
+    if let unknown @ [_, ..] = &bundle.promise.not_understood[..] {
+        let names = unknown.join(", ");
+        remarks.push(Remark::NotChecked(format!("what a newer version promised as {names}")));
     }
-    let arch = if bundle.promise.arch == Arch::X64 { Arch::Arm64 } else { Arch::X64 };
-    let binaries = bundle.contents.binaries_for(arch);
-    let mut promise = Promise { arch, ..bundle.promise.clone() };
-    // No Mac with Apple silicon has an older system, whatever the name says.
-    if arch == Arch::Arm64 {
-        promise.floor.macos = promise.floor.macos.map(|floor| floor.max(Version::new(&[11, 0])));
+    if describe(&bundle, &remarks, report) {
+        report.gpu_code = bundle.promise.code().unwrap_or_default();
     }
-    rules::check(&Bundle::load(bundle.contents, &binaries, promise, bundle.is_ours))
+    Ok(remarks)
 }
 
-/// Also says whether the promise was stated, and not merely inferred.
-fn choose_promise(
+/// Judges each bundle of ours that the package holds by its record, and then each system's part.
+fn judge_package(
     contents: &Contents,
     expected: &Expected,
     known: &Known,
-) -> Option<(Promise, bool)> {
-    // Users choose a download by its name, so a record that contradicts the name is ignored.
-    let recorded = (contents.record.as_ref().map(|record| &record.promise))
-        .filter(|promise| !infer::name_contradicts(&contents.name, promise));
-    let stated = (expected.promise.as_ref())
-        .or(recorded)
-        .or_else(|| known.promise_of(&contents.name))
-        .cloned();
-    match stated {
-        Some(promise) => Some((promise, true)),
-        None => {
-            let backend = expected.gfx.iter().flatten().next().map(Gfx::backend);
-            Some((infer::promise(contents, backend, known)?, false))
+    report: &mut Report,
+) -> Result<Vec<Remark>> {
+    let label = Label::of(&contents.name);
+    let Parts { by_platform, left_out } = parts::split(contents);
+    if by_platform.is_empty() && report.findings.is_empty() {
+        refuse_unread(contents, &left_out)?;
+    }
+    let mut remarks = Vec::new();
+    let mut recorded = BTreeSet::new();
+    for (folder, inner) in contents.inner_bundles(&mut report.findings) {
+        let Some(record) = &inner.record else { continue };
+        let Promise { os, arch, .. } = record.promise;
+        if label.allows(os, arch) && Label::of(folder).allows(os, arch) {
+            let own = judge_ours(&inner, &record.promise, expected, report)?;
+            remarks.extend(own.into_iter().filter_map(|remark| remark.below(folder)));
+            recorded.extend(inner.tree.files().map(|(path, _)| join(folder, path)));
         }
     }
+    // Only the package's name says how old a system may be, so that holds for our files too.
+    let is_new = |remark: &Remark| match remark {
+        Remark::Finding(found) => found.rule == Rule::Floor || !recorded.contains(&found.file),
+        Remark::NotChecked(check) => recorded.is_empty() || !check.starts_with("licences"),
+        _ => true,
+    };
+    for (&(os, arch), binaries) in &by_platform {
+        let mut promise = infer::promise(contents, binaries, (os, arch), expected, known);
+        promise.project.studio &= by_platform.len() == 1;
+        replace_targets(&mut promise, expected)?;
+        let mut bundle = Bundle::load(contents, binaries, promise, false);
+        let code = rules::gpu_target::code_built(&bundle);
+        let mut own = Vec::new();
+        if expected.gfx.is_none() {
+            own.extend(infer::targets(&mut bundle, &code));
+        }
+        own.extend(rules::check(&bundle).into_iter().filter(is_new));
+        if describe(&bundle, &own, report) {
+            report.gpu_code = code;
+        }
+        remarks.extend(own);
+    }
+    if by_platform.is_empty() {
+        remarks.extend(rules::without_promise(contents));
+    } else if label.text().ends_with("-any.whl") && by_platform.len() == 1 {
+        let message = "has a tag for every system, and binaries for only one; tag it for that one";
+        remarks.push(Rule::Archive.warning(&contents.name, message));
+    }
+    if !left_out.is_empty() {
+        remarks.push(Remark::NotChecked(format!("{}: for another platform", some_of(&left_out))));
+    }
+    Ok(remarks)
+}
+
+/// A sound package may hold nothing that the gate can judge, which is no fault of the package's.
+fn refuse_unread(contents: &Contents, left_out: &[&str]) -> Result<()> {
+    let name = &contents.name;
+    let is_archive =
+        |path: &&str| path.contains(".tar") || path.ends_with(".zip") || path.ends_with(".tgz");
+    let inner = contents.tree.files().map(|(path, _)| path).filter(is_archive).last();
+    match (left_out.first(), inner) {
+        (Some(path), _) => Err(usage_error!(
+            "the gate judges x64 and arm64 builds for Linux with glibc, Windows and macOS, and {name} has only others, such as {path}"
+        )),
+        (_, Some(inner)) => Err(usage_error!(
+            "the gate does not read archives inside an archive; unpack {inner} from {name}, and gate that folder"
+        )),
+        (None, None) => Ok(()),
+    }
+}
+
+fn replace_targets(promise: &mut Promise, expected: &Expected) -> Result<()> {
+    let Some(gfx) = &expected.gfx else { return Ok(()) };
+    if let Some(target) = gfx.iter().find(|target| target.backend() != promise.backend) {
+        return Err(usage_error!("{target} is no target of a {} bundle", promise.backend));
+    }
+    promise.gfx.clone_from(gfx);
+    Ok(())
+}
+
+/// Notes what a part was held to. The report's own promise is that of the first part for this
+/// machine, or else of the first part. Says whether that is now this one.
+fn describe(bundle: &Bundle<'_>, remarks: &[Remark], report: &mut Report) -> bool {
+    let Promise { os, arch, backend, gfx, floor, .. } = &bundle.promise;
+    let processor = rules::cpu_baseline::held_to(bundle);
+    let terms =
+        [format!("{os} {arch} {backend}"), Gfx::join(gfx, " "), floor.to_string(), processor];
+    report
+        .held_to
+        .push(Vec::from_iter(terms.into_iter().filter(|term| !term.is_empty())).join("; "));
+    let is_for_host = |promise: &Promise| (promise.os, promise.arch) == (Os::HOST, Arch::HOST);
+    let is_chief = match &report.promise {
+        Some(chief) => is_for_host(&bundle.promise) && !is_for_host(chief),
+        None => true,
+    };
+    if is_chief {
+        report.is_ours = bundle.is_ours;
+        report.cpu_baseline = rules::cpu_baseline::oldest_processor(bundle, remarks);
+        report.promise = Some(bundle.promise.clone());
+    }
+    is_chief
 }

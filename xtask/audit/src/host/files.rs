@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use globset::GlobBuilder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -86,8 +86,23 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&read_text(path)?)
-        .with_context(|| format!("cannot understand {}", path.display()))
+    let failure = || format!("cannot understand {}", path.display());
+    admit_json(path.metadata().map_or(0, |metadata| metadata.len())).with_context(failure)?;
+    parse_json(&read_text(path)?).with_context(failure)
+}
+
+/// A value takes many times its text's size in memory, so both the text and the values are limited.
+pub fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    const MOST_VALUES: usize = 1_000_000;
+    admit_json(text.len() as u64)?;
+    let values = memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count();
+    ensure!(values <= MOST_VALUES, "it has more values than the limit of {MOST_VALUES}");
+    Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+}
+
+fn admit_json(size: u64) -> Result<()> {
+    ensure!(size <= 64 << 20, "it is larger than the limit of 64 MiB");
+    Ok(())
 }
 
 /// Copies the content behind any symlink, creating folders as needed.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::backend::{self, Description, Dlopened};
 use crate::host::text::starts_with_any;
 use crate::model::tree::{file_name, library_stem};
-use crate::model::{Backend, Os, Version};
+use crate::model::{Backend, Floor, Os, Version};
 
 pub(super) static HOSTS: LazyLock<Hosts> =
     LazyLock::new(|| toml::from_str(include_str!("hosts.toml")).expect("hosts.toml is valid"));
@@ -30,6 +30,8 @@ struct Linux {
     other_libraries: Vec<String>,
     symbol_prefixes: Vec<String>,
     math_functions: Vec<String>,
+    c_functions: Vec<String>,
+    manylinux: BTreeMap<Version, Floor>,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +89,17 @@ pub fn gpu_backend(name: &str) -> Option<Backend> {
 
 pub fn is_glibc(name: &str) -> bool {
     is_among(name, &HOSTS.linux.glibc)
+}
+
+/// What a wheel may need if its tag names this glibc.
+pub fn manylinux_floor(glibc: Version) -> Floor {
+    let policy = HOSTS.linux.manylinux.range(&glibc..).next().map(|(_, floor)| floor.clone());
+    Floor { glibc: Some(glibc), ..policy.unwrap_or_default() }
+}
+
+/// Whether it is one of the C library's commonest functions.
+pub fn is_c_function(symbol: &str) -> bool {
+    is_among(symbol, &HOSTS.linux.c_functions)
 }
 
 /// The first macOS that has the system library at `path`.

@@ -1,8 +1,11 @@
 //! What Python or Node.js supplies to the extension modules that it loads.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::hosts::HOSTS;
+use crate::binary::Binary;
 use crate::host::text::starts_with_any;
 use crate::model::tree::{Node, Tree, library_stem};
 
@@ -17,10 +20,14 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    /// The interpreter for which a bundle is meant. `names` are the bundle's and its binaries'.
-    pub fn of(names: &[&str]) -> Option<&'static Self> {
-        let mut all = HOSTS.interpreters.iter();
-        all.find(|interpreter| names.iter().any(|name| ends_with_any(name, &interpreter.endings)))
+    /// The interpreter for which the bundle of this name is meant.
+    pub fn of(name: &str, binaries: &BTreeMap<&str, &Binary>) -> Option<&'static Self> {
+        let names = || binaries.keys().chain([&name]);
+        HOSTS.interpreters.iter().find(|known| names().any(|name| known.imports(name)))
+    }
+
+    pub fn imports(&self, path: &str) -> bool {
+        ends_with_any(path, &self.endings)
     }
 
     pub fn has_library(&self, name: &str) -> bool {

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::{Interpreter, Provider, dlopened, provider};
+use crate::backend::{self, Dlopened};
 use crate::binary::{Binary, Kind, Linkage};
 use crate::model::tree::{Tree, file_name, folder_of};
 use crate::model::{Arch, Os};
@@ -102,23 +103,36 @@ impl<'a> Process<'a> {
     }
 
     fn bind_dlopened(&mut self, opener: usize) {
-        for library in dlopened(self.world.os, self.images[opener].path) {
+        let World { os, binaries, .. } = self.world;
+        let path = self.images[opener].path;
+        let mut libraries = Vec::from_iter(dlopened(os, path));
+        // An opener that is no file of the bundle is part of another library of the runtime.
+        if provider(os, path) == Provider::GpuRuntime {
+            let has_opener = |library: &Dlopened| {
+                binaries.keys().any(|path| file_name(path).starts_with(library.opener))
+            };
+            let all = backend::ALL.iter().flat_map(|backend| backend.libraries.dlopened);
+            libraries.extend(all.filter(|library| {
+                library.os == os && library.optional_for.is_some() && !has_opener(library)
+            }));
+        }
+        for library in libraries {
             let bundled_names = self.world.tree.nodes().map(|(path, _)| file_name(path));
-            let other_names = bundled_names.filter(|name| {
-                library.optional_for.is_none()
-                    && name.to_lowercase().starts_with(library.any_version)
-            });
+            let versions = Vec::from_iter(
+                bundled_names.filter(|name| name.to_lowercase().starts_with(library.any_version)),
+            );
+            // A library that is optional may be left out, but one that ships must load.
+            let other_names = match library.optional_for {
+                Some(_) if versions.is_empty() => continue,
+                Some(_) => Vec::new(),
+                None => versions,
+            };
             let found = [library.name].into_iter().chain(other_names).find_map(|name| {
                 let outcome = self.load(opener, name, None);
                 matches!(outcome, Outcome::Bundled(_)).then_some((name, outcome))
             });
-            let (name, outcome) = match found {
-                Some(found) => found,
-                None if library.optional_for.is_none() => {
-                    (library.name, self.load(opener, library.name, None))
-                }
-                None => continue,
-            };
+            let (name, outcome) =
+                found.unwrap_or_else(|| (library.name, self.load(opener, library.name, None)));
             let binding = Binding { name, reason: Reason::OpenedAtRunTime, outcome };
             self.images[opener].bindings.push(binding);
         }

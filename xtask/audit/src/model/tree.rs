@@ -38,6 +38,10 @@ impl Tree {
         self.nodes.iter().map(|(path, node)| (path.as_str(), node))
     }
 
+    pub fn node(&self, path: &str) -> Option<&Node> {
+        self.nodes.get(path)
+    }
+
     /// Every file with its size, in order.
     pub fn files(&self) -> impl Iterator<Item = (&str, u64)> {
         self.nodes.keys().filter_map(|path| Some((path.as_str(), self.size(path)?)))

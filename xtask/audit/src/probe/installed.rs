@@ -11,12 +11,12 @@ use crate::binary::{Binary, Kind};
 use crate::bundle::plugin_name;
 use crate::host::{files, process, unpack};
 use crate::model::tree::{file_name, library_stem};
-use crate::model::{ArchiveFormat, Os, Product, Promise};
+use crate::model::{Arch, ArchiveFormat, Os, Product, Promise};
 
 pub struct Installed {
     /// The top folder, with no symlink in its path.
     pub root: PathBuf,
-    /// Shallowest first.
+    /// This machine's first, and of those the shallowest.
     pub members: Vec<Member>,
     product: Product,
 }
@@ -58,7 +58,10 @@ impl Installed {
                 members.push(Member { path, name, binary });
             }
         }
-        members.sort_by_key(|member| member.name.matches('/').count());
+        // A package may have a part for each machine.
+        members.retain(|member| member.binary.os == Os::HOST);
+        let is_foreign = |member: &Member| !member.binary.runs_on(Os::HOST, Arch::HOST);
+        members.sort_by_key(|member| (is_foreign(member), member.name.matches('/').count()));
         Ok(Self { root, members, product: promise.product })
     }
 
@@ -104,7 +107,6 @@ impl Installed {
         let is_plugin = |member: &&Member| {
             member.folder() == entry.folder()
                 && plugin_name(&member.name).is_some()
-                && member.binary.os == Os::HOST
                 && !linked.contains(&library_stem(&member.name))
         };
         self.members.iter().filter(is_plugin).map(|member| member.path.clone()).collect()

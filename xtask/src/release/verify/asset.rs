@@ -10,6 +10,7 @@ use crate::audit::gate::{self, Expected};
 use crate::backend;
 use crate::github::{Asset, GitHub, Release};
 use crate::host::partial::Scratch;
+use crate::host::usage::UsageError;
 use crate::host::{console, files, process};
 use crate::model::{Promise, Runtime};
 
@@ -33,7 +34,11 @@ pub fn verify(
     if backend::of_runtime_download(&asset.name).is_some() {
         report.not_checked.push("its contents: it is a GPU runtime, not a bundle".to_owned());
     } else if is_bundle(&asset.name) && report.sha256.is_some() {
-        report.gate = Some(audit(release, &path, claims.promise_of(&asset.name))?);
+        match audit(release, &path, claims.promise_of(&asset.name)) {
+            // A release may also have assets for platforms that the gate does not know.
+            Err(error) if error.is::<UsageError>() => report.not_checked.push(error.to_string()),
+            outcome => report.gate = Some(outcome?),
+        }
     }
     Ok(report)
 }

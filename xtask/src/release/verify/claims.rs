@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::asset::is_bundle;
 use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, METADATA_FILES, Manifest};
 use crate::github::{Asset, GitHub, Release};
+use crate::host::files;
 use crate::model::{Project, Promise};
 use crate::release::publish::has_our_notes;
 use crate::release::published::is_installable;
@@ -78,14 +79,14 @@ impl Claims {
     fn add(&mut self, file: &'static str, text: &str) -> Result<()> {
         let hashes = match file {
             MANIFEST_FILE => {
-                let manifest: &Manifest = self.manifest.insert(serde_json::from_str(text)?);
+                let manifest: &Manifest = self.manifest.insert(files::parse_json(text)?);
                 manifest
                     .assets
                     .iter()
                     .map(|asset| (asset.name.clone(), asset.sha256.clone()))
                     .collect()
             }
-            HASHES_FILE => serde_json::from_str(text)?,
+            HASHES_FILE => files::parse_json(text)?,
             _ => checksums(text)?,
         };
         self.hashes.insert(file, hashes);

@@ -120,6 +120,7 @@ fn whatever_pythons_zipfile_refuses_is_an_error() {
         (local_name + 4, b'x', "another name"),
         (central + 6, 64, "newer version"),
         (central + 8, 1 << 5, "patched"),
+        (whole.len() - 10, whole[whole.len() - 10] ^ 1, "another size"),
     ];
     bench.write("unpack.py", "import zipfile; zipfile.ZipFile('bundle.zip').extractall('out')");
     for (offset, byte, message) in cases {
@@ -176,4 +177,47 @@ fn every_slice_of_a_universal_bundle_is_checked() {
     gate().passes_clean();
     bench.patch("arm", b"MARK", b"PARK");
     gate().fails(Rule::Loadable, "signature");
+}
+
+#[test]
+fn a_tarball_is_judged_as_tar_unpacks_it() {
+    let bench = Workbench::new();
+    let gate = || {
+        bench.tool("gzip -kf bundle.tar");
+        bench.judge("gate bundle.tar.gz")
+    };
+    bench.library("bundle/libggml.so.0.9", &defining("compute"), "-Wl,-soname,libggml.so.0");
+    bench.compile("bundle/tool", &calling("compute"), &format!("bundle/libggml.so.0.9 {ORIGIN}"));
+    bench.tool("ln bundle/libggml.so.0.9 bundle/libggml.so.0");
+    bench.tool("tar -cf bundle.tar bundle/tool bundle/libggml.so.0.9 bundle/libggml.so.0");
+    let replace = |name: &str| {
+        bench.remove(name);
+        bench.write(name, "broken");
+        bench.tool(&format!("tar -rf bundle.tar {name}"));
+    };
+    // The hard link keeps the first file.
+    replace("bundle/libggml.so.0.9");
+    gate().passes_clean();
+    replace("bundle/libggml.so.0");
+    gate().fails(Rule::Resolve, "is no loadable library");
+}
+
+#[test]
+fn the_limits_hold_for_headers_links_folders_and_records() {
+    let bench = Workbench::new();
+    for (name, target, message) in [
+        ("'n' * (2 << 20)", "'t'", "past the limit of 1"),
+        ("'n'", "'t' * 5000", "link target of 5000"),
+    ] {
+        bench.write("pack.py", format!(
+            "import tarfile\nwith tarfile.open('b.tgz', 'w:gz') as t:\n  \
+             link = tarfile.TarInfo({name}); link.type = tarfile.SYMTYPE; link.linkname = {target}; t.addfile(link)"
+        ));
+        bench.tool("python3 pack.py");
+        bench.judge("gate b.tgz").fails(Rule::Archive, message);
+    }
+    bench.write(&format!("deep/{}file", "d/".repeat(40)), "");
+    bench.judge("gate deep").fails(Rule::Archive, "limit of 32");
+    bench.write("bundle/sd-bundle.json", format!("[{}0]", "0,".repeat(1_000_000)));
+    bench.judge("gate bundle").fails(Rule::Archive, "more values than the limit");
 }

@@ -151,3 +151,12 @@ fn a_leg_can_require_or_forbid_a_string() {
     bench.edit("targets.toml", "true\nreason = 'no Qwen'", "false\nreason = 'no Qwen'");
     bench.gate(LEG).fails(Rule::Strings, "contains");
 }
+
+#[test]
+fn a_library_for_another_elf_system_is_refused() {
+    let bench = Workbench::new();
+    bench.library("bundle/libllama.so", "", "");
+    bench.judge("gate bundle").passes_clean();
+    bench.patch("bundle/libllama.so", b"\x7fELF\x02\x01\x01\x00", b"\x7fELF\x02\x01\x01\x09");
+    bench.judge("gate bundle").fails(Rule::Loadable, "ELF system 9");
+}

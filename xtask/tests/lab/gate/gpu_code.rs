@@ -80,6 +80,12 @@ fn a_bundled_hip_runtime_needs_comgr() {
     bench.gate(ROCM).fails(Rule::Resolve, "opens at run time libamd_comgr.so.3");
     bench.library("bundle/lib/libamd_comgr.so.3", "", "");
     bench.gate(ROCM).passes_clean();
+    // HIP does without this library, but one that ships must load.
+    bench.write("bundle/lib/librocdxg.so", "");
+    bench.gate(ROCM).fails(Rule::Resolve, "lib/librocdxg.so is no loadable library");
+    bench.library("sdk/libgone.so", "", "");
+    bench.library("bundle/lib/librocdxg.so", "", "sdk/libgone.so");
+    bench.gate(ROCM).fails(Rule::Resolve, "librocdxg.so: needs libgone.so");
 }
 
 #[test]

@@ -73,3 +73,17 @@ fn each_ubuntu_floor_has_the_libraries_and_versions_of_its_manylinux_policy() {
         }
     }
 }
+
+#[test]
+fn no_wheel_that_keeps_to_its_manylinux_policy_is_above_its_floor() {
+    for Policy { name, symbol_versions, .. } in policies() {
+        let Some(glibc) = name.strip_prefix("manylinux_") else { continue };
+        let floor = loader::manylinux_floor(glibc.replace('_', ".").parse().unwrap());
+        for (family, limit) in floor.limits().into_iter().skip(1) {
+            let lists = ["x86_64", "aarch64"].map(|arch| symbol_versions.get(arch));
+            let versions = lists.into_iter().flatten().flat_map(|list| &list[family]);
+            let newest = versions.filter_map(|version| version.parse::<Version>().ok()).max();
+            assert_eq!(newest.as_ref(), Some(limit), "{family} of {name}");
+        }
+    }
+}

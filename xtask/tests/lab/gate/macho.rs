@@ -109,6 +109,8 @@ fn an_embedded_metal_library_is_whole() {
     embedding("\n").fails(Rule::Backend, "empty embedded Metal library");
     embedding("#include \"ggml-metal-impl.h\"").fails(Rule::Backend, "lacks ggml-metal-impl.h");
     embedding("__embed_ggml-common.h__").fails(Rule::Backend, "lacks ggml-common.h");
+    embedding("#include <metal_tensor>").warns(Rule::Backend, "sets no language version");
+    embedding("#include <metal_tensor>\n// setLanguageVersion:").passes_clean();
 }
 
 #[test]

@@ -18,4 +18,5 @@ mod processors_emulated;
 mod processors_guarded;
 mod programs;
 mod readers;
+mod strangers;
 mod tensile;

@@ -50,6 +50,17 @@ const NINJA: Package = Package::Wheel(
     "macosx_10_9_universal2",
     "fd82e26c0706ad4ab88e5fdd26f3fab0a987a90f810160f6c322e752c6af298b",
 );
+/// It links Microsoft's runtime statically.
+const STATIC_RUNTIME: Package = Package::Npm(
+    "@fugood/node-llama-win32-x64@1.7.15",
+    "03feec83984cd5b11eaa3fe4496efc435e82d7099a4b03ac7db4baa3129a86ed",
+);
+/// It has a spare copy of a backend that it links.
+const WHISPER_FOR_LINUX: Package = Package::Wheel(
+    "pywhispercpp==1.5.1",
+    "manylinux_2_28_x86_64",
+    "973eafb3c27f4bc67f5e13f92491f91cee4ae0dd2d50c1b19c610f34c9ded9d8",
+);
 
 impl Package {
     fn download(self) -> PathBuf {
@@ -91,7 +102,7 @@ impl Package {
 
 #[test]
 fn healthy_packages_pass() {
-    for package in [MAC_ARM, MAC_X64, WHISPER_BINDING, NINJA] {
+    for package in [MAC_ARM, MAC_X64, WHISPER_BINDING, NINJA, STATIC_RUNTIME, WHISPER_FOR_LINUX] {
         let verdict = package.gate();
         assert_eq!(verdict.json["passed"], true, "{:#?}", verdict.findings);
     }

@@ -43,6 +43,21 @@ fn a_use_behind_a_test_is_no_fault() {
     }
 }
 
+/// Microsoft's static runtime has such versions of `memcpy`, which only the loader patches in.
+#[test]
+fn a_windows_function_that_nothing_refers_to_never_runs() {
+    let bench = Workbench::new();
+    let gate = |call: &str| {
+        let code = format!(
+            "{X86} void spare(void) {{ LATER; slow(); level++; }} int main(void) {{ remember(); {call} return 0; }}"
+        );
+        bench.programs(PE, &code, "-O0");
+        bench.gate("windows-x64-cpu")
+    };
+    passes_fully(gate(""));
+    gate("spare();").fails(Rule::CpuBaseline, "AVX-512");
+}
+
 /// MSVC's library has such functions. They call nothing, so no table says where they start.
 #[test]
 fn a_test_counts_in_a_function_that_is_both_jumped_to_and_called() {

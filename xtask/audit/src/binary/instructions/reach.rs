@@ -8,6 +8,26 @@ use super::image::Image;
 /// Every function, except those that the file reaches only by way of a test. A function that
 /// nothing is seen to reach counts, since it is called in some way that the walk cannot follow.
 pub fn without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
+    &reached_without_a_test(image, functions) - &unused_overrides(image, functions)
+}
+
+/// Microsoft's static runtime has a `memcpy` for each kind of processor. Nothing in the file refers to
+/// the later ones, because the loader of Windows 11 patches them in after its own test.
+fn unused_overrides(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
+    if !image.is_windows() || !functions.values().any(|function| function.has_query) {
+        return BTreeSet::new();
+    }
+    let mut unused = BTreeSet::from_iter(functions.keys().copied());
+    let in_code =
+        functions.values().flat_map(|code| [&code.calls, &code.references, &code.guarded]);
+    let in_tables = image.exports.iter().chain(&image.on_loading).chain(image.pointers.values());
+    for address in in_code.flatten().chain(in_tables) {
+        unused.remove(address);
+    }
+    unused
+}
+
+fn reached_without_a_test(image: &Image<'_>, functions: &Functions) -> BTreeSet<u64> {
     let guarded = BTreeSet::from_iter(functions.values().flat_map(|function| &function.guarded));
     if guarded.is_empty() {
         return functions.keys().copied().collect();

@@ -7,6 +7,7 @@ use indicatif::HumanBytes;
 use super::{ArchiveEntry, SNIFFED_SIZE, is_worth_keeping};
 use crate::binary::Mapped;
 use crate::host::digest::HashingWriter;
+use crate::model::tree::Node;
 
 /// Why an archive or a member is unusable.
 pub type Damage = String;
@@ -16,7 +17,7 @@ pub const LONGEST_NAME: usize = 4096;
 const DEEPEST_NAME: usize = 32;
 /// Each folder above a member is kept under its whole path, so a name costs its length times its depth.
 const NAME_BUDGET: usize = 32 << 20;
-const MOST_MEMBERS: usize = 50_000;
+const MOST_MEMBERS: u64 = 50_000;
 const LARGEST_INFLATED_SIZE: u64 = 16 << 30;
 /// An archive may inflate to this many times its size, or to [`ALWAYS_ALLOWED_SIZE`].
 const LARGEST_RATIO: u64 = 100;
@@ -24,7 +25,7 @@ const ALWAYS_ALLOWED_SIZE: u64 = 256 << 20;
 
 /// Counts an archive's members, so that a crafted one cannot fill the disk or the memory.
 pub struct Limits {
-    members: usize,
+    members: u64,
     inflated: u64,
     name_cost: usize,
     pub most_inflated: u64,
@@ -40,28 +41,41 @@ impl Limits {
     pub fn admit(&mut self, name: &str, size: u64) -> Result<(), Damage> {
         self.members += 1;
         self.inflated = self.inflated.saturating_add(size);
-        let depth = name.split('/').count();
-        self.name_cost += name.len() * depth;
-        if self.members > MOST_MEMBERS {
-            Err(format!("has more members than the limit of {MOST_MEMBERS}"))
-        } else if name.len() > LONGEST_NAME {
-            Err(format!("has a name of {} bytes, past the limit of {LONGEST_NAME}", name.len()))
+        admit_count(self.members)?;
+        if self.inflated > self.most_inflated {
+            let limit = HumanBytes(self.most_inflated);
+            return Err(format!("inflates past the limit of {limit} for an archive of its size"));
+        }
+        self.admit_path("name", name.len(), name.split('/').count())
+    }
+
+    pub fn admit_link(&mut self, node: &Node) -> Result<(), Damage> {
+        let Node::Symlink { target } = node else { return Ok(()) };
+        self.admit_path("link target", target.len(), target.split('/').count())
+    }
+
+    pub fn admit_path(&mut self, kind: &str, length: usize, depth: usize) -> Result<(), Damage> {
+        self.name_cost = self.name_cost.saturating_add(length.saturating_mul(depth));
+        if length > LONGEST_NAME {
+            Err(format!("has a {kind} of {length} bytes, past the limit of {LONGEST_NAME}"))
         } else if depth > DEEPEST_NAME {
             Err(format!(
-                "has a name that is {depth} folders deep, past the limit of {DEEPEST_NAME}"
+                "has a {kind} that is {depth} folders deep, past the limit of {DEEPEST_NAME}"
             ))
         } else if self.name_cost > NAME_BUDGET {
-            Err(format!(
-                "has so many long and deep names that they pass the limit of {}",
-                HumanBytes(NAME_BUDGET as u64)
-            ))
-        } else if self.inflated > self.most_inflated {
-            let limit = HumanBytes(self.most_inflated);
-            Err(format!("inflates past the limit of {limit} for an archive of its size"))
+            let limit = HumanBytes(NAME_BUDGET as u64);
+            Err(format!("has so many long and deep names that they pass the limit of {limit}"))
         } else {
             Ok(())
         }
     }
+}
+
+pub fn admit_count(members: u64) -> Result<(), Damage> {
+    if members > MOST_MEMBERS {
+        return Err(format!("has more members than the limit of {MOST_MEMBERS}"));
+    }
+    Ok(())
 }
 
 pub enum ReadFailure {

@@ -16,13 +16,14 @@ use crate::binary::{Binary, Machine, Mapped};
 use crate::formats::BundleRecord;
 use crate::formats::newer::{self, Unreadable};
 use crate::host::files;
-use crate::model::tree::{Node, Tree, file_name};
+use crate::model::tree::{Node, Tree, file_name, folder_of, join};
 use crate::model::{Arch, ArchiveFormat};
 use crate::report::{Finding, Rule};
 use crate::usage_error;
 
 /// How much of a file [`is_worth_keeping`] needs to see.
 const SNIFFED_SIZE: u64 = 64;
+const MOST_INNER_BUNDLES: usize = 64;
 
 #[derive(Default)]
 pub struct Contents {
@@ -48,6 +49,7 @@ pub struct Contents {
 }
 
 /// A file, folder or symlink, under its name in the zip or folder.
+#[derive(Clone)]
 struct ArchiveEntry {
     name: String,
     node: Node,
@@ -75,18 +77,20 @@ impl Contents {
         let metadata = (path.metadata())
             .map_err(|error| usage_error!("cannot gate {}: {error}", path.display()))?;
         let name = files::name(&std::path::absolute(path)?);
-        if metadata.is_dir() {
-            return Ok(Some(Self::of(name, None, folder::members(path)?, findings)));
-        }
-        if !metadata.is_file() {
-            return Err(usage_error!("cannot gate {}: it is no archive or folder", path.display()));
-        }
+        let size = metadata.is_file().then_some(metadata.len());
         let members = match ArchiveFormat::of_name(&name) {
+            _ if metadata.is_dir() => folder::members(path)?,
+            _ if size.is_none() => {
+                return Err(usage_error!(
+                    "cannot gate {}: it is no archive or folder",
+                    path.display()
+                ));
+            }
             ArchiveFormat::Zip => zip::members(path, findings)?,
             format => tarball::members(path, format)?,
         };
         match members {
-            Ok(members) => Ok(Some(Self::of(name, Some(metadata.len()), members, findings))),
+            Ok(members) => Ok(Some(Self::of(name, size, members, findings))),
             Err(reason) => {
                 findings.push(Finding::error(Rule::Archive, name, reason));
                 Ok(None)
@@ -113,6 +117,43 @@ impl Contents {
         (self.slices.iter())
             .filter_map(|(path, slices)| Some((&**path, slices.iter().min_by_key(is_foreign)?)))
             .collect()
+    }
+
+    /// The bundles of ours in this package's folders, each with the files that its record lists.
+    pub fn inner_bundles(&self, findings: &mut Vec<Finding>) -> Vec<(&str, Self)> {
+        let records =
+            self.bytes.iter().filter(|(path, _)| file_name(path) == BundleRecord::FILE_NAME);
+        let mut bundles = Vec::new();
+        for (path, bytes) in records.take(MOST_INNER_BUNDLES) {
+            let folder = folder_of(path);
+            // The licence rule reports an archive that has a stray file beside its top folder.
+            if folder.is_empty() || self.name.starts_with(&format!("{folder}.")) {
+                continue;
+            }
+            let name = file_name(folder).to_owned();
+            let mut inner = Self { top_folder: Some(name.clone()), name, ..Self::default() };
+            let damage = inner.keep(BundleRecord::FILE_NAME.to_owned(), bytes.clone());
+            findings.extend(damage.map(|found| Finding { file: path.clone(), ..found }));
+            let components =
+                inner.record.clone().map(|record| record.components).unwrap_or_default();
+            for component in components {
+                let files = component.files.into_iter().map(|file| file.path);
+                for own in files.chain(component.licence_files) {
+                    inner.copy(self, &join(folder, &own), own);
+                }
+            }
+            bundles.push((folder, inner));
+        }
+        bundles
+    }
+
+    /// Takes the file at `source` in `package`, if there is one.
+    fn copy(&mut self, package: &Self, source: &str, path: String) {
+        let Some(node) = package.tree.node(source) else { return };
+        self.tree.insert(&path, node.clone());
+        self.hashes.extend(package.hashes.get(source).map(|hash| (path.clone(), hash.clone())));
+        self.slices.extend(package.slices.get(source).map(|slices| (path.clone(), slices.clone())));
+        self.bytes.extend(package.bytes.get(source).map(|bytes| (path, bytes.clone())));
     }
 
     fn of(
@@ -150,7 +191,7 @@ impl Contents {
     }
 
     fn read_record(&mut self, bytes: &[u8]) -> Result<()> {
-        let record: serde_json::Value = serde_json::from_slice(bytes)?;
+        let record: serde_json::Value = files::parse_json(str::from_utf8(bytes)?)?;
         match newer::read_promise(record["promise"].clone()) {
             // A newer version may know a system or a backend that this one does not.
             Err(Unreadable::Newer(reason)) => self.newer_record = Some(reason),

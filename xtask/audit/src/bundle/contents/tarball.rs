@@ -1,17 +1,22 @@
 //! Reads a compressed tar from start to end, which also checks its checksum.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use indicatif::HumanBytes;
 use tar::EntryType;
 
-use super::ArchiveEntry;
 use super::limits::{self, BUFFER_SIZE, Damage, Limits, ReadFailure};
+use super::{ArchiveEntry, tidy};
 use crate::host::unpack;
 use crate::model::ArchiveFormat;
 use crate::model::tree::Node;
+
+const LARGEST_HEADER: usize = 1 << 20;
 
 pub(super) fn members(
     path: &Path,
@@ -25,42 +30,81 @@ pub(super) fn members(
     ReadFailure::split(read(stream.take(2 * limits.most_inflated), limits))
 }
 
+/// Fails once its allowance is spent. The `tar` crate reads a long name whole, before it can be measured.
+struct Rationed<'a, Stream> {
+    stream: Stream,
+    allowance: &'a Cell<usize>,
+}
+
+impl<Stream: Read> Read for Rationed<'_, Stream> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.allowance.get() == 0 {
+            return Err(io::Error::other("its allowance is spent"));
+        }
+        let length = self.stream.read(buffer)?;
+        self.allowance.set(self.allowance.get().saturating_sub(length));
+        Ok(length)
+    }
+}
+
 fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, ReadFailure> {
-    let mut archive = tar::Archive::new(stream);
+    let allowance = &Cell::new(LARGEST_HEADER);
+    let mut archive = tar::Archive::new(Rationed { stream, allowance });
     let mut buffer = vec![0; BUFFER_SIZE];
-    let mut members = Vec::new();
+    // As when tar unpacks them, a later member replaces an earlier one of its name.
+    let mut members: BTreeMap<String, ArchiveEntry> = BTreeMap::new();
     for entry in archive.entries().map_err(ReadFailure::damaged)? {
-        let entry = entry.map_err(ReadFailure::damaged)?;
+        if allowance.replace(usize::MAX) == 0 {
+            let limit = HumanBytes(LARGEST_HEADER as u64);
+            return Err(ReadFailure::Damage(format!(
+                "has a name, link or header past the limit of {limit}"
+            )));
+        }
+        let mut entry = entry.map_err(ReadFailure::damaged)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let size = entry.size();
-        limits.admit(&name, size).map_err(ReadFailure::Damage)?;
         let target =
             String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+        let link = Node::Symlink { target: target.clone() };
+        limits
+            .admit(&name, size)
+            .and_then(|()| limits.admit_link(&link))
+            .map_err(ReadFailure::Damage)?;
         let mut member = ArchiveEntry::new(name, Node::File { size }, entry.header().mode().ok());
-        match entry.header().entry_type() {
-            EntryType::XGlobalHeader => continue,
+        let kind = entry.header().entry_type();
+        match kind {
             EntryType::Directory => member.node = Node::Folder,
-            EntryType::Symlink => member.node = Node::Symlink { target },
-            // A hard link names its target from the top of the archive.
-            EntryType::Link => {
-                member.node = Node::Symlink { target: relative_to(&member.name, &target) }
-            }
+            EntryType::Symlink => member.node = link,
+            // A hard link is the file that had that name at this point of the archive.
+            EntryType::Link => match members.get(&tidy(&target)) {
+                Some(file) => {
+                    // Each name of a file is analysed, so each counts towards the size.
+                    if let Node::File { size } = file.node {
+                        limits.admit("", size).map_err(ReadFailure::Damage)?;
+                    }
+                    member = ArchiveEntry { name: member.name, ..file.clone() };
+                }
+                None => {
+                    member.bytes =
+                        Err(format!("is a hard link to {target}, which does not come before it"))
+                }
+            },
             // The record may come last, so every file is hashed.
-            EntryType::Regular | EntryType::GNUSparse => {
-                limits::unpack(&mut member, size, entry, true, &mut buffer)?
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                limits::unpack(&mut member, size, &mut entry, true, &mut buffer)?
             }
             _ => member.bytes = Err("is a pipe or device; remove it".to_owned()),
         }
-        members.push(member);
+        io::copy(&mut entry, &mut io::sink()).map_err(ReadFailure::damaged)?;
+        if kind != EntryType::XGlobalHeader {
+            // An unsafe name stays apart, so that it is reported.
+            let is_unsafe =
+                member.name.starts_with('/') || member.name.split('/').any(|step| step == "..");
+            members
+                .insert(if is_unsafe { member.name.clone() } else { tidy(&member.name) }, member);
+        }
+        allowance.set(LARGEST_HEADER);
     }
-    io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(ReadFailure::damaged)?;
-    Ok(members)
-}
-
-/// The way from the folder of `link` to `target`.
-fn relative_to(link: &str, target: &str) -> String {
-    let (from, to): (Vec<&str>, Vec<&str>) =
-        (link.split('/').collect(), target.split('/').collect());
-    let shared = from[..from.len() - 1].iter().zip(&to).take_while(|(a, b)| a == b).count();
-    "../".repeat(from.len() - 1 - shared) + &to[shared..].join("/")
+    io::copy(&mut archive.into_inner().stream, &mut io::sink()).map_err(ReadFailure::damaged)?;
+    Ok(members.into_values().collect())
 }

@@ -12,10 +12,14 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::limits::{self, BUFFER_SIZE, Damage, LONGEST_NAME, Limits, ReadFailure};
+use super::zip_headers::{self, End};
 use super::{ArchiveEntry, Finding, Rule};
 use crate::binary::Mapped;
 use crate::host::files;
 use crate::model::tree::Node;
+use crate::usage_error;
+
+const ZIP_EXTENSIONS: [&str; 4] = [".zip", ".whl", ".nupkg", ".sdlib"];
 
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
@@ -24,8 +28,16 @@ pub(super) fn members(
     findings: &mut Vec<Finding>,
 ) -> Result<Result<Vec<ArchiveEntry>, Damage>> {
     let bytes = Mapped::open(path)?;
-    let listed = ZipArchive::new(Cursor::new(&*bytes))
-        .map_err(|error| format!("is not a readable zip ({error}); pack or download it again"))
+    let name = files::name(path);
+    let is_named_as_zip = ZIP_EXTENSIONS.iter().any(|end| name.to_lowercase().ends_with(end));
+    if !is_named_as_zip && !bytes.starts_with(b"PK") {
+        return Err(usage_error!(
+            "the gate does not read the format of {name}, only zip, tar.gz and tar.xz; unpack it, and gate the folder"
+        ));
+    }
+    let unreadable = |error| format!("is not a readable zip ({error}); pack or download it again");
+    let listed = limits::admit_count(End::of(&bytes).map_or(0, |end| end.members))
+        .and_then(|()| ZipArchive::new(Cursor::new(&*bytes)).map_err(unreadable))
         .and_then(|archive| Ok((list(&archive, &bytes)?, archive)));
     let (mut members, archive) = match listed {
         Ok(listed) => listed,
@@ -34,7 +46,7 @@ pub(super) fn members(
     if archive.has_duplicate_names() {
         let message =
             "has two members of one name, of which only one is unpacked; remove the other";
-        findings.push(Finding::error(Rule::Archive, files::name(path), message));
+        findings.push(Finding::error(Rule::Archive, name, message));
     }
     inflate_all(&archive, &mut members)?;
     Ok(Ok(members))
@@ -50,12 +62,15 @@ fn list(archive: &Archive<'_>, bytes: &[u8]) -> Result<Vec<ArchiveEntry>, Damage
         let entry = archive.by_index_data(index).map_err(damage)?;
         let name = entry.name().map_err(damage)?.into_owned();
         limits.admit(&name, entry.size())?;
+        if entry.is_symlink() {
+            limits.admit_path("link target", entry.size() as usize, 1)?;
+        }
         let node = if entry.is_dir() { Node::Folder } else { Node::File { size: entry.size() } };
 
         starts.push((entry.central_header_start(), entry.header_start(), entry.compressed_size()));
         members.push(ArchiveEntry::new(name, node, entry.unix_mode().filter(|&mode| mode != 0)));
     }
-    if let Some((index, fault)) = super::zip_headers::first_fault(bytes, &starts) {
+    if let Some((index, fault)) = zip_headers::first_fault(bytes, &starts) {
         return Err(format!(
             "cannot be unpacked by Python's zipfile: {} {fault}; pack it again",
             members[index].name

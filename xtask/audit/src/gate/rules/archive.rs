@@ -42,8 +42,11 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
 
 fn program(bundle: &Bundle<'_>, stem: &str) -> Option<Remark> {
     let name = bundle.promise.os.executable(stem);
-    let mut paths = bundle.contents.tree.files().map(|(path, _)| path);
-    match paths.find(|path| file_name(path) == name) {
+    let paths = bundle.contents.tree.files().map(|(path, _)| path);
+    match paths
+        .filter(|path| file_name(path) == name)
+        .max_by_key(|path| bundle.binaries.contains_key(path))
+    {
         Some(path) if bundle.binaries.contains_key(path) => None,
         Some(path) => Some(Rule::Loadable.error(path, "is not a program; ship the built one")),
         None => {
@@ -138,8 +141,9 @@ fn colliding_names(contents: &Contents) -> Vec<Remark> {
             );
             remarks.push(Rule::Archive.error(path, message));
         }
-        if contents.tree.size(folder_of(path)).is_some() {
-            let message = "is both a file and a folder; rename one";
+        if contents.tree.node(folder_of(path)).is_some_and(|node| *node != Node::Folder) {
+            let message =
+                "is both a file and a folder, or a link that files are written through; rename one";
             remarks.push(Rule::Archive.error(folder_of(path), message));
         }
     }
@@ -166,7 +170,11 @@ fn modes(bundle: &Bundle<'_>) -> Vec<Remark> {
             && bundle.binaries[*path].kind == Kind::Program
             && bundle.contents.not_executable.contains(**path)
     };
-    let severity = studio::severity_of_missing_mode(bundle);
+    // pip and npm set the modes of the programs that a package offers, and the rest are leftovers.
+    let severity = match bundle.interpreter {
+        Some(_) => Severity::Warning,
+        None => studio::severity_of_missing_mode(bundle),
+    };
     let message = "is not executable; run `chmod +x` on it before packing";
     let programs = bundle.products.iter().filter(lacks_mode);
     programs.map(|path| Rule::Loadable.at(severity, path, message)).collect()

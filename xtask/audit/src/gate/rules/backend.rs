@@ -1,6 +1,7 @@
 //! A bundle that is labelled with a GPU backend and does not hold it.
 
 use super::{Bundle, Remark, Rule};
+use crate::loader::Outcome;
 use crate::model::Backend;
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
@@ -8,6 +9,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     if backend == Backend::Cpu {
         return Vec::new();
     }
+    let evidence = &backend.description().evidence;
     let files = bundle.backend_files();
     let has_backend = |product: &str| {
         let loads = bundle.loads.iter().filter(|load| load.program() == product);
@@ -16,11 +18,16 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     };
     let mut lacking = bundle.products.clone();
     lacking.retain(|product| !has_backend(product));
-    // Another project may ship small tools that compute nothing.
-    if bundle.is_discovered() && !files.is_empty() {
+    // Another project may ship small tools that compute nothing. If its backend lies behind a library
+    // that does not load, the resolve rule has named that cause.
+    let images = bundle.loads.iter().flat_map(|load| load.images());
+    let mut outcomes = images.flat_map(|image| &image.bindings).map(|binding| &binding.outcome);
+    let has_evidence = |(path, binary)| (evidence.is_in)(&bundle.contents.file(path, binary));
+    let is_cut_off =
+        outcomes.any(|outcome| *outcome == Outcome::Missing) && bundle.native().any(has_evidence);
+    if bundle.is_discovered() && (!files.is_empty() || is_cut_off) {
         lacking.clear();
     }
-    let evidence = &backend.description().evidence;
     let target = backend.ggml_target();
     let switches = bundle.promise.switches(backend).join("=ON and ");
     let message = format!(

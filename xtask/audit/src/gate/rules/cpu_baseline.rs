@@ -7,48 +7,74 @@ use rayon::prelude::*;
 use super::{Bundle, Remark, Rule};
 use crate::backend::ShippedFile;
 use crate::binary::instructions::{self, Allowed, Extensions, Processor};
-use crate::bundle::plugin_name;
+use crate::bundle::{is_ggml_library, plugin_name};
 use crate::loader;
-use crate::model::{Arch, CpuBaseline, Os, Product};
-use crate::report::Report;
+use crate::model::tree::folder_of;
+use crate::model::{Arch, CpuBaseline, Os, Product, Severity};
 
 const PORTABLE_FLAGS: &str = "build with GGML_NATIVE=OFF and no -march or /arch";
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = Vec::from_iter(missing_variant(bundle));
-    if is_named_for_avx512(bundle) {
-        remarks.push(Remark::NotChecked("instructions: the name asks for AVX-512".to_owned()));
-        return remarks;
-    }
-    let baseline = baseline(bundle);
+    let mut files = Vec::new();
     // Microsoft builds its runtime for every processor, and no flag of ours changes that.
-    let own = bundle.own_files().filter(|file| !loader::is_visual_cpp(file.path));
-    let files = own.map(|ShippedFile { path, image, .. }| {
-        let plugin = plugin_name(path).filter(|&name| name != baseline_variant(bundle));
+    for file in bundle.own_files().filter(|file| !loader::is_visual_cpp(file.path)) {
+        let ShippedFile { path, image, .. } = file;
+        if is_named_for(bundle, path, "avx512") {
+            remarks.push(Remark::NotChecked("instructions: the name asks for AVX-512".to_owned()));
+            continue;
+        }
+        let is_plugin = bundle.loads.iter().any(|load| load.plugin == Some(path));
+        let plugin =
+            plugin_name(path).filter(|&name| is_plugin && name != baseline_variant(bundle));
         let variant = plugin.and_then(|name| name.strip_prefix("ggml-cpu-"));
-        File { path, image, baseline, variant }
-    });
-    let files: Vec<File<'_>> = files.collect();
+        // OpenSSL and OpenBLAS test the processor in assembly, in ways that are not all recognised.
+        if bundle.is_ours
+            || bundle.products.contains(&path)
+            || is_ggml_library(path)
+            || file.contains("ggml")
+        {
+            files.push(File { path, image, baseline: baseline(bundle, path), variant });
+        } else {
+            remarks.push(Remark::NotChecked(format!("the instructions of {path}: it has no ggml")));
+        }
+    }
     remarks.par_extend(files.par_iter().flat_map_iter(File::check));
     remarks
 }
 
-/// The processor to which [`check`] held the bundle, if the bundle proved to run on it.
-pub fn oldest_processor(bundle: &Bundle<'_>, report: &Report) -> Option<String> {
-    let is_unproven = is_named_for_avx512(bundle)
-        || report.has_error(Rule::CpuBaseline)
-        || report.has_error(Rule::Loadable);
-    if is_unproven { None } else { Some(baseline(bundle).title.to_owned()) }
+/// The processor to which [`check`] holds the bundle. Nothing states a stranger's.
+pub fn held_to(bundle: &Bundle<'_>) -> String {
+    let title =
+        if is_named_for(bundle, "", "avx512") { "AVX-512" } else { baseline(bundle, "").title };
+    format!("{title}{}", if bundle.is_ours { "" } else { ", assumed" })
 }
 
-fn is_named_for_avx512(bundle: &Bundle<'_>) -> bool {
-    !bundle.is_ours && bundle.contents.name.contains("avx512")
+/// That processor, if the bundle proved to run on it.
+pub fn oldest_processor(bundle: &Bundle<'_>, remarks: &[Remark]) -> Option<String> {
+    let disproves = |remark: &Remark| match remark {
+        Remark::Finding(found) if found.rule == Rule::Loadable => found.severity == Severity::Error,
+        Remark::Finding(found) => found.rule == Rule::CpuBaseline,
+        _ => false,
+    };
+    let is_unproven = is_named_for(bundle, "", "avx512") || remarks.iter().any(disproves);
+    if is_unproven { None } else { Some(baseline(bundle, "").title.to_owned()) }
+}
+
+/// A stranger's package may have a folder for each kind of processor.
+fn is_named_for(bundle: &Bundle<'_>, path: &str, word: &str) -> bool {
+    let names = [&bundle.contents.name, folder_of(path)];
+    !bundle.is_ours && names.iter().any(|name| name.to_lowercase().contains(word))
 }
 
 /// With CPU variants a bundle must run on every processor, whatever level its promise names.
-fn baseline(bundle: &Bundle<'_>) -> Processor {
+fn baseline(bundle: &Bundle<'_>, path: &str) -> Processor {
     let has_variants = cpu_plugins(bundle).iter().any(|name| name.starts_with("ggml-cpu-"));
-    let level = if has_variants { CpuBaseline::V1 } else { bundle.promise.cpu_baseline };
+    let level = match has_variants {
+        true => CpuBaseline::V1,
+        false if is_named_for(bundle, path, "noavx") => CpuBaseline::V2,
+        false => bundle.promise.cpu_baseline,
+    };
     Processor::baseline(bundle.promise.os, bundle.promise.arch, level)
 }
 

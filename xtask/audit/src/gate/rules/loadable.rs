@@ -4,15 +4,21 @@ use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
 use crate::binary::{Binary, Defect, Kind};
-use crate::bundle::plugin_name;
-use crate::model::{Arch, Os, Product, Promise};
+use crate::bundle::{is_ggml_library, plugin_name};
+use crate::model::{Arch, Os, Product, Promise, Severity};
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = Vec::new();
     for (path, binary) in bundle.binaries {
         let mut faults = faults(&bundle.promise, binary);
         faults.extend(wrong_kind(bundle, path, binary).map(str::to_owned));
-        remarks.extend(faults.into_iter().map(|fault| Rule::Loadable.error(path, fault)));
+        // A package may carry a launcher or a spare file for another machine, which nothing loads.
+        let is_stray = !binary.runs_on(bundle.promise.os, bundle.promise.arch)
+            && bundle.interpreter.is_some()
+            && !bundle.products.is_empty()
+            && !is_ggml_library(path);
+        let severity = if is_stray { Severity::Warning } else { Severity::Error };
+        remarks.extend(faults.into_iter().map(|fault| Rule::Loadable.at(severity, path, fault)));
     }
     for (path, _) in bundle.contents.tree.files() {
         // A damaged file has bytes and no slices, and is reported as damaged.
@@ -117,6 +123,11 @@ fn explain(defect: &Defect) -> String {
         Defect::Signature(fault) => {
             format!(
                 "is killed by macOS: {fault}; run `codesign --force --sign -` on it last of all"
+            )
+        }
+        Defect::Abi(number) => {
+            format!(
+                "is for the ELF system {number}, which Linux's loader refuses; build it for Linux"
             )
         }
         Defect::Platform(number) => {

@@ -109,8 +109,8 @@ fn why_not_opened(bundle: &Bundle<'_>, start: &Load<'_>) -> Option<&'static str>
 
 fn misplaced(bundle: &Bundle<'_>) -> Vec<Remark> {
     let loaded = &bundle.loaded;
-    let mut unused: Vec<&str> = bundle.native().map(|(path, _)| path).collect();
-    unused.retain(|path| plugin_name(path).is_some() && !loaded.contains_key(path));
+    let mut unused = bundle.plugins.clone();
+    unused.retain(|path| !loaded.contains_key(path));
     match (bundle.promise.product, bundle.products.first()) {
         (Product::Library, Some(library)) if !unused.is_empty() && !bundle.is_discovered() => {
             let message = format!(

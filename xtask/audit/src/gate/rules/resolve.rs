@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Bundle, Remark, Rule};
-use crate::binary::Linkage;
+use crate::binary::{Kind, Linkage};
 use crate::bundle::Load;
 use crate::host::text::some_of;
 use crate::loader::{self, Binding, Image, Outcome, Provider, Reason};
@@ -42,7 +42,10 @@ fn fault(
         Outcome::Host(Provider::Driver) => {
             // Without its driver a plugin is skipped, but a program does not start.
             let backend = loader::gpu_backend(name)?;
-            if load.plugin.is_some() || backend == bundle.promise.backend {
+            // Another project's binding may choose among libraries for several backends.
+            let is_optional = load.plugin.is_some()
+                || (bundle.is_discovered() && load.process.images[0].binary.kind == Kind::Library);
+            if is_optional || backend == bundle.promise.backend {
                 return None;
             }
             format!("which only a host with a {backend} driver has; build without that backend")

@@ -87,7 +87,13 @@ fn symbols(process: &Process<'_>, image: &Image<'_>) -> Vec<Remark> {
             lacking.entry(culprit).or_default().insert(import.name.clone());
         }
     }
-    let describe = |(library, names)| lacks(process, image, library, &Vec::from_iter(names));
+    let describe = |(library, names): (Option<&str>, BTreeSet<String>)| {
+        if library.is_none() && names.iter().any(|name| loader::is_c_function(name)) {
+            let reason = "it takes the C library's functions without naming that library";
+            return Remark::NotChecked(format!("the imports of {}: {reason}", image.path));
+        }
+        lacks(process, image, library, &Vec::from_iter(names))
+    };
     lacking.into_iter().map(describe).collect()
 }
 
