@@ -6,8 +6,6 @@ on:
       build: { type: string, description: The matrix of the leg's one job }
       probe: { type: string, description: "The matrix of its probe, if it has one" }
       rehearse: { type: string }
-      tool-repository: { type: string }
-      tool-ref: { type: string }
     secrets:
       RELEASE_TOKEN: &optional { required: false }
       SIGNING_KEY: *optional
@@ -45,7 +43,7 @@ jobs:
         with: { persist-credentials: false }
       - &checkout-tool
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: { repository: "${{ inputs.tool-repository }}", ref: "${{ inputs.tool-ref }}", path: .sd-xtask, persist-credentials: false }
+        with: { repository: "${{ job.workflow_repository }}", ref: "${{ job.workflow_sha }}", path: .sd-xtask, persist-credentials: false }
       - &setup
         uses: ./.sd-xtask/.github/actions/setup
         with: { free-disk: "${{ matrix.free_disk }}" }

@@ -19,8 +19,8 @@ on:
       rehearse: *rehearse
       min-age-hours: *age
       tag: *tag
-      tool-repository: { type: string, required: true, description: The repository that holds this workflow }
-      tool-ref: { type: string, required: true, description: The commit of it that is being called }
+      tool-repository: &ignored { type: string, description: "Ignored, since the job knows where its workflow is" }
+      tool-ref: *ignored
     secrets:
       release-token: &token { required: false, description: "Publishes instead of GITHUB_TOKEN, which cannot tag a commit with other workflow files" }
       RELEASE_TOKEN: *token
@@ -58,7 +58,7 @@ jobs:
         with: { persist-credentials: false }
       - &checkout-tool
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: { repository: "${{ inputs.tool-repository || github.repository }}", ref: "${{ inputs.tool-ref || github.sha }}", path: .sd-xtask, persist-credentials: false }
+        with: { repository: "${{ job.workflow_repository }}", ref: "${{ job.workflow_sha }}", path: .sd-xtask, persist-credentials: false }
       - &setup
         uses: ./.sd-xtask/.github/actions/setup
       - &restore-timings
@@ -148,8 +148,6 @@ jobs:
       build: ${{ matrix.build }}
       probe: ${{ matrix.probe }}
       rehearse: ${{ needs.prepare.outputs.rehearse }}
-      tool-repository: ${{ inputs.tool-repository || github.repository }}
-      tool-ref: ${{ inputs.tool-ref || github.sha }}
 
   publish:
     needs: [preflight, signer, leg]

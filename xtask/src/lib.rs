@@ -14,6 +14,7 @@ pub mod model;
 pub mod plan;
 mod release;
 pub mod source;
+mod starter;
 pub mod studio;
 pub mod toolchain;
 

@@ -1,5 +1,5 @@
 name: Set up sd-xtask
-description: Puts sd-xtask on PATH, built from the checkout that holds this action.
+description: Puts sd-xtask on PATH, as released for the commit that holds this action, or else built from that commit.
 
 inputs:
   free-disk: { default: "false", description: "Whether to delete the runner image's large, unused SDKs if the disk is short" }
@@ -42,8 +42,17 @@ runs:
         as_root apt-get update
         as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends qemu-user
 
+    - name: Download the released tool
+      id: download
+      shell: bash
+      env:
+        RELEASES: ${{ github.server_url }}/${{ job.workflow_repository }}/releases/download
+        COMMIT: ${{ job.workflow_sha }}
+      run: bash "$GITHUB_ACTION_PATH/download.sh" .sd-xtask-install/bin || echo "missing=true" >>"$GITHUB_OUTPUT"
+
     - name: Identify the tool
       id: tool
+      if: steps.download.outputs.missing
       shell: bash
       # The tool's built-in copy of targets.toml and the presets serves only a repository that has other ones.
       run: |
@@ -55,17 +64,18 @@ runs:
 
     - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       id: cache
+      if: steps.download.outputs.missing
       with: { path: .sd-xtask-install, key: "${{ steps.tool.outputs.key }}" }
 
     - name: Build the tool
-      if: steps.cache.outputs.cache-hit != 'true'
+      if: steps.download.outputs.missing && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: |
         PATH=$PATH:$HOME/.cargo/bin
         command -v cargo || curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal --no-modify-path
         CARGO_INCREMENTAL=0 cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
 
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: steps.download.outputs.missing && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with: { path: .sd-xtask-install, key: "${{ steps.tool.outputs.key }}" }
 

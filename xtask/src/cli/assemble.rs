@@ -35,7 +35,7 @@ pub struct Args {
     /// bundles are kept, and the folder needs only those that it lacks
     #[arg(long)]
     previous_release: bool,
-    /// The release's tag, for a folder that may hold no leg [default: that of the legs]
+    /// The release's tag, for a folder that holds no leg, or other tags' legs too [default: that of the legs]
     #[arg(long)]
     tag: Option<Tag>,
     #[command(flatten)]

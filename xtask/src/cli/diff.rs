@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 
 use super::Context;
 use super::publish::repository_or_configured;
-use crate::formats::{MANIFEST_FILE, Manifest};
+use crate::formats::{self, Manifest};
 use crate::github::GitHub;
 use crate::host::{actions, console, files};
 use crate::model::{Repository, Tag};
@@ -17,7 +17,7 @@ use crate::usage_error;
 /// Compare two releases: assets, sizes, files, GPU targets, features, floors and toolchains
 #[derive(clap::Args)]
 #[command(after_help = "\
-Each is a manifest file, an assembled folder or a tag. Exits with 0 whether or not they differ.
+Each is a manifest file, an assembled folder, a tag or `latest`. Exits with 0 whether or not they differ.
 
 Examples:
   sd-xtask diff master-982-0518b34-u9455ee1 dist
@@ -45,7 +45,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 fn manifest(context: &Context, repository: Option<Repository>, release: &str) -> Result<Manifest> {
     let path = Path::new(release);
     if path.exists() {
-        let file = if path.is_dir() { path.join(MANIFEST_FILE) } else { path.to_owned() };
+        let file = if path.is_dir() { formats::manifest_in(path)? } else { path.to_owned() };
         return files::read_json(&file).map_err(|error| usage_error!("{error:#}"));
     }
     let (Ok(tag), false) = (release.parse::<Tag>(), release.ends_with(".json")) else {
@@ -55,8 +55,13 @@ fn manifest(context: &Context, repository: Option<Repository>, release: &str) ->
     };
     let repository = repository_or_configured(context, repository)
         .with_context(|| format!("{tag} is no file or folder, so it is taken as a tag"))?;
-    let published = Published::find(&GitHub::from_env()?, &repository, &tag)?.ok_or_else(|| {
+    let github = GitHub::from_env()?;
+    if release == "latest" {
+        let latest = Manifest::of_latest_release(&github, &repository)?;
+        return latest.with_context(|| format!("{repository} has no release with a manifest"));
+    }
+    let published = Published::find(&github, &repository, &tag)?.ok_or_else(|| {
         usage_error!("{tag} is no file, no folder and no release of {repository}")
     })?;
-    published.manifest.with_context(|| format!("the release {tag} has no {MANIFEST_FILE}"))
+    published.manifest.with_context(|| format!("the release {tag} has no manifest"))
 }

@@ -33,21 +33,29 @@ mod which;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::Context;
 use crate::host::usage::UsageError;
 use crate::host::{actions, console, process};
 
-/// Builds, gates and publishes stable-diffusion.cpp prebuilts from one targets.toml.
+/// The commands, by who needs them.
+const AUDIENCES: [(&str, &str); 4] = [
+    ("If you use a bundle", "probe which doctor gate"),
+    ("To set up and build", "init check list plan lock toolchain build-leg"),
+    ("To release", "source preflight upload assemble publish verify diff set-latest"),
+    ("For scripts and editors", "matrix clean-artifacts pack schema completions"),
+];
+
+/// Builds, gates and publishes prebuilts of stable-diffusion.cpp and other ggml projects.
 #[derive(Parser)]
 #[command(
     name = "sd-xtask",
     version,
     after_help = "Examples:
-  sd-xtask doctor
-  sd-xtask build-leg --source snapshot
+  sd-xtask probe
   sd-xtask gate some-bundle.zip
+  sd-xtask init --legs linux-x64-cpu
 
 In this tool's own repository, write `cargo xtask` for `sd-xtask`.
 Exit codes: 0 success, 1 a failed build, gate or publish, 2 a wrong call or configuration."
@@ -88,7 +96,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let matches = with_grouped_help(Cli::command()).try_get_matches();
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         // clap prints by itself, unless its text quotes a value that the console would change.
         Err(error) if console::is_harmless(&error.to_string()) => error.exit(),
@@ -111,6 +120,19 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
+}
+
+/// clap has only one heading for all commands.
+fn with_grouped_help(cli: clap::Command) -> clap::Command {
+    let mut template = "{about}\n\n{usage-heading} {usage}\n".to_owned();
+    for (audience, names) in AUDIENCES {
+        template += &format!("\n{audience}:\n");
+        for command in names.split(' ').filter_map(|name| cli.find_subcommand(name)) {
+            let about = command.get_about().cloned().unwrap_or_default();
+            template += &format!("  {:17}{about}\n", command.get_name());
+        }
+    }
+    cli.help_template(template + "\nOptions:\n{options}{after-help}")
 }
 
 fn run(Cli { command, context }: Cli) -> Result<()> {

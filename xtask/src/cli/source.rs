@@ -96,7 +96,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         _ => Remaining::all_of(plan),
     };
     source.stamp.tag = plan.tag().clone();
-    let path = source.write_archive(&args.out)?;
+    let path = source.write_archive(config.project.file_prefix(), &args.out)?;
     plan.archive = Some(files::name(&path));
     plan.share_out(&workspace, config.release.concurrent_jobs);
     files::write_json(&args.out.join(PLAN_FILE), &plan)?;

@@ -29,7 +29,7 @@ pub fn run(context: &Context, Args { leg, dist, repo }: Args) -> Result<()> {
     let is_dry = context.rehearse || plan.rehearsal;
     let github = if is_dry { None } else { Some(GitHub::with_token_from_env()?) };
     let destination = github.as_ref().map(|github| (github, &repository));
-    let refusals = upload::leg(&plan.source.stamp, plan.leg(&leg)?, &dist, destination)?;
+    let refusals = upload::leg(&plan, plan.leg(&leg)?, &dist, destination)?;
     ensure!(refusals.is_empty(), "not uploaded:\n- {}", refusals.join("\n- "));
     let verb = if is_dry { "would be" } else { "are" };
     console::result(format!("the built assets of {leg} {verb} in {} of {repository}", plan.tag()))

@@ -13,7 +13,6 @@ mod profiles;
 mod project;
 mod schema;
 mod settings;
-pub(crate) mod starter;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -24,6 +23,7 @@ use anyhow::Result;
 pub use self::assets::asset_name;
 use self::diagnostic::Diagnostic;
 pub use self::gpu_list::check_gfx;
+pub(crate) use self::inheritance::selects;
 pub use self::presets::Presets;
 pub use self::schema::json_schema;
 pub use self::settings::{
@@ -45,11 +45,14 @@ pub struct Config {
     pub sources: BTreeMap<String, SourceSettings>,
     /// `None` where `targets.toml` has no such table.
     pub submodules: Option<BTreeMap<PathBuf, Submodule>>,
+    /// A `targets.toml` without `[tools]` gets the shipped versions.
     pub tools: BTreeMap<String, LockedTool>,
     pub legs: Vec<Leg>,
     pub presets: Presets,
-    /// What `check` fails, and no other command need stop for, such as an entry that no leg names.
+    /// What `check` fails, and no other command need stop for.
     pub(crate) faults: Vec<String>,
+    /// A warning for each entry that no leg uses, as a deleted leg leaves them.
+    pub(crate) unused_entries: Vec<String>,
     /// Nothing is signed, and nothing that is made can be published.
     pub(crate) is_rehearsal: bool,
 }
@@ -71,8 +74,8 @@ impl Config {
         let project = project::resolve(&file, &text).map_err(|fault| report(&[fault]))?;
         let legs =
             legs::resolve(&file, &project, &presets).map_err(|diagnostics| report(&diagnostics))?;
-        let mut faults = tables::unused_entries(&file);
-        faults.extend(gpu_list::unreleased(&file, &legs));
+        let unused_entries = tables::unused_entries(&file);
+        let faults = gpu_list::unreleased(&file, &legs);
         let submodules = file
             .submodules
             .map(|table| table.into_iter().map(|(path, rule)| (path, rule.into_inner())).collect());
@@ -84,8 +87,9 @@ impl Config {
             sources: sources.collect(),
             submodules,
             faults,
+            unused_entries,
             is_rehearsal: false,
-            tools: file.tools,
+            tools: if file.tools.is_empty() { defaults::tools() } else { file.tools },
             legs,
             presets,
         })

@@ -72,6 +72,7 @@ fn fault(project: &Project) -> Option<String> {
     };
     let unusable = [asset, library_asset]
         .into_iter()
+        .chain(&project.file_prefix)
         .find(|template| !template.is_empty() && !is_plain(&example(template)))?;
     Some(format!("`{unusable}` must give a file name of letters, digits, `.`, `-` and `_`"))
 }

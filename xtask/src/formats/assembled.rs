@@ -7,9 +7,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::{Asset, METADATA_FILES, Manifest, NOTES_FILE};
+use super::{Asset, METADATA_FILES, Manifest, NOTES_FILE, metadata_in, metadata_kind};
 use crate::host::{digest, files};
 
 pub const FILE_NAME: &str = "sd-assembled.json";
@@ -34,7 +34,12 @@ pub fn check(dist: &Path) -> Result<()> {
     let path = dist.join(FILE_NAME);
     ensure!(path.is_file(), "`assemble` has not passed {}; run it first", dist.display());
     let recorded: OptionalHashes = files::read_json(&path)?;
-    for (name, hash) in hashes(dist)? {
+    let found = hashes(dist)?;
+    let mut described = recorded.keys().filter(|name| metadata_kind(name).is_some());
+    if let Some(name) = described.find(|name| !found.contains_key(*name)) {
+        bail!("{name} is gone since `assemble` passed {}; run `assemble` again", dist.display());
+    }
+    for (name, hash) in found {
         ensure!(
             recorded.get(&name) == Some(&hash),
             "{name} has changed since `assemble` passed {}; run `assemble` again",
@@ -45,9 +50,10 @@ pub fn check(dist: &Path) -> Result<()> {
 }
 
 fn hashes(dist: &Path) -> Result<OptionalHashes> {
-    let hash = |name: &&str| {
-        let path = dist.join(name);
-        Ok(((*name).to_owned(), path.is_file().then(|| digest::sha256_file(&path)).transpose()?))
+    let hash = |name: String| {
+        let path = dist.join(&name);
+        Ok((name, path.is_file().then(|| digest::sha256_file(&path)).transpose()?))
     };
-    METADATA_FILES.iter().chain([&NOTES_FILE]).map(hash).collect()
+    let usual = METADATA_FILES.iter().chain([&NOTES_FILE]).map(ToString::to_string);
+    usual.chain(metadata_in(dist)?).map(hash).collect()
 }

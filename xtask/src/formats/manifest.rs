@@ -39,6 +39,9 @@ pub struct Manifest {
     /// The tag of that previous release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compared_with: Option<Tag>,
+    /// The project releases its own tags, and this is none of its release tags.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub prerelease: bool,
     /// It may lack legs and signatures, so `publish` refuses it.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub rehearsal: bool,
@@ -63,6 +66,7 @@ impl Manifest {
             absent: Vec::new(),
             regressions: Vec::new(),
             compared_with: None,
+            prerelease: false,
             rehearsal: false,
         }
     }

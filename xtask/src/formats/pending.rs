@@ -29,6 +29,11 @@ pub fn is_file_name(name: &str) -> bool {
     name.ends_with(ENDING) || is_announcement(name)
 }
 
+/// Which metadata file waits, or was set aside, under this pending name.
+pub fn metadata_kind(name: &str) -> Option<&'static str> {
+    name.match_indices('.').find_map(|(end, _)| super::metadata_kind(&name[..end]))
+}
+
 pub fn is_announcement(name: &str) -> bool {
     name.starts_with(ANNOUNCEMENT_PREFIX) && name.ends_with(".json")
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::requests::{encoded, if_found, route};
 use super::{GitHub, Refusal};
+use crate::formats::metadata_kind;
 use crate::host::console;
 use crate::model::Repository;
 
@@ -24,6 +25,8 @@ pub struct Release {
     pub title: Option<String>,
     body: Option<String>,
     pub draft: bool,
+    #[serde(default)]
+    pub prerelease: bool,
     /// Its assets can never change.
     #[serde(default)]
     pub immutable: bool,
@@ -83,6 +86,8 @@ pub struct ReleaseFields<'a> {
     pub requires_target: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prerelease: Option<bool>,
     /// "true" or "false". Every edit must state it, since GitHub's default is true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub make_latest: Option<String>,
@@ -105,6 +110,12 @@ impl Release {
 
     pub fn uploaded(&self, name: &str) -> Option<&Asset> {
         self.asset(name).filter(|asset| asset.is_uploaded())
+    }
+
+    /// The finished upload of one of the metadata files, under any project's name for it.
+    pub fn metadata(&self, kind: &str) -> Option<&Asset> {
+        let mut uploaded = self.assets.iter().filter(|asset| asset.is_uploaded());
+        uploaded.find(|asset| metadata_kind(&asset.name) == Some(kind))
     }
 
     pub fn last_change(&self) -> Option<Timestamp> {

@@ -33,6 +33,7 @@ pub fn all_but_the_lock(config: &Config, tag: &Tag, cli: clap::Command) -> Resul
         verdict.faults.extend(studio::split_legs(&assets));
         verdict.warnings.extend(studio::missing_fallbacks(&legs));
     }
+    verdict.warnings.extend(config.unused_entries.iter().cloned());
     verdict.warnings.extend(config.legs.iter().flat_map(idle_profiles));
     let shards: u32 = legs.iter().map(|leg| leg.ci.shards).filter(|&count| count > 1).sum();
     let allowed = config.release.concurrent_jobs;

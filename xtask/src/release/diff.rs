@@ -15,6 +15,8 @@ use crate::model::Tag;
 pub struct Diff {
     old: Tag,
     new: Tag,
+    /// The two sources' commits.
+    commits: [String; 2],
     changes: Vec<Change>,
     /// Assets of which one manifest states only the name and size, as another tool's does.
     size_only: Vec<String>,
@@ -35,6 +37,7 @@ impl Diff {
         let mut diff = Self {
             old: old.tag.clone(),
             new: new.tag.clone(),
+            commits: [old, new].map(|manifest| manifest.source_commit.clone()),
             changes: Vec::new(),
             size_only: Vec::new(),
         };
@@ -123,7 +126,11 @@ impl Diff {
     }
 
     fn verdict(&self) -> String {
-        let count = format!("Differences: {}.", self.changes.len());
+        let mut count = format!("Differences: {}.", self.changes.len());
+        let [old, new] = &self.commits;
+        if old != new {
+            count += &format!(" The source went from {old} to {new}.");
+        }
         if self.size_only.is_empty() {
             return count;
         }

@@ -72,7 +72,7 @@ pub fn signers<'a>(config: &Config, workspace: &Workspace, legs: &[&'a Leg]) -> 
 
 /// Also creates the draft, to which each leg's assets will go.
 pub fn token(plan: &ReleasePlan, repository: &Repository) -> Option<Fault<'static>> {
-    let dist = &Dist::unassembled(&plan.source.stamp, Vec::new());
+    let dist = &Dist::unassembled(plan, Vec::new());
     let outcome = GitHub::with_token_from_env()
         .and_then(|github| Publisher { github: &github, repository, dist }.require_permission());
     outcome.err().map(|error| Fault::of_release(format!("{error:#}")))

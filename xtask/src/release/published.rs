@@ -8,7 +8,7 @@ use crate::formats::pending::{self, Announcement};
 use crate::formats::{Asset, MANIFEST_FILE, Manifest, SBOM_FILE};
 use crate::github::{GitHub, Release};
 use crate::host::digest;
-use crate::model::{Repository, Tag};
+use crate::model::{Project, Repository, Tag};
 
 pub struct Published {
     pub release: Release,
@@ -74,7 +74,7 @@ impl Descriptions {
     pub fn read(github: &GitHub, release: &Release) -> Result<Self> {
         let mut found = Self::default();
         for name in [MANIFEST_FILE, SBOM_FILE] {
-            let Some(asset) = release.uploaded(name) else { continue };
+            let Some(asset) = release.metadata(name) else { continue };
             if let Err(damage) = found.add(release, name, &github.asset_text(asset)?) {
                 found.damage = Some(damage);
             }
@@ -92,17 +92,17 @@ impl Descriptions {
                 found.announced.extend(manifest.assets.iter().map(|bundle| bundle.name.clone()));
                 found.manifests.push(manifest);
                 found.sboms.extend(sbom);
-            } else if (name.starts_with(MANIFEST_FILE) || name.starts_with(SBOM_FILE))
+            } else if let Some(kind @ (MANIFEST_FILE | SBOM_FILE)) = pending::metadata_kind(name)
                 && name.ends_with(&pending::file_name("", &github.sha256(asset)?))
             {
-                found.add(release, name, &github.asset_text(asset)?).ok();
+                found.add(release, kind, &github.asset_text(asset)?).ok();
             }
         }
         Ok(found)
     }
 
     fn add(&mut self, release: &Release, name: &str, text: &str) -> Result<()> {
-        if name.starts_with(MANIFEST_FILE) {
+        if name == MANIFEST_FILE {
             self.manifests.push(parse(release, name, text)?);
         } else {
             self.sboms.push(parse(release, name, text)?);
@@ -125,7 +125,8 @@ impl Manifest {
             return Ok(Some(manifest));
         }
         let mut releases = github.recent_releases(repository)?;
-        releases.retain(|release| !release.draft && release.asset(MANIFEST_FILE).is_some());
+        releases.retain(|release| !release.draft && !release.prerelease);
+        releases.retain(|release| release.metadata(MANIFEST_FILE).is_some());
         match releases.iter().max_by_key(|release| release.published_at) {
             Some(release) => Self::of_release(github, release),
             None => Ok(None),
@@ -142,9 +143,9 @@ impl Manifest {
     }
 }
 
-/// Whether an installer that goes by names could pick an asset.
-pub(super) fn is_installable(name: &str) -> bool {
-    name.to_lowercase().ends_with(".zip")
+/// Whether Studio's installer, which goes by names, could pick an asset.
+pub(super) fn is_installable(project: &Project, name: &str) -> bool {
+    project.studio && name.to_lowercase().ends_with(".zip")
 }
 
 /// Another tag for the same source. Equal reasons give equal tags.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::published::{self, Published};
 use crate::config::Config;
-use crate::formats::{self, Manifest};
-use crate::github::GitHub;
+use crate::formats::{self, Manifest, Stamp, metadata_kind};
+use crate::github::{GitHub, Release};
 use crate::host::console;
 use crate::model::{Repository, Tag};
 use crate::plan::{PlannedLeg, ReleasePlan, recipe};
@@ -40,7 +40,10 @@ impl Remaining {
         };
         let skip = |plan, reason| Self { plan, tag_exists: true, reason_to_skip: Some(reason) };
         let released = format!("{tag} is released already");
-        let Some(manifest) = &release.manifest else { return Ok(skip(plan, released)) };
+        let Some(manifest) = &release.manifest else {
+            require_room_in(config, &release.release, &stamp)?;
+            return Ok(Self { tag_exists: true, ..Self::all_of(plan) });
+        };
         let changes = changes_since(manifest, &plan);
         if !changes.is_empty() {
             let reason =
@@ -69,6 +72,23 @@ impl Remaining {
             return Ok(skip(plan, advice));
         }
         Ok(Self { plan, tag_exists: true, reason_to_skip: None })
+    }
+}
+
+/// Fails unless our assets can join a release that a person or another workflow has made.
+fn require_room_in(config: &Config, release: &Release, stamp: &Stamp) -> Result<()> {
+    let Stamp { tag, upstream_tag, .. } = stamp;
+    let upstream_tag = upstream_tag.as_ref().map(Tag::as_str);
+    ensure!(!release.immutable, published::immutable_advice(tag, upstream_tag));
+    let mut names = release.assets.iter().map(|asset| &asset.name);
+    match names.find(|name| {
+        published::is_installable(&config.project, name) || metadata_kind(name).is_some()
+    }) {
+        Some(name) => bail!(
+            "{tag} is released without our assets, and its {name} would compete with ours; rename or \
+             delete that file, or pass another --tag"
+        ),
+        None => Ok(()),
     }
 }
 

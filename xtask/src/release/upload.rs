@@ -9,21 +9,21 @@ use anyhow::Result;
 use super::assemble::MOST_CHECKS_AT_ONCE;
 use super::assemble::admission::{Candidate, Examined};
 use super::publish::{Dist, LocalFile, Publisher};
-use crate::formats::{Stamp, UploadRecord};
+use crate::formats::UploadRecord;
 use crate::github::GitHub;
 use crate::host::{files, parallel};
 use crate::model::Repository;
-use crate::plan::PlannedLeg;
+use crate::plan::{PlannedLeg, ReleasePlan};
 
 /// Returns why each refused asset was refused. Without a `destination`, nothing is sent.
 pub fn leg(
-    stamp: &Stamp,
+    plan: &ReleasePlan,
     leg: &PlannedLeg,
     dist: &Path,
     destination: Option<(&GitHub, &Repository)>,
 ) -> Result<Vec<String>> {
     let open = |(github, repository)| {
-        let dist = &Dist::unassembled(stamp, Vec::new());
+        let dist = &Dist::unassembled(plan, Vec::new());
         anyhow::Ok((github, repository, Publisher { github, repository, dist }.open()?))
     };
     let destination = destination.map(open).transpose()?;
@@ -42,7 +42,7 @@ pub fn leg(
                 size: receipt.size,
                 sha256: receipt.sha256.clone(),
             };
-            let dist = &Dist::unassembled(stamp, vec![file]);
+            let dist = &Dist::unassembled(plan, vec![file]);
             Publisher { github, repository, dist }.send_ahead(release)?;
         }
         let record = UploadRecord {

@@ -81,8 +81,8 @@ pub fn with_settings(config: &Config, root: &Path, mut facts: TreeFacts) -> Resu
 
 impl Source {
     /// Writes `sd-<tag>-source.tar.gz` into `folder`. Equal sources give equal bytes on any host.
-    pub fn write_archive(&self, folder: &Path) -> Result<PathBuf> {
-        let stem = format!("sd-{}-source", self.stamp.tag);
+    pub fn write_archive(&self, prefix: &str, folder: &Path) -> Result<PathBuf> {
+        let stem = format!("{prefix}-{}-source", self.stamp.tag);
         let path = folder.join(format!("{stem}.tar.gz"));
         files::write_with(&path, |file| self.compress(&stem, file))?;
         Ok(path)

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::formats::{METADATA_FILES, NOTES_FILE, PLAN_FILE, Receipt, assembled};
+use crate::formats::{NOTES_FILE, PLAN_FILE, Receipt, assembled, metadata_kind};
 use crate::host::{files, partial};
 
 const ASSET_ENDINGS: [&str; 3] = [".zip", ".sdlib", ".tar.gz"];
@@ -18,12 +18,15 @@ pub fn leave_out(listed: &mut Vec<PathBuf>) {
     }));
     let assembled =
         Vec::from_iter(listed.iter().filter(|file| file.ends_with(assembled::FILE_NAME)).cloned());
+    let plans = Vec::from_iter(listed.iter().filter(|file| file.ends_with(PLAN_FILE)).cloned());
+    let is_beside_plan = |file: &Path| plans.contains(&file.with_file_name(PLAN_FILE));
     listed.retain(|file| {
         let path = files::slashed(file);
         let name = files::name(file);
         let mut rests = assets.iter().filter_map(|asset| path.strip_prefix(asset));
         !(rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
-            || (name.starts_with("sd-") && name.ends_with("-source.tar.gz"))
+            || (name.ends_with("-source.tar.gz")
+                && (name.starts_with("sd-") || is_beside_plan(file)))
             || name == PLAN_FILE
             || partial::is_partial(&name)
             || assembled.iter().any(|mark| is_metadata_beside(mark, file)))
@@ -31,6 +34,8 @@ pub fn leave_out(listed: &mut Vec<PathBuf>) {
 }
 
 fn is_metadata_beside(mark: &Path, file: &Path) -> bool {
-    let mut names = METADATA_FILES.iter().chain(&[NOTES_FILE, assembled::FILE_NAME]);
-    names.any(|name| mark.with_file_name(name) == file)
+    let name = files::name(file);
+    let is_ours =
+        metadata_kind(&name).is_some() || [NOTES_FILE, assembled::FILE_NAME].contains(&&*name);
+    is_ours && mark.parent() == file.parent()
 }

@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::packages;
+use crate::backend::Packages;
 use crate::binary::Mapped;
 use crate::config::{self, Config};
 use crate::formats::{Lock, RemoteFile, SCHEMA};
 use crate::host::package::{Link, Package, Part};
 use crate::host::text::some_of;
 use crate::host::{Workspace, console, digest, download, files, process};
+use crate::model::Leg;
 
-/// Writes the lock for every leg, whatever this machine is. A failure leaves the old one.
-pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
+/// Writes the lock for `legs`, whatever this machine is. The other legs keep their entries, and a
+/// failure leaves the old lock.
+pub fn write(config: &Config, workspace: &Workspace, legs: &[&Leg]) -> Result<Lock> {
     let earlier = Lock::read(&config.root)?.unwrap_or_default();
-    let packages = all(config)?;
+    let packages = all(config, legs.iter().copied())?;
     // Every link comes first, so that a mistyped version fails before anything is downloaded.
     let links: Vec<_> = packages.iter().map(|package| locate(&**package)).collect::<Result<_>>()?;
     let mut lock = Lock { schema: SCHEMA, downloads: Vec::new() };
@@ -48,6 +51,12 @@ pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
             lock.downloads.push(file);
         }
     }
+    let others = config.legs.iter().filter(|leg| legs.iter().all(|chosen| chosen.id != leg.id));
+    for part in all(config, others)?.iter().flat_map(|package| package.parts()) {
+        if lock.get(&part.name).is_none() {
+            lock.downloads.extend(earlier.get(&part.name).cloned());
+        }
+    }
     lock.downloads.sort_by(|a, b| a.name.cmp(&b.name));
     lock.write(&config.root)?;
     Ok(lock)
@@ -55,17 +64,15 @@ pub fn write(config: &Config, workspace: &Workspace) -> Result<Lock> {
 
 /// How the lock is out of date, if there is one, and the legs whose SDK does not exist.
 pub fn faults(config: &Config) -> Result<Vec<String>> {
-    let packages = match all(config) {
+    let packages = match all(config, &config.legs) {
         Ok(packages) => packages,
         Err(error) => return Ok(vec![format!("{error:#}")]),
     };
     let Some(lock) = Lock::read(&config.root)? else { return Ok(Vec::new()) };
     let mut absent = Vec::new();
     let mut changed = Vec::new();
-    let mut unused = BTreeSet::from_iter(lock.downloads.iter().map(|file| file.name.clone()));
     for package in &packages {
         for part in package.parts() {
-            unused.remove(&part.name);
             match lock.get(&part.name) {
                 Some(file) if !part.allows(&file.sha256) => changed.push(part.name),
                 None if !package.is_optional() => absent.push(part.name),
@@ -76,7 +83,6 @@ pub fn faults(config: &Config) -> Result<Vec<String>> {
     let lists = [
         ("it lacks".to_owned(), absent),
         (format!("{} gives another hash for", config::FILE_NAME), changed),
-        ("no leg needs".to_owned(), Vec::from_iter(unused)),
     ];
     let faults = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(fact, names)| {
         format!("{} is out of date: {fact} {}; run `lock`", Lock::FILE_NAME, some_of(names))
@@ -84,10 +90,10 @@ pub fn faults(config: &Config) -> Result<Vec<String>> {
     Ok(faults.collect())
 }
 
-/// The packages of all legs, each once.
-fn all(config: &Config) -> Result<Vec<Box<dyn Package>>> {
+/// The packages of these legs, each once.
+fn all<'a>(config: &Config, legs: impl IntoIterator<Item = &'a Leg>) -> Result<Packages> {
     let mut all = Vec::new();
-    for leg in &config.legs {
+    for leg in legs {
         let downloads = Vec::from_iter(&leg.downloads);
         all.extend(packages(config, leg, &downloads).with_context(|| format!("`{}`", leg.id))?);
     }

@@ -20,6 +20,7 @@ fn the_tool_s_imports_point_one_way() {
         "plan",
         "build",
         "release",
+        "starter",
         "cli",
     ];
     assert_one_way("xtask/src", &layers);

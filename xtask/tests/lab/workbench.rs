@@ -37,7 +37,10 @@ impl Workbench {
 
     /// For tests of the shipped legs and their `[strings]` entries.
     pub fn shipped() -> Self {
-        let project = Project::shipped().without_profiles();
+        let project = Project::shipped();
+        let text = project.read("targets.toml");
+        let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("profiles"));
+        project.write("targets.toml", lines.collect::<String>());
         // The files that a test compiles are unsigned.
         let text = project.read("targets.toml").replace("signer = \"azure\"\n", "");
         project.write("targets.toml", text);

@@ -118,7 +118,8 @@ impl<'a> Startup<'a> {
         if !has_phrase(output, &expected) {
             let shown = output.lines().find(|line| !line.is_empty()).unwrap_or_default();
             let message = format!(
-                "answers {asked} with {shown:?}, and not with `{expected}`; build it again"
+                "answers {asked} with {shown:?}, and not with `{expected}`; have [project] `defines` give the \
+                 build its version, or correct what [project] expects"
             );
             self.error(&entry.name, &message);
         }

@@ -38,7 +38,9 @@ fn ignored_flags(invocation: &Invocation, output: &[String]) -> Vec<String> {
             .get(name)
             .is_some_and(|value| is_on(value) || !ABSENT_FROM_OLDER_SOURCES.contains(&name))
     });
+    // A source from before its `_IS_DEV` switch has no development version to mark.
     names
+        .filter(|name| !name.ends_with("_IS_DEV"))
         .map(|name| {
             format!("{name} was ignored: this source has no such option, or it is misspelt")
         })

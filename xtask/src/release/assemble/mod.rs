@@ -20,7 +20,7 @@ use super::published::Published;
 use crate::config::Config;
 use crate::formats::{
     AbsentLeg, Asset, BUILT_FILE, CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, Manifest, NOTES_FILE,
-    SBOM_FILE, assembled,
+    SBOM_FILE, Stamp, assembled, metadata_in, metadata_name,
 };
 use crate::host::{console, files, parallel};
 use crate::model::{AssetSpec, Leg, Repository, Tag};
@@ -48,7 +48,7 @@ pub struct Request<'a> {
     pub plan: Option<ReleasePlan>,
     pub legs: Vec<&'a Leg>,
     pub repository: Option<&'a Repository>,
-    /// Needed only where the folder may hold no leg at all.
+    /// Needed only where the folder may hold no leg at all, or the legs of other tags too.
     pub tag: Option<&'a Tag>,
 }
 
@@ -67,11 +67,8 @@ pub fn assemble(
     }
     // If this run refuses the folder, an earlier success must not let the folder be published.
     files::remove(&dist.join(assembled::FILE_NAME))?;
-    let receipts = origin::receipts(&legs, dist)?;
+    let receipts = origin::receipts(&legs, dist, tag)?;
     let built_tag = receipts.first().map(|receipt| &receipt.bundle.stamp.tag);
-    if let Some((asked, built)) = tag.zip(built_tag) {
-        ensure!(asked == built, "{} holds the legs of {built}, not of {asked}", dist.display());
-    }
     let Earlier { previous, published } =
         tag.or(built_tag).map(find_earlier).transpose()?.unwrap_or_default();
     let public = published.as_ref().and_then(|release| release.manifest.as_ref());
@@ -87,6 +84,7 @@ pub fn assemble(
         publish_repo: repository.map(Repository::to_string),
         assets: kept.iter().chain(new_assets()).cloned().collect(),
         absent,
+        prerelease: is_prerelease(config, &plan.source.stamp),
         rehearsal: plan.rehearsal || config.is_rehearsal,
         ..Manifest::empty(plan.source.stamp)
     };
@@ -100,12 +98,25 @@ pub fn assemble(
         "the manifest has {size} bytes, so the newest Studio would ignore it; release fewer assets"
     );
     let sboms = published.as_ref().map_or(&[][..], |release| &release.sboms);
-    files::write_json(&dist.join(SBOM_FILE), &sbom::cyclonedx(&manifest, &admitted, sboms))?;
+    metadata_in(dist)?.iter().try_for_each(|earlier| files::remove(&dist.join(earlier)))?;
+    let path_of = |file| dist.join(metadata_name(&config.project, file));
+    files::write_json(&path_of(SBOM_FILE), &sbom::cyclonedx(&manifest, &admitted, sboms))?;
+    files::write_json(&path_of(MANIFEST_FILE), &manifest)?;
+    files::write_json(&path_of(HASHES_FILE), &hashes(&manifest.assets))?;
+    files::write(&path_of(CHECKSUMS_FILE), checksums(&manifest.assets))?;
+    files::write(&dist.join(NOTES_FILE), notes::render(&manifest))?;
     files::write(&dist.join(BUILT_FILE), checksums(new_assets()))?;
-    write_metadata(dist, &manifest)?;
     let uploaded = new_assets().filter(|asset| !dist.join(&asset.name).exists());
     assembled::write(dist, &Vec::from_iter(kept.iter().chain(uploaded).cloned()))?;
     Ok(Assembled { manifest, built: admitted.len(), previous })
+}
+
+/// A fork's tags always differ from upstream's, so only a source that has its own tags is meant.
+fn is_prerelease(config: &Config, stamp: &Stamp) -> bool {
+    let source = config.sources.get(&config.release.source);
+    let has_own_tags =
+        source.is_some_and(|source| source.git.is_some() && source.upstream.is_none());
+    config.project.plain_tag && has_own_tags && stamp.upstream_tag.as_ref() != Some(&stamp.tag)
 }
 
 /// Judges every planned asset that is not `public` already.
@@ -156,13 +167,6 @@ fn admit_all(
     }
     ensure!(refusals.is_empty(), "{} cannot be released:\n- {}", plan.tag(), refusals.join("\n- "));
     Ok((admitted, absent))
-}
-
-fn write_metadata(dist: &Path, manifest: &Manifest) -> Result<()> {
-    files::write_json(&dist.join(MANIFEST_FILE), manifest)?;
-    files::write_json(&dist.join(HASHES_FILE), &hashes(&manifest.assets))?;
-    files::write(&dist.join(CHECKSUMS_FILE), checksums(&manifest.assets))?;
-    files::write(&dist.join(NOTES_FILE), notes::render(manifest))
 }
 
 fn hashes<'a>(assets: impl IntoIterator<Item = &'a Asset>) -> BTreeMap<&'a str, &'a str> {

@@ -15,7 +15,10 @@ pub fn render(manifest: &Manifest) -> String {
         format!("Prebuilt {}, from {source_repo} at {source_commit}.", manifest.project().name);
     let caveats = assets.iter().filter_map(|asset| studio::caveat(asset.promise.as_ref()?));
     let caveats = Vec::from_iter(BTreeSet::from_iter(caveats.map(str::to_owned)));
-    let absent = manifest.absent.iter().map(|lack| format!("{}: {}", lack.label, lack.for_users()));
+    let absent = manifest
+        .absent
+        .iter()
+        .map(|lack| format!("{} ({}): {}", lack.label, lack.leg, lack.for_users()));
     [
         format!("{} Check a download against {CHECKSUMS_FILE}.\n", markdown_text(&origin)),
         format!("\n## Which download\n\n{}", download_tables::by_system(manifest)),

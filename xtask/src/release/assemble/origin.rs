@@ -10,13 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::config::Config;
 use crate::formats::{self, Manifest, Receipt, Stamp};
 use crate::host::{console, files};
-use crate::model::Leg;
+use crate::model::{Leg, Tag};
 use crate::plan::{PlannedSource, ReleasePlan, recipe};
 use crate::release::remaining;
 use crate::source;
 
 /// The receipts in `dist` that belong to `legs`. An unreadable receipt is reported with its leg.
-pub fn receipts(legs: &[&Leg], dist: &Path) -> Result<Vec<Receipt>> {
+pub fn receipts(legs: &[&Leg], dist: &Path, tag: Option<&Tag>) -> Result<Vec<Receipt>> {
     let mut receipts = Vec::new();
     for path in files::matching(dist, &format!("*.{}", Receipt::SUFFIX))? {
         let Ok(receipt) = files::read_json::<Receipt>(&dist.join(&path)) else { continue };
@@ -26,7 +26,8 @@ pub fn receipts(legs: &[&Leg], dist: &Path) -> Result<Vec<Receipt>> {
             "{} is the receipt of another asset, {name}",
             path.display()
         );
-        let mut assets = legs.iter().flat_map(|leg| leg.assets(&receipt.bundle.stamp.tag));
+        let tag = tag.unwrap_or(&receipt.bundle.stamp.tag);
+        let mut assets = legs.iter().flat_map(|leg| leg.assets(tag));
         if assets.any(|asset| asset.name == *name) {
             receipts.push(receipt);
         } else {

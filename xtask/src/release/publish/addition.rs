@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 
 use super::assets::Difference;
 use super::{MOST_ROUNDS, Publisher, indented, is_installable, notes};
-use crate::formats::{MANIFEST_FILE, METADATA_FILES, pending};
+use crate::formats::{MANIFEST_FILE, metadata_kind, pending};
 use crate::github::{Refusal, Release};
 use crate::host::console;
 use crate::release::published::{self, Published};
@@ -38,7 +38,7 @@ impl Publisher<'_> {
             // Two runs must not both add bundles, as each one's manifest lacks the other's. After
             // this, another run has either lost its bundles, or we see them in the next check.
             self.delete_pending(&staged, |name| {
-                let is_metadata = METADATA_FILES.iter().any(|file| name.starts_with(file));
+                let is_metadata = pending::metadata_kind(name).is_some();
                 let is_own = files.iter().any(|file| file.name == name);
                 !is_metadata && !is_own && !pending::is_announcement(name)
             })?;
@@ -62,8 +62,8 @@ impl Publisher<'_> {
         // Without a manifest, nothing says whether another zip would compete with ours.
         let is_part_of_release = |name: &&String| {
             is_bundle(name)
-                || METADATA_FILES.contains(&name.as_str())
-                || (published.manifest.is_none() && is_installable(name))
+                || metadata_kind(name).is_some()
+                || (published.manifest.is_none() && is_installable(&self.dist.project, name))
         };
         let names = release.assets.iter().map(|asset| &asset.name).filter(is_part_of_release);
         let left_out: Vec<String> = names
@@ -108,7 +108,8 @@ impl Publisher<'_> {
     /// The bundles come first and the manifest last, so that no list names a missing file.
     fn give_real_names(&self, release: &Release) -> Result<()> {
         let mut differences = self.differences(&self.dist.files, release)?;
-        differences.sort_by_key(|difference| difference.file.name == MANIFEST_FILE);
+        differences
+            .sort_by_key(|difference| metadata_kind(&difference.file.name) == Some(MANIFEST_FILE));
         let overtaken = [StatusCode::NOT_FOUND, StatusCode::UNPROCESSABLE_ENTITY];
         for difference in &differences {
             match self.give_real_name(release, difference) {

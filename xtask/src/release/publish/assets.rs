@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::fmt;
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail, ensure};
@@ -12,6 +13,7 @@ use crate::formats::pending;
 use crate::github::{Asset, Refusal, Release};
 use crate::host::console::{self, Progress, Unit};
 use crate::host::parallel;
+use crate::host::partial::Scratch;
 use crate::host::retry::Kind;
 
 const UPLOADS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
@@ -81,14 +83,34 @@ impl Publisher<'_> {
                 bail!("{first} after {rounds} rounds; is another run using this release?");
             }
             rounds += 1;
-            for difference in &differences {
-                difference.file.local_path()?;
-                self.free_name(release, difference)?;
-            }
             // The largest takes longest, so it must not start last.
             differences.sort_by_key(|difference| Reverse(difference.file.size));
-            self.upload_all(release, differences.iter().map(|found| found.file).collect())?;
+            let scratch = Scratch::new()?;
+            let mut uploads = Vec::new();
+            for difference in &differences {
+                uploads.push((difference.file, self.local_copy(difference.file, scratch.path())?));
+                self.free_name(release, difference)?;
+            }
+            self.upload_all(release, &uploads)?;
         }
+    }
+
+    /// A leg's job may have sent its bundle to our draft before a person published the tag.
+    fn local_copy(&self, file: &LocalFile, folder: &Path) -> Result<PathBuf> {
+        if let Some(path) = &file.path {
+            return Ok(path.clone());
+        }
+        let path = folder.join(&file.name);
+        let mut drafts = self.github.recent_releases(self.repository)?;
+        drafts.retain(|release| release.draft && release.tag == self.dist.tag());
+        for asset in drafts.iter().flat_map(|draft| &draft.assets) {
+            if self.flaw(file, asset)?.is_none()
+                && self.github.download(asset, &path)? == file.sha256
+            {
+                return Ok(path);
+            }
+        }
+        bail!("{} is no longer on GitHub as it was uploaded; build its leg again", file.name)
     }
 
     fn free_name(&self, release: &Release, difference: &Difference) -> Result<()> {
@@ -104,12 +126,12 @@ impl Publisher<'_> {
         self.github.delete_asset(self.repository, asset)
     }
 
-    fn upload_all(&self, release: &Release, files: Vec<&LocalFile>) -> Result<()> {
-        let total = files.iter().map(|file| file.size).sum();
+    fn upload_all(&self, release: &Release, files: &[(&LocalFile, PathBuf)]) -> Result<()> {
+        let total = files.iter().map(|(file, _)| file.size).sum();
         let progress = Arc::new(Progress::new("uploading", total, Unit::Bytes));
         let first_error = OnceLock::new();
-        parallel::map(UPLOADS_AT_ONCE, &files, |file| {
-            match self.upload(release, file, &progress) {
+        parallel::map(UPLOADS_AT_ONCE, files, |(file, path)| {
+            match self.upload(release, file, path, &progress) {
                 Ok(()) => console::note(format!("uploaded {}", file.name)),
                 Err(error) => {
                     // The other uploads stop at once, and their errors would only hide this one.
@@ -122,7 +144,13 @@ impl Publisher<'_> {
         first_error.into_inner().map_or(Ok(()), Err)
     }
 
-    fn upload(&self, release: &Release, file: &LocalFile, progress: &Arc<Progress>) -> Result<()> {
+    fn upload(
+        &self,
+        release: &Release,
+        file: &LocalFile,
+        path: &Path,
+        progress: &Arc<Progress>,
+    ) -> Result<()> {
         let mut has_tried = false;
         self.github.retry(format!("upload {}", file.name), || {
             // The last try may have succeeded although its reply was lost, or left a partial file.
@@ -133,8 +161,7 @@ impl Publisher<'_> {
                 }
             }
             has_tried = true;
-            let asset = match self.github.upload(release, &file.name, file.local_path()?, progress)
-            {
+            let asset = match self.github.upload(release, &file.name, path, progress) {
                 Err(error) if error.downcast_ref().is_some_and(Refusal::is_mendable_upload) => {
                     return Err(Kind::Temporary.because(error));
                 }

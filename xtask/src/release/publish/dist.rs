@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
 use crate::formats::{
-    Asset, MANIFEST_FILE, METADATA_FILES, Manifest, NOTES_FILE, ProbeRecord, Stamp, assembled,
-    pending,
+    self, Asset, MANIFEST_FILE, Manifest, NOTES_FILE, ProbeRecord, assembled, pending,
 };
 use crate::host::table::markdown_text;
 use crate::host::{console, digest, files};
-use crate::model::{ASSET_LIMIT, is_plain};
+use crate::model::{ASSET_LIMIT, Project, is_plain};
+use crate::plan::ReleasePlan;
 use crate::usage_error;
 
 // GitHub's limits.
@@ -23,6 +23,7 @@ const LONGEST_NOTES: usize = 110_000;
 /// A folder whose files match its manifest and suit GitHub.
 pub struct Dist {
     pub manifest: Manifest,
+    pub project: Project,
     /// The manifest's assets, then the metadata files.
     pub files: Vec<LocalFile>,
     pub notes: String,
@@ -52,9 +53,10 @@ impl Dist {
     }
 
     /// Some bundles of a release that has no manifest yet.
-    pub fn unassembled(stamp: &Stamp, files: Vec<LocalFile>) -> Self {
+    pub fn unassembled(plan: &ReleasePlan, files: Vec<LocalFile>) -> Self {
         let notes = "This release is being built.".to_owned();
-        Self { manifest: Manifest::empty(stamp.clone()), files, notes }
+        let project = plan.legs[0].whole_bundle().promise.project.clone();
+        Self { manifest: Manifest::empty(plan.source.stamp.clone()), project, files, notes }
     }
 
     pub fn tag(&self) -> &str {
@@ -70,7 +72,7 @@ impl Dist {
         let names = names(folder, &manifest)?;
         let notes = notes(folder, &manifest)?;
         let _step = console::step(format!("Checking {} files", names.len()));
-        let read = |name: &&str| match manifest.assets.iter().find(|asset| asset.name == *name) {
+        let read = |name: &String| match manifest.assets.iter().find(|asset| asset.name == *name) {
             Some(Asset { name, size, sha256, .. }) if on_github.contains(name) => Ok(LocalFile {
                 name: name.clone(),
                 path: None,
@@ -81,25 +83,15 @@ impl Dist {
         };
         let files = names.par_iter().map(read).collect::<Result<_>>()?;
         for name in files::list(folder)?.iter().map(|path| files::name(path)) {
-            if name.ends_with(".zip") && !names.contains(&&*name) {
+            if name.ends_with(".zip") && !names.contains(&name) {
                 console::warning(format!("{name} is not in the manifest, so it is left out"));
             }
         }
-        Ok(Self { manifest, files, notes })
+        Ok(Self { project: manifest.project().clone(), manifest, files, notes })
     }
 }
 
 impl LocalFile {
-    pub(super) fn local_path(&self) -> Result<&Path> {
-        self.path.as_deref().with_context(|| {
-            format!(
-                "{} is no longer on GitHub as it was uploaded; if a person has added a zip to the \
-                 draft, delete that zip, or else build the leg again",
-                self.name
-            )
-        })
-    }
-
     pub(super) fn as_pending(&self) -> Self {
         Self { name: pending::file_name(&self.name, &self.sha256), ..self.clone() }
     }
@@ -137,23 +129,23 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
     if !folder.is_dir() {
         return Err(usage_error!("{} is not a folder; name the one to publish", folder.display()));
     }
-    let path = folder.join(MANIFEST_FILE);
+    let path = formats::manifest_in(folder)?;
     ensure!(path.is_file(), "{} has no {MANIFEST_FILE}; run `assemble` first", folder.display());
     let manifest: Manifest = files::read_json(&path)?;
     ensure!(
         manifest.schema == Manifest::SCHEMA,
-        "{MANIFEST_FILE} has schema {}; this version reads {} only",
+        "{} has schema {}; this version reads {} only",
+        path.display(),
         manifest.schema,
         Manifest::SCHEMA
     );
-    ensure!(!manifest.assets.is_empty(), "{MANIFEST_FILE} lists no assets");
+    ensure!(!manifest.assets.is_empty(), "{} lists no assets", path.display());
     Ok(manifest)
 }
 
-fn names<'a>(folder: &Path, manifest: &'a Manifest) -> Result<Vec<&'a str>> {
-    let metadata = METADATA_FILES.iter().copied().filter(|name| folder.join(name).is_file());
-    let names: Vec<&str> =
-        manifest.assets.iter().map(|asset| &*asset.name).chain(metadata).collect();
+fn names(folder: &Path, manifest: &Manifest) -> Result<Vec<String>> {
+    let bundles = manifest.assets.iter().map(|asset| asset.name.clone());
+    let names = Vec::from_iter(bundles.chain(formats::metadata_in(folder)?));
     ensure!(names.len() <= MOST_ASSETS, "GitHub takes {MOST_ASSETS} assets, not {}", names.len());
     let mut seen = BTreeSet::new();
     for name in &names {

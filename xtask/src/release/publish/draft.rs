@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Publisher, is_installable, notes};
-use crate::formats::METADATA_FILES;
+use crate::formats::metadata_kind;
 use crate::github::{Release, ReleaseFields};
 use crate::host::console;
 use crate::host::retry::Kind;
@@ -114,7 +114,9 @@ impl Publisher<'_> {
     /// the name of one of ours, or if an installer could pick it although it was never gated.
     fn can_resume(&self, draft: &Release) -> Result<bool> {
         let is_in_the_way = |name: &str| {
-            is_installable(name) || METADATA_FILES.contains(&name) || self.dist.file(name).is_some()
+            is_installable(&self.dist.project, name)
+                || metadata_kind(name).is_some()
+                || self.dist.file(name).is_some()
         };
         // An unfinished upload may be that of another leg's job.
         let foreign = self.foreign_assets(draft)?;
@@ -138,6 +140,7 @@ impl Publisher<'_> {
                     target_commitish: chosen_target.or(commit.as_deref()),
                     requires_target: chosen_target.is_some(),
                     draft: Some(false),
+                    prerelease: self.dist.manifest.prerelease.then_some(true),
                     make_latest: Some(is_latest.to_string()),
                     ..ReleaseFields::of(&draft.tag)
                 };

@@ -59,7 +59,7 @@ impl Publisher<'_> {
 
     fn create(&self, target: Option<String>) -> Result<Release> {
         let draft = self.fill_draft()?;
-        let is_latest = !self.is_older_than_latest()?;
+        let is_latest = !self.dist.manifest.prerelease && !self.is_older_than_latest()?;
         let release = self.make_public(&draft, target.as_deref(), is_latest)?;
         // Another run may have changed the draft between the last listing and going public.
         let release = self.reread(&release)?;
@@ -74,26 +74,35 @@ impl Publisher<'_> {
         Ok(release)
     }
 
-    /// Rerunning last week's job must not take users back to last week's release. A release without
-    /// a manifest is another workflow's, and so does not count.
+    /// Rerunning last week's job must not take users back to last week's release.
     fn is_older_than_latest(&self) -> Result<bool> {
-        let latest = Manifest::of_latest_release(self.github, self.repository)?;
-        let Some(latest) = latest else { return Ok(false) };
-        let ours = &self.dist.manifest;
-        let number = |tag: &str| ours.project().release_number(tag);
-        let date = |manifest: &Manifest| manifest.generated_at.parse::<Timestamp>().ok();
-        let is_older = match number(ours.tag.as_str()).zip(number(latest.tag.as_str())) {
-            Some((ours, theirs)) if ours != theirs => ours < theirs,
-            // A fork makes many releases from one upstream release, so the sources' dates decide.
-            _ => date(ours).zip(date(&latest)).is_some_and(|(ours, theirs)| ours < theirs),
-        };
-        if is_older {
+        let Self { github, repository, dist } = self;
+        let number = |tag: &str| dist.project.release_number(tag);
+        // A project's own tags count whoever released them. Any other tag without a manifest is
+        // that of a workflow which a fork has inherited.
+        let latest = if dist.project.plain_tag { github.latest_release(repository)? } else { None };
+        let mut newer =
+            latest.map(|latest| latest.tag).filter(|tag| number(tag) > number(dist.tag()));
+        if newer.is_none()
+            && let Some(theirs) = Manifest::of_latest_release(github, repository)?
+        {
+            let date = |manifest: &Manifest| manifest.generated_at.parse::<Timestamp>().ok();
+            let is_older = match number(dist.tag()).zip(number(theirs.tag.as_str())) {
+                Some((ours, theirs)) if ours != theirs => ours < theirs,
+                // A fork makes many releases from one upstream release, so the sources' dates decide.
+                _ => date(&dist.manifest)
+                    .zip(date(&theirs))
+                    .is_some_and(|(ours, theirs)| ours < theirs),
+            };
+            newer = is_older.then(|| theirs.tag.into());
+        }
+        if let Some(newer) = &newer {
             console::warning(format!(
-                "{} is older than {}, which stays the latest release",
-                ours.tag, latest.tag
+                "{} is older than {newer}, which stays the latest release",
+                dist.tag()
             ));
         }
-        Ok(is_older)
+        Ok(newer.is_some())
     }
 
     /// Each try reads the text just before it writes, since a person may be editing too.

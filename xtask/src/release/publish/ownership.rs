@@ -6,7 +6,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Publisher, notes};
-use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, SBOM_FILE, pending};
+use crate::formats::{
+    CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, SBOM_FILE, metadata_kind, pending,
+};
 use crate::github::{Asset, Release};
 use crate::release::assemble;
 use crate::release::published::Descriptions;
@@ -31,7 +33,7 @@ impl Publisher<'_> {
         let descriptions = Descriptions::read(self.github, release)?;
         let manifests = descriptions.manifests.iter().chain([&self.dist.manifest]);
         let mut bundles = manifests.flat_map(|manifest| &manifest.assets);
-        Ok(match name {
+        Ok(match metadata_kind(name).unwrap_or(name) {
             MANIFEST_FILE | SBOM_FILE if !descriptions.announced.is_empty() => true,
             MANIFEST_FILE => descriptions.has_own_manifest,
             SBOM_FILE => {

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::asset::is_bundle;
-use crate::formats::{CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, METADATA_FILES, Manifest};
+use crate::formats::{
+    CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, METADATA_FILES, Manifest, metadata_kind,
+    metadata_name,
+};
 use crate::github::{Asset, GitHub, Release};
 use crate::host::files;
 use crate::model::{Project, Promise};
@@ -27,7 +30,7 @@ impl Claims {
     pub fn read(github: &GitHub, release: &Release, problems: &mut Vec<String>) -> Self {
         let mut claims = Self::default();
         for file in [MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE] {
-            let Some(asset) = release.asset(file) else { continue };
+            let Some(asset) = release.metadata(file) else { continue };
             if let Err(error) = github.asset_text(asset).and_then(|text| claims.add(file, &text)) {
                 problems.push(format!("cannot understand {file}: {error:#}"));
             }
@@ -45,7 +48,9 @@ impl Claims {
             }
         }
         for file in claims.expected_files(release) {
-            if release.uploaded(file).is_none() {
+            if release.metadata(file).is_none() {
+                let file =
+                    metadata_name(claims.project().unwrap_or(Project::stable_diffusion()), file);
                 problems.push(format!("{file} is missing; run `assemble` and `publish` again"));
             }
         }
@@ -58,14 +63,22 @@ impl Claims {
         if bundles.any(|bundle| bundle.leg.is_some()) {
             return METADATA_FILES;
         }
-        let has_metadata =
-            release.assets.iter().any(|asset| asset.name.starts_with("sd-prebuilt-"));
+        let has_metadata = release
+            .assets
+            .iter()
+            .any(|asset| asset.name.contains("-prebuilt-") && asset.name.contains(".json"));
         if has_metadata || has_our_notes(release.body()) { &[MANIFEST_FILE] } else { &[] }
     }
 
     /// Each hash that is stated for an asset, with the file that states it.
     pub fn hashes_of(&self, name: &str) -> impl Iterator<Item = (&str, &String)> {
         self.hashes.iter().filter_map(move |(&file, hashes)| Some((file, hashes.get(name)?)))
+    }
+
+    /// Whether a file is a maintainer's own, beside our bundles, in a release that Studio never reads.
+    pub fn is_foreign(&self, name: &str) -> bool {
+        let is_unlisted = self.hashes_of(name).next().is_none() && metadata_kind(name).is_none();
+        is_unlisted && self.project().is_some_and(|project| !project.studio)
     }
 
     pub fn project(&self) -> Option<&Project> {
@@ -114,7 +127,9 @@ fn contradictions(manifest: &Manifest, release: &Release) -> Vec<String> {
         match manifest.assets.iter().find(|listed| listed.name == *name) {
             Some(listed) if listed.size != *size => problems
                 .push(format!("{name} has {size} bytes, but {MANIFEST_FILE} says {}", listed.size)),
-            None if is_installable(name) || is_bundle(name) => {
+            None if manifest.project().studio
+                && (is_installable(manifest.project(), name) || is_bundle(name)) =>
+            {
                 problems.push(format!(
                     "{name} is not in {MANIFEST_FILE}, yet an installer could pick it"
                 ));

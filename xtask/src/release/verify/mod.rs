@@ -26,8 +26,12 @@ pub fn release(
     only: Option<&GlobMatcher>,
 ) -> Result<ReleaseReport> {
     let release = find(github, repository, tag)?;
+    let mut problems = Vec::new();
+    let claims = Claims::read(github, &release, &mut problems);
     let (chosen, skipped): (Vec<&Asset>, Vec<&Asset>) = release.assets.iter().partition(|asset| {
-        !pending::is_file_name(&asset.name) && only.is_none_or(|glob| glob.is_match(&asset.name))
+        !pending::is_file_name(&asset.name)
+            && !claims.is_foreign(&asset.name)
+            && only.is_none_or(|glob| glob.is_match(&asset.name))
     });
     if let Some(glob) = only.map(GlobMatcher::glob)
         && chosen.is_empty()
@@ -38,8 +42,6 @@ pub fn release(
             release.tag
         ));
     }
-    let mut problems = Vec::new();
-    let claims = Claims::read(github, &release, &mut problems);
     let assets = chosen.iter().map(|asset| asset::verify(github, &release, &claims, asset));
     let assets = assets.collect::<Result<Vec<_>>>()?;
     let promises = assets.iter().filter_map(AssetReport::promise);

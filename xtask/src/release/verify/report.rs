@@ -17,7 +17,7 @@ pub struct ReleaseReport {
     /// The problems of the release as a whole.
     pub problems: Vec<String>,
     pub assets: Vec<AssetReport>,
-    /// Pending files, and assets that `--only` left out.
+    /// Pending files, a maintainer's own files, and assets that `--only` left out.
     pub skipped: Vec<String>,
     pub picks: Vec<Pick>,
 }

@@ -11,9 +11,11 @@ use serde_yaml::Value;
 
 pub use self::calls::Interface;
 use crate::config::Config;
-use crate::config::starter::UNSET_TOOL_REPOSITORY;
 use crate::host::files;
 use crate::release::matrix;
+
+/// What `init` writes when it is not told where this tool lives.
+pub const UNSET_TOOL: &str = "OWNER/sd-xtask/.github/workflows/release.yml@COMMIT";
 
 #[derive(Default)]
 pub struct WorkflowReport {
@@ -57,17 +59,22 @@ fn jobs(workflow: &Value) -> impl Iterator<Item = (&str, &Value)> {
     jobs.map(|(name, job)| (name.as_str().unwrap_or_default(), job))
 }
 
-/// Why GitHub may not start a job that calls this tool's release workflow.
+/// The commit or tag at which a job calls this tool's release workflow, if the job does.
+fn tool_ref(job: &Value) -> Option<&str> {
+    let (_, reference) = job["uses"].as_str()?.split_once("/.github/workflows/release.yml@")?;
+    let has_our_input = ["rehearse", "tool-ref"].iter().any(|name| !job["with"][name].is_null());
+    has_our_input.then_some(reference)
+}
+
+/// Why GitHub may not start that job.
 fn doubtful_tool(job: &Value) -> Option<String> {
-    if job["with"]["tool-repository"] == UNSET_TOOL_REPOSITORY {
-        return Some(format!(
-            "cannot run until {UNSET_TOOL_REPOSITORY} and COMMIT name this tool's repository and commit"
-        ));
+    match tool_ref(job)? {
+        "COMMIT" => Some("cannot run until `uses:` names this tool's repository and commit".into()),
+        hash if is_full_hash(hash) => None,
+        tag => {
+            Some(format!("cannot start if {tag} is an annotated tag; write its commit's 40 digits"))
+        }
     }
-    let reference = job["with"]["tool-ref"].as_str()?;
-    (!is_full_hash(reference)).then(|| {
-        format!("cannot start if {reference} is an annotated tag; write its commit's 40 digits")
-    })
 }
 
 pub fn is_full_hash(text: &str) -> bool {
@@ -106,28 +113,14 @@ fn job_faults(
 
 /// For a job that calls this tool's release workflow.
 fn caller_faults(config: &Config, job: &Value) -> Vec<String> {
-    let input = |name: &str| job["with"][name].as_str().filter(|value| !value.contains("${{"));
-    let (Some(repository), Some(uses)) = (input("tool-repository"), job["uses"].as_str()) else {
-        return Vec::new();
-    };
-    let mut faults = Vec::from_iter(
-        input("legs")
-            .and_then(|globs| matrix::select(config, globs).err())
-            .map(|error| error.to_string()),
-    );
-    // The workflow of one commit would run the tool of another, whose flags may differ.
-    if let (Some((file, called)), Some(built)) = (uses.split_once('@'), input("tool-ref")) {
-        let is_same_repository =
-            file.to_lowercase().starts_with(&format!("{}/", repository.to_lowercase()));
-        if called != built || !is_same_repository {
-            faults.push(format!(
-                "it uses {uses}, but `tool-repository` and `tool-ref` name {repository}@{built}; make them the same"
-            ));
-        }
-        if (7..40).contains(&called.len()) && called.bytes().all(|digit| digit.is_ascii_hexdigit())
-        {
-            faults.push(format!("GitHub cannot start {uses}; write all 40 digits of the commit"));
-        }
+    let Some(reference) = tool_ref(job) else { return Vec::new() };
+    let globs = job["with"]["legs"].as_str().filter(|globs| !globs.contains("${{"));
+    let error = globs.and_then(|globs| matrix::select(config, globs).err());
+    let mut faults = Vec::from_iter(error.map(|error| error.to_string()));
+    if (7..40).contains(&reference.len())
+        && reference.bytes().all(|digit| digit.is_ascii_hexdigit())
+    {
+        faults.push(format!("GitHub cannot start a workflow at {reference}; write all 40 digits"));
     }
     faults
 }

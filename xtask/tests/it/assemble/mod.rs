@@ -3,6 +3,7 @@
 mod configuration;
 mod diff;
 mod losses;
+mod own_tags;
 mod plan;
 mod recovery;
 mod released;

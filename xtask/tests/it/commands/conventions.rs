@@ -9,14 +9,13 @@ fn every_command_has_an_example_a_completion_and_a_row_in_the_manual() {
         std::fs::read_to_string(crate::harness::repository().join("docs/commands.md")).unwrap();
     let completions = project.run(&["completions", "bash"]).exits(0).stdout;
     let help = project.run(&["--help"]).exits(0).stdout;
-    let rows = help
-        .split_once("Commands:\n")
-        .unwrap()
-        .1
-        .lines()
-        .take_while(|it| !it.starts_with("  help"));
-    let commands: Vec<&str> =
-        rows.filter_map(|row| row[2..].split(' ').next().filter(|it| !it.is_empty())).collect();
+    let rows = help.split_once("Options:").unwrap().0.lines().filter(|row| row.starts_with("  "));
+    let commands: Vec<&str> = rows.filter_map(|row| row.split_whitespace().next()).collect();
+    // The completion script knows every command, whatever group the help gives it.
+    let cases = completions.lines().filter_map(|line| line.trim().strip_prefix("sd__xtask,"));
+    let known =
+        Vec::from_iter(cases.map(|case| case.trim_end_matches(')')).filter(|name| *name != "help"));
+    assert_eq!(known.len(), commands.len(), "{known:?}");
     assert!(commands.contains(&"build-leg"));
     for command in commands {
         project

@@ -1,34 +1,128 @@
-use xtask::host::files;
+use serde_json::Value;
 
+use crate::harness::Project;
 use crate::harness::fixture::listing;
-use crate::harness::{Project, repository};
+use crate::harness::repository::Repository;
+
+const WORKFLOW: &str = ".github/workflows/prebuilts.yml";
+
+/// A checkout of `origin`, whose CMake project has this name.
+fn checkout(name: &str, origin: &str) -> Project {
+    let project = Project::empty();
+    project.write(
+        "CMakeLists.txt",
+        format!("\u{feff}cmake_minimum_required(VERSION 3.14)\r\nproject(\"{name}\" C CXX)\r\n"),
+    );
+    Repository::init(&project.path("")).git(&[
+        "remote",
+        "add",
+        "origin",
+        &format!("git@github.com:{origin}.git"),
+    ]);
+    project
+}
+
+fn planned_legs(project: &Project, legs: &[&str]) -> Value {
+    project.run(&[&["plan", "--json"], legs].concat()).exits(0).json()["legs"].take()
+}
 
 #[test]
-fn a_starter_passes_the_check_and_is_this_repositorys_set_up() {
+fn a_forks_legs_are_built_as_the_shipped_ones_are() {
     let project = Project::empty();
     project.run(&["init"]).exits(0);
-    project.run(&["check"]).exits(0).says("cannot run until");
-    let ours = |path: &str| files::read_text(&repository().join(path)).unwrap();
-    let presets = listing(&repository().join("cmake-presets"))
-        .into_iter()
-        .map(|it| format!("cmake-presets/{it}"));
-    for path in presets.chain(["targets.schema.json".to_owned()]) {
-        assert_eq!(project.read(&path), ours(&path), "{path} is out of date");
+    project.run(&["check"]).exits(0).says("cannot run until").never_says("no leg");
+    let (ours, shipped) = (planned_legs(&project, &[]), planned_legs(&Project::shipped(), &[]));
+    assert_eq!(ours.as_array().unwrap().len(), 14);
+    for (ours, shipped) in ours.as_array().unwrap().iter().zip(shipped.as_array().unwrap()) {
+        assert_eq!((&ours["asset"], &ours["gfx"]), (&shipped["asset"], &shipped["gfx"]));
+        // Only the mirror's ggml has plugins for Windows on Arm.
+        assert_eq!(
+            ours["cmake"] == shipped["cmake"],
+            ours["id"] != "windows-arm64-cpu",
+            "{}",
+            ours["id"]
+        );
     }
-    let legs = |text: String| text.split_once("[sources.upstream]").unwrap().1.to_owned();
-    // A fork has no profiles, and bundles the CUDA runtime, which the mirror leaves to Studio.
-    let bundling = legs(Project::shipped().without_profiles().read("targets.toml"))
-        .replace("runtime = \"host\"\n", "");
-    // It also signs nothing until it is asked to.
-    let (before, signer) = bundling.split_once("# Smart App Co").unwrap();
-    let after = &signer[signer.find("[gfx]").unwrap()..];
-    let unsigned = format!("{before}{after}").replace("signer = \"azure\"\n", "");
-    let runner = "runner = \"windows-11-arm\"\n";
-    let linked = unsigned.replace(runner, &format!("{runner}linked = true\n"));
-    // That leaves some of the defaults with nothing to pass on.
-    let is_idle = |table: &str| table.starts_with("[[defaults]]") && table.lines().count() == 2;
-    let tables: Vec<&str> = linked.split("\n\n").filter(|table| !is_idle(table)).collect();
-    assert_eq!(legs(project.read("targets.toml")), tables.join("\n\n"));
+    let text = project.read("targets.toml");
+    assert!(
+        ["signer", "profiles", "runtime", "fingerprint"]
+            .iter()
+            .all(|key| !text.contains(&format!("\n{key}")))
+    );
+}
+
+#[test]
+fn the_mirror_loses_nothing() {
+    let project = checkout("stable-diffusion", "unslothai/stable-diffusion.cpp");
+    project.write("scripts/unsloth/pr-set.json", "{}");
+    project.write("scripts/unsloth/ggml-patches/0001-rope.patch", "");
+    project.run(&["init"]).exits(0).says("AZURE_CLIENT_ID");
+    let read = |project: &Project| project.read("targets.toml").parse::<toml::Table>().unwrap();
+    let (ours, shipped) = (read(&project), read(&Project::shipped()));
+    for table in ["release", "submodules", "signers", "strings", "fixes", "downloads", "defaults"] {
+        assert_eq!(ours[table], shipped[table], "{table}");
+    }
+    assert_eq!(ours["sources"]["mirror"], shipped["sources"]["mirror"]);
+    let legs = planned_legs(&project, &[]);
+    assert_eq!(
+        legs.as_array().unwrap()[..],
+        planned_legs(&Project::shipped(), &[]).as_array().unwrap()[..14]
+    );
+    assert!(project.read(WORKFLOW).contains("secrets.AZURE_CLIENT_SECRET"));
+}
+
+#[test]
+fn two_legs_take_few_lines_and_one_edit_deletes_either() {
+    let project = checkout("stable-diffusion", "me/sd");
+    project.run(&["init", "--legs", "linux-x64-cpu,linux-*-vulkan"]).exits(0);
+    let written = ["targets.toml", "cmake-presets/CMakePresets.json", WORKFLOW, ".gitignore"];
+    let lines = written.map(|file| project.read(file)).concat().lines().count();
+    assert!(lines <= 250, "{lines}");
+    project.run(&["check"]).exits(0).says("ok: 2 legs").never_says("no leg");
+
+    let text = project.read("targets.toml");
+    project.write("targets.toml", text.rsplit_once("[[leg]]").unwrap().0);
+    project
+        .run(&["check"])
+        .exits(0)
+        .says("ok: 1 legs")
+        .says("no leg names [strings.vulkan-coopmat]");
+}
+
+#[test]
+fn all_that_an_unknown_checkout_holds_is_configured_or_named() {
+    let project = checkout("dot", "me/dot");
+    project.append(
+        "CMakeLists.txt",
+        "option(DOT_BUILD_IS_DEV \"\" ON)\nadd_executable(dot-cli main.c)\n",
+    );
+    project.write(".gitmodules", "[submodule \"g\"]\npath = third/ggml\nurl = ../ggml\n");
+    project.write("patches/ggml/1.patch", "");
+    project.write("odd/1.patch", "");
+    project.write("ci/pr-set.json", "{}");
+    project
+        .write(".github/workflows/theirs.yml", "jobs: { a: { steps: [run: gh release create] } }");
+    project.write(".gitignore", b"caf\xe9");
+    project
+        .run(&["init", "--legs", "linux-x64-cpu"])
+        .exits(0)
+        .says("patches in odd")
+        .says("theirs.yml makes releases");
+    let text = project.read("targets.toml");
+    for line in [
+        "programs = [\"dot-cli\"]",
+        "\"third/ggml\" = \"fetch\"",
+        "pins_file = \"ci/pr-set.json\"",
+        "patch_series = [{ folder = \"patches/ggml\", in = \"third/ggml\" }]",
+        "repo = \"me/dot\"",
+    ] {
+        assert!(text.contains(line), "{line} in {text}");
+    }
+    assert!(std::fs::read(project.path(".gitignore")).unwrap().starts_with(b"caf\xe9\n"));
+    assert!(project.read(WORKFLOW).contains("tags:") && !project.read(WORKFLOW).contains("cron"));
+    project.run(&["check"]).exits(0);
+    project.run(&["plan", "--tag", "v1.2"]).says("dot-v1.2-bin-").says("DOT_BUILD_IS_DEV=OFF");
+    project.run(&["plan", "--tag", "v1.2-uabcdef0"]).says("DOT_BUILD_IS_DEV=ON");
 }
 
 #[test]
@@ -54,6 +148,12 @@ fn nothing_is_overwritten_unasked() {
     assert_eq!((listing(&project.path("")).len(), &*project.read("targets.toml")), (1, "mine"));
     project.run(&["init", "--force"]).exits(0);
     project.run(&["init"]).exits(0).never_says("wrote");
+    project.write("targets.toml", "mine again");
+    project.run(&["init", "--force"]).exits(0);
+    assert_eq!(
+        ["targets.toml.old", "targets.toml.old.old"].map(|file| project.read(file)),
+        ["mine", "mine again"]
+    );
 }
 
 #[test]
@@ -70,8 +170,7 @@ fn another_project_gets_every_backend_and_none_of_stable_diffusions_options() {
             .iter()
             .fold(plan, |plan, it| plan.says(&format!("-DGGML_{it}=ON")));
     }
-    Project::empty()
-        .run(&["init", "--project", "lama.cpp"])
-        .exits(2)
-        .says("did you mean `llama.cpp`?");
+    let misspelt = Project::empty();
+    misspelt.run(&["init", "--project", "lama.cpp"]).exits(0).says("Complete [project]");
+    misspelt.run(&["check"]).exits(2).says("did you mean `llama.cpp`?");
 }

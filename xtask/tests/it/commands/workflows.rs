@@ -13,11 +13,11 @@ fn project() -> Project {
 
 #[test]
 fn this_repositorys_workflows_pass_and_stay_short() {
-    project().run(&["check"]).exits(0).says("4 workflow files");
-    let folder = repository().join(".github");
-    let lines =
-        |file: &std::path::PathBuf| files::read_text(&folder.join(file)).unwrap().lines().count();
-    assert!(files::files_below(&folder).unwrap().iter().map(lines).sum::<usize>() <= 500);
+    project().run(&["check"]).exits(0).says("5 workflow files");
+    let release = ["workflows/release.yml", "workflows/leg.yml", "actions/setup/action.yml"];
+    let text =
+        release.map(|file| files::read_text(&repository().join(".github").join(file)).unwrap());
+    assert!(text.concat().lines().count() <= 470);
 }
 
 #[test]
@@ -50,19 +50,6 @@ fn a_command_flag_output_or_leg_that_does_not_exist_fails() {
 }
 
 #[test]
-fn a_caller_must_build_the_tool_from_the_commit_that_it_calls() {
-    let commit = "a".repeat(40);
-    for (old, new) in
-        [("release.yml@a", "release.yml@b"), ("tool-repository: me/", "tool-repository: you/")]
-    {
-        let project = Project::empty();
-        project.run(&["init", "--tool-repo", "me/tool", "--tool-ref", &commit]).exits(0);
-        project.edit(".github/workflows/prebuilts.yml", old, new);
-        project.run(&["check"]).exits(2).says("make them the same");
-    }
-}
-
-#[test]
 fn the_tool_is_called_at_a_commit_that_github_can_start() {
     const CALLER: &str = ".github/workflows/prebuilts.yml";
     let (project, github) = (Project::empty(), FakeGitHub::start());
@@ -79,6 +66,8 @@ fn the_tool_is_called_at_a_commit_that_github_can_start() {
     assert!(caller.contains(&format!("release.yml@{commit}")));
     project.run(&["check"]).exits(0).never_says("cannot start");
 
+    // An upgrade is this one edit.
+    assert_eq!(caller.matches(&commit).count(), 1);
     project.write(CALLER, caller.replace(&commit, "abcdef0"));
     project.run(&["check"]).exits(2).says("all 40 digits");
     project.write(CALLER, caller.replace(&commit, "v1"));

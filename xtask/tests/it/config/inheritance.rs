@@ -85,9 +85,9 @@ fn a_mistake_in_an_inherited_key_points_at_its_own_line() {
 }
 
 #[test]
-fn defaults_that_select_no_leg_fail_the_check() {
+fn defaults_that_select_no_leg_are_named_by_check() {
     let project = with("[[defaults]]\nselect = 'windos-*'\nstrings = ['a', 'b']\n");
-    project.run(&["check"]).exits(2).says("`windos-*` selects no leg").says("[strings.a]");
+    project.run(&["check"]).exits(0).says("`windos-*` selects no leg").says("[strings.a]");
 }
 
 #[test]

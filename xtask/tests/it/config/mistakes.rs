@@ -105,11 +105,11 @@ define = "HEADERS"
 "#;
 
 #[test]
-fn an_entry_that_no_leg_names_fails_the_check() {
+fn an_entry_that_no_leg_names_is_named_by_check() {
     let project = Project::new();
     project.append("targets.toml", ENTRIES);
     project.run(&["list"]).exits(0);
-    project.run(&["check"]).exits(2).says("no leg names [fixes.memory]").says("[strings.int8]");
+    project.run(&["check"]).exits(0).says("no leg names [fixes.memory]").says("[strings.int8]");
 }
 
 #[test]

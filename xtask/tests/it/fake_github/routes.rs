@@ -125,7 +125,9 @@ impl Exchange<'_> {
             Operation::ReleaseByTag => self.show(self.find(|it| is_public(it) && it.tag == *key)?),
             Operation::LatestRelease => {
                 let chosen = self.find(|it| Some(it.id) == self.state.latest);
-                self.show(chosen.or_else(|| self.find(|it| is_public(it) && !it.is_passed_over))?)
+                self.show(chosen.or_else(|| {
+                    self.find(|it| is_public(it) && !it.is_passed_over && !it.is_prerelease)
+                })?)
             }
             Operation::ReadRelease => self.show(self.find(|it| it.id == id)?),
             Operation::CreateRelease => self.create_release(),
@@ -321,6 +323,7 @@ fn apply(fields: &Value, release: &mut Release) {
     release.title = text("name").unwrap_or_else(|| release.title.clone());
     release.body = text("body").unwrap_or_else(|| release.body.clone());
     release.target = text("target_commitish").or(release.target.take());
+    release.is_prerelease = fields["prerelease"].as_bool().unwrap_or(release.is_prerelease);
     release.is_passed_over = fields["make_latest"] == "false";
     if fields["draft"] == false {
         release.published_at.get_or_insert_with(Timestamp::now);

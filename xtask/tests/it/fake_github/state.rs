@@ -78,6 +78,7 @@ pub struct Release {
     pub assets: Vec<Asset>,
     /// It was published with `make_latest` false.
     pub is_passed_over: bool,
+    pub is_prerelease: bool,
     pub days_old: i64,
     pub(super) listings_to_miss: u32,
 }
@@ -166,7 +167,7 @@ impl State {
             "name": release.title,
             "body": release.body,
             "draft": release.published_at.is_none(),
-            "prerelease": false,
+            "prerelease": release.is_prerelease,
             "immutable": self.has_immutable_releases && release.published_at.is_some(),
             "published_at": release.published_at,
             "html_url": format!("{}/{repository}/releases/tag/{tag}", self.api_url),

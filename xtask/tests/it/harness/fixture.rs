@@ -139,13 +139,6 @@ impl Project {
         self.write("targets.toml", tables.join("\n[") + "\n");
     }
 
-    pub fn without_profiles(self) -> Self {
-        let text = self.read("targets.toml");
-        let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("profiles"));
-        self.write("targets.toml", lines.collect::<String>());
-        self
-    }
-
     /// Adds lines to a leg.
     #[track_caller]
     pub fn add_to_leg(&self, id: &str, lines: &str) {

@@ -136,7 +136,7 @@ fn check_names_a_lock_that_is_out_of_date_or_damaged() {
     let first = project.read("targets.lock");
 
     project.edit("targets.toml", "12.8.1", "12.9.1");
-    project.run(&["check"]).exits(2).says("out of date: it lacks").says("no leg needs");
+    project.run(&["check"]).exits(2).says("out of date: it lacks");
     lock(&project, &mirror).exits(1).says("found no CUDA 12.9.1");
     assert_eq!(project.read("targets.lock"), first);
     serve_cuda(&mirror, "12.9.1", None);

@@ -1,7 +1,5 @@
 //! `preflight` finds every fault at once, and stops only for what a required leg needs.
 
-use xtask::formats::Lock;
-
 use super::CUBLAS;
 use crate::fake_github::{FakeGitHub, Fault, Operation};
 use crate::harness::cuda_site::serve_cuda;
@@ -20,11 +18,6 @@ impl Scene {
     fn new() -> Self {
         let (project, mirror) = (Project::with_source(), Mirror::start());
         project.keep_legs(&["windows-x64-cpu", CUDA]);
-        let text = project.read("targets.toml");
-        // Locking CMake and Ninja would download their wheels.
-        let mut tables = Vec::from_iter(text.split("\n["));
-        tables.retain(|table| !table.starts_with("tools"));
-        project.write("targets.toml", tables.join("\n["));
         mirror.serve_toolchain(&project, "cuda12");
         serve_cuda(&mirror, "12.8.1", None);
         Self { project, mirror, github: FakeGitHub::start() }
@@ -56,10 +49,12 @@ fn a_dead_download_loses_an_optional_leg_and_stops_a_required_one() {
 #[test]
 fn a_download_that_the_lock_lacks_or_that_was_replaced_loses_only_its_leg() {
     let scene = Scene::new();
-    scene.project.write(Lock::FILE_NAME, "schema = 1\n");
+    let lock =
+        |leg| Run::of(scene.project.command(&["lock", leg]).env("SD_XTASK_RETRY_SECONDS", "0.001"));
+    lock("windows-x64-cpu").exits(0);
     scene.preflight().exits(0).says(&format!("will lack {CUDA}: targets.lock does not allow"));
 
-    Run::of(scene.project.command(&["lock"]).env("SD_XTASK_RETRY_SECONDS", "0.001")).exits(0);
+    lock(CUDA).exits(0);
     scene.preflight().exits(0).never_says("will lack");
     scene.mirror.add(CUBLAS, "replaced");
     scene.preflight().exits(0).says("libcublas.zip has 8 bytes").says("run `lock`");

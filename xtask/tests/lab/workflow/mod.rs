@@ -2,13 +2,16 @@
 
 mod world;
 
+use std::process::Command;
+
 use jiff::Timestamp;
-use xtask::host::files;
+use xtask::host::{digest, files};
 
 use self::world::{REPOSITORY, World, copy_tool, leg};
 use super::studio;
-use crate::harness::Run;
+use crate::harness::mirror::Mirror;
 use crate::harness::repository::Repository;
+use crate::harness::{Project, Run, repository};
 
 fn required(keys: &str) -> String {
     leg("main", &format!("required = true\n{keys}"))
@@ -215,7 +218,7 @@ fn the_signing_key_reaches_only_the_jobs_that_sign() {
 }
 
 #[test]
-fn a_fork_made_by_init_calls_it() {
+fn a_fork_made_by_init_calls_it_and_publishes_only_once_it_is_told_to() {
     let mut world = World::new(&required(""));
     let (tool, fork) =
         (Repository::init(&world.project.path("github/me/tool")), world.checkout.folder.clone());
@@ -239,11 +242,50 @@ fn a_fork_made_by_init_calls_it() {
     files::copy(&tool.folder.join(nested), &fork.join(nested)).unwrap();
 
     let local = format!("me/tool@{commit}={}", tool.folder.display());
-    let arguments =
-        ["--workflows", ".github/workflows/prebuilts.yml", "--local-repository", &local];
-    world
-        .run("workflow_dispatch", &[&arguments[..], &["--input", "tag=chosen-1"]].concat())
-        .exits(0);
+    let (repository, commit) = ("TOOL_REPOSITORY=me/tool", format!("TOOL_COMMIT={commit}"));
+    let mut arguments =
+        vec!["--workflows", ".github/workflows/prebuilts.yml", "--local-repository", &local];
+    arguments.extend(["--env", repository, "--env", &commit, "--input", "tag=chosen-1"]);
+    world.run("workflow_dispatch", &arguments).exits(0).says("would publish chosen-1");
+    assert!(world.github.state().releases.is_empty());
+
+    arguments.extend(["--var", "PUBLISH_PREBUILTS=true"]);
+    world.run("workflow_dispatch", &arguments).exits(0);
     assert_eq!(world.release().tag, "chosen-1");
     verify(&world);
+}
+
+#[test]
+fn the_released_tool_is_taken_only_for_its_own_commit_and_with_its_hash() {
+    let (project, site) = (Project::empty(), Mirror::start());
+    project.write("sd-xtask", "the tool");
+    Run::of(
+        Command::new("tar").args(["-czf", "tool.tar.gz", "sd-xtask"]).current_dir(project.path("")),
+    )
+    .exits(0);
+    let archive = std::fs::read(project.path("tool.tar.gz")).unwrap();
+    let name = "sd-xtask-x86_64-unknown-linux-gnu.tar.gz";
+    let offer = |file: &str, content: Vec<u8>| {
+        site.add(&format!("v{}/{file}", env!("CARGO_PKG_VERSION")), content)
+    };
+    let is_taken = |commit: &str| {
+        let mut script = Command::new("bash");
+        script.arg(repository().join(".github/actions/setup/download.sh")).arg(project.path("bin"));
+        script.envs([
+            ("RUNNER_OS", "Linux"),
+            ("RUNNER_ARCH", "X64"),
+            ("COMMIT", commit),
+            ("NO_PROXY", "127.0.0.1"),
+        ]);
+        let has_succeeded = Run::of(script.env("RELEASES", site.url())).code == Some(0);
+        assert_eq!(has_succeeded, project.path("bin/sd-xtask").exists());
+        has_succeeded
+    };
+    assert!(!is_taken("abc"));
+    offer("COMMIT", "abc\n".into());
+    offer("SHA256SUMS", format!("{}  {name}\n", digest::sha256(&archive)).into());
+    offer(name, [&archive[..], &[0]].concat());
+    assert!(!is_taken("abc"));
+    offer(name, archive);
+    assert!(!is_taken("def") && is_taken("abc"));
 }

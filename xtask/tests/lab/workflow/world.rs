@@ -188,6 +188,15 @@ pub fn copy_tool(to: &Path) {
     for folder in [".github", "cmake-presets"] {
         copy_folder(&repository().join(folder), &to.join(folder));
     }
+    // act's `job` does not say where the workflow is, so each run is told.
+    for file in ["workflows/leg.yml", "workflows/release.yml", "actions/setup/action.yml"] {
+        let path = to.join(".github").join(file);
+        let text = files::read_text(&path).unwrap();
+        let text =
+            text.replace("job.workflow_repository", "(env.TOOL_REPOSITORY || github.repository)");
+        files::write(&path, text.replace("job.workflow_sha", "(env.TOOL_COMMIT || github.sha)"))
+            .unwrap();
+    }
     // act ends the whole run when a called workflow fails, where GitHub ends only that leg.
     let leg = to.join(".github/workflows/leg.yml");
     let mut workflow: Value = serde_yaml::from_str(&files::read_text(&leg).unwrap()).unwrap();

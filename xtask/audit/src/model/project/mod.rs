@@ -48,13 +48,17 @@ pub struct Project {
     pub asset: String,
     /// The same, for a library.
     pub library_asset: String,
+    /// What the names of the manifest, the SBOM and the source archive start with. Default: "sd".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_prefix: Option<String>,
     /// The archive format for each system. Default: zip.
     pub archive: BTreeMap<Os, ArchiveFormat>,
-    /// CMake variables that give the build its version. They may use `{commit}` too.
+    /// CMake variables that give the build its version. They may use `{commit}` too, and `{is_dev}`,
+    /// which is OFF for a tag of the form `release_tag` and ON for any other.
     pub defines: BTreeMap<String, String>,
     /// What `gate --run` asks of the programs. Without any, each must only survive `--help`.
     pub smoke_tests: Vec<SmokeTest>,
-    /// The library's function that returns the tag.
+    /// The library's function that returns the release's tag, or a text that contains the tag.
     pub version_function: Option<String>,
     /// The library's function that lists its devices, as `sd_list_devices` does.
     pub devices_function: Option<String>,
@@ -120,6 +124,10 @@ impl Project {
             }
         }
         if own.is_empty() { vec![(vec!["--help"], "")] } else { own }
+    }
+
+    pub fn file_prefix(&self) -> &str {
+        self.file_prefix.as_deref().unwrap_or("sd")
     }
 
     /// The CMake targets, which are also the stems of the files.

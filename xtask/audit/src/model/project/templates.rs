@@ -12,7 +12,8 @@ const TAG_PARTS: [(&str, &str, &str); 3] = [
     ("version", r"\d+(?:\.\d+)*", "0.0.0"),
 ];
 
-pub const PLACEHOLDERS: [&str; 6] = ["tag", "number", "hash", "version", "commit", "label"];
+pub const PLACEHOLDERS: [&str; 7] =
+    ["tag", "number", "hash", "version", "commit", "is_dev", "label"];
 
 impl Project {
     /// Fills in `{tag}` and its parts. In a tag of another form, `{number}` is 0, and the other
@@ -26,11 +27,12 @@ impl Project {
         })
     }
 
-    /// Like [`Self::fill`], and `{commit}` becomes the commit's short hash.
+    /// Like [`Self::fill`], and also fills in `{commit}`, as a short hash, and `{is_dev}`.
     pub fn fill_with_commit(&self, template: &str, tag: &Tag, commit: &str) -> String {
         let is_hash = commit.chars().all(|digit| digit.is_ascii_hexdigit());
         let short = if is_hash { &commit[..commit.len().min(7)] } else { commit };
-        self.fill(template, tag).replace("{commit}", short)
+        let is_dev = if self.release_pattern("$").is_match(tag.as_str()) { "OFF" } else { "ON" };
+        self.fill(template, tag).replace("{commit}", short).replace("{is_dev}", is_dev)
     }
 
     /// Stands in where no source has been fetched, and has the form of a real tag.
