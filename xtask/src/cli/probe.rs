@@ -80,7 +80,12 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     } else {
         console::result(text)?;
     }
-    ensure!(probe.report.passed(), "{} failed the probe", files::name(path));
+    let fate = if probe.success.is_some() {
+        "runs here, but has the errors above"
+    } else {
+        "failed the probe"
+    };
+    ensure!(probe.report.passed(), "{} {fate}", files::name(path));
     ensure!(
         !has_failed_before,
         "these very bytes failed an earlier probe, and that stands; if the machine was at fault, \

@@ -121,8 +121,6 @@ pub struct Devices {
     pub names: &'static [&'static str],
     /// The texts around a device's product name in ggml's log. `{}` is the device's number.
     pub log_line: Option<[&'static str; 2]>,
-    /// The prefixes of environment variables that choose a GPU or that its driver needs.
-    pub variables: &'static [&'static str],
     /// A variable and the value with which the backend finds no device.
     pub hidden_by: Option<(&'static str, &'static str)>,
     /// Fills in what the driver says. An error means that its library cannot be loaded.
@@ -137,7 +135,6 @@ impl Devices {
         driver: |_| None,
         names: &[],
         log_line: None,
-        variables: &[],
         hidden_by: None,
         ask: |_| Ok(()),
         causes: "",

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use std::fmt;
 use std::mem::ManuallyDrop;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use libloading::Library;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,11 @@ impl fmt::Display for FoundGpu {
 /// Some drivers crash when they are unloaded, so the library stays open.
 pub(super) fn open(name: &str) -> Result<ManuallyDrop<Library>> {
     // SAFETY: running the driver's initialisers is what the child process exists to risk.
-    Ok(ManuallyDrop::new(unsafe { Library::new(name) }?))
+    let library = unsafe { Library::new(name) }.map_err(anyhow::Error::new);
+    // Windows' message does not name the file.
+    library
+        .map(ManuallyDrop::new)
+        .map_err(|error| anyhow!("{name} does not load ({})", error.root_cause()))
 }
 
 /// The C string at the start of a buffer that a driver has filled.

@@ -32,7 +32,6 @@ pub const DESCRIPTION: Description = Description {
         kind: "Intel",
         driver: |_| Some("Intel's GPU driver"),
         names: &["SYCL"],
-        variables: &["OCL_ICD_", "ONEAPI_DEVICE_SELECTOR", "ZE_", "ZES_"],
         ..Devices::NONE
     },
     targets: None,

@@ -37,7 +37,11 @@ pub fn gpus_of_user() -> Result<Vec<FoundGpu>> {
 pub fn ask(backend: Backend, environment: &Environment, limit: Duration) -> Result<Driver> {
     let mut command = Command::new(env::current_exe()?);
     command.args(["probe", &format!("--{}", child::DRIVER_FLAG), &backend.to_string()]);
-    command.env_clear().envs(environment).env("VK_LOADER_DEBUG", "error,warn,layer");
+    command
+        .env_clear()
+        .env("TMP", env::temp_dir())
+        .envs(environment)
+        .env("VK_LOADER_DEBUG", "error,warn,layer");
     let outcome = process::capture(command, Some(limit))?;
     ensure!(!process::was_interrupted(), "interrupted");
     // A driver may print to stdout too.

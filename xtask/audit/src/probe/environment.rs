@@ -22,11 +22,19 @@ pub fn without_gpus() -> impl Iterator<Item = (&'static str, &'static str)> {
     backend::ALL.iter().filter_map(|backend| backend.devices.hidden_by)
 }
 
-fn gpu_variables() -> Environment {
-    let prefixes = || backend::ALL.iter().flat_map(|backend| backend.devices.variables);
-    let is_passed_on =
-        |name: &OsString| prefixes().any(|start| name.to_string_lossy().starts_with(start));
-    env::vars_os().filter(|(name, _)| is_passed_on(name)).collect()
+/// This process's variables that one list of `variables.toml` names.
+fn listed(list: &str) -> Environment {
+    let file: toml::Table = include_str!("variables.toml").parse().expect("it is valid");
+    let names: Vec<String> = file[list].clone().try_into().expect("it is valid");
+    let is_listed = |name: &str| {
+        names
+            .iter()
+            .any(|listed| name == listed || (listed.ends_with('_') && name.starts_with(listed)))
+    };
+    // Windows spells `Path` in several ways.
+    let spell = |name: OsString| if cfg!(windows) { name.to_ascii_uppercase() } else { name };
+    let variables = env::vars_os().map(|(name, value)| (spell(name), value));
+    variables.filter(|(name, _)| is_listed(&name.to_string_lossy())).collect()
 }
 
 /// The variables that some cause suspects.
@@ -37,40 +45,32 @@ pub fn suspects() -> BTreeSet<String> {
 
 /// Whatever the user has set that decides which libraries, drivers and GPUs a program finds.
 pub fn of_user() -> Environment {
-    let mut environment = gpu_variables();
+    let mut environment = listed("gpu");
     // Vulkan looks for layers and drivers in these folders. The home itself stays out of reach,
     // because drivers write their caches there.
     let home = env::home_dir().unwrap_or_default();
     environment.insert("XDG_CONFIG_HOME".into(), home.join(".config").into());
     environment.insert("XDG_DATA_HOME".into(), home.join(".local/share").into());
-    for name in USER_VARIABLES.iter().map(|&name| name.to_owned()).chain(suspects()) {
+    environment.extend(listed("user"));
+    for name in suspects() {
         environment.extend(env::var_os(&name).map(|value| (name.into(), value)));
     }
     environment
 }
 
-#[rustfmt::skip]
-const USER_VARIABLES: &[&str] = &[
-    "PATH", LIBRARY_PATH, "SystemRoot", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_HOME",
-    "VK_LAYER_PATH", "VK_ADD_LAYER_PATH", "VK_IMPLICIT_LAYER_PATH", "VK_ADD_IMPLICIT_LAYER_PATH",
-    "__EGL_VENDOR_LIBRARY_FILENAMES", "HSA_ENABLE_DXG_DETECTION",
-];
-
 /// That of a machine with the GPU's driver and nothing of its toolkit.
 pub fn clean(scratch: &Path, runtime: Runtime) -> Result<Environment> {
-    let mut environment = gpu_variables();
+    let mut environment = listed("gpu");
     for name in ["HOME", "TMPDIR", "TEMP", "TMP", "USERPROFILE", "LOCALAPPDATA"] {
         environment.insert(name.into(), scratch.into());
     }
     // Otherwise an abort in ggml starts a debugger, whose output buries the reason.
     environment.insert("GGML_NO_BACKTRACE".into(), "1".into());
-    match env::var_os("SystemRoot") {
-        Some(windows) if cfg!(windows) => environment.extend([
-            ("PATH".into(), windows_path(Path::new(&windows), runtime)?),
-            ("SystemRoot".into(), windows),
-        ]),
-        _ => environment.extend([("PATH".into(), "/usr/bin:/bin".into())]),
-    }
+    let path = match env::var_os("SystemRoot") {
+        Some(windows) if cfg!(windows) => windows_path(Path::new(&windows), runtime)?,
+        _ => "/usr/bin:/bin".into(),
+    };
+    environment.insert("PATH".into(), path);
     #[cfg(target_os = "linux")]
     environment.extend(link_host_libraries(&scratch.join("host"), runtime)?);
     Ok(environment)

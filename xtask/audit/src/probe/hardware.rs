@@ -37,7 +37,7 @@ pub struct Probe {
     pub difference: Option<Difference>,
     /// What shows that the bundle's backend works here, if anything does.
     #[serde(skip)]
-    pub(super) success: Option<String>,
+    pub success: Option<String>,
 }
 
 impl Probe {

@@ -1,9 +1,14 @@
 //! `doctor` and `which`.
 
 use ggml_audit::backend::{Driver, rocm};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use xtask::formats::MANIFEST_FILE;
+use xtask::host::files;
 use xtask::model::Gfx;
 
-use crate::harness::{Project, Run};
+use crate::fake_github::FakeGitHub;
+use crate::harness::{Project, Run, repository};
 
 #[test]
 fn a_card_is_known_as_it_is_sold() {
@@ -112,4 +117,29 @@ fn which_counts_ptx_and_offers_an_arm_board_no_x86_build() {
     for board in ["sm_87", "DGX Spark"] {
         project.run(&["which", board]).exits(1).says("arm64").never_says("x86_64");
     }
+}
+
+#[test]
+fn which_answers_for_a_tag_from_that_release_s_manifest() {
+    let stored = repository().join("xtask/tests/released/626fb3e/stored").join(MANIFEST_FILE);
+    let mut manifest: Value = files::read_json(&stored).unwrap();
+    let github = FakeGitHub::start();
+    for tag in ["pinned", "newest"] {
+        manifest["tag"] = json!(tag);
+        let asset = &mut manifest["assets"][0];
+        asset["name"] = json!(format!("{tag}.zip"));
+        asset["promise"]["backend"] = json!("rocm");
+        asset["promise"]["gfx"] = json!(["gfx1031", "gfx1032", "gfx1100"]);
+        asset["cpu_fallbacks"] = json!(["on gfx1031, gfx1032, INT8 is slow"]);
+        let text = manifest.to_string();
+        github.add_release("me/sd", tag, Timestamp::now(), &[(MANIFEST_FILE, text.as_bytes())]);
+    }
+    let project = Project::empty();
+    let which = |card, tag| {
+        let mut command = project.command(&["which", card, "--repo", "me/sd", "--tag", tag]);
+        Run::of(github.connect(&mut command))
+    };
+    which("RX 6600", "pinned").exits(0).says("pinned.zip").says("linux, INT8 is slow.");
+    which("RX 7900", "newest").exits(0).says("newest.zip").never_says("INT8");
+    which("RX 7900", "absent").exits(1).says("has no release absent");
 }

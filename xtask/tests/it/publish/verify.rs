@@ -197,3 +197,10 @@ fn missing_cut_or_incomplete_metadata_fails() {
     verify_with(HASHES_FILE, Some("{}")).exits(1).says(&format!("{HASHES_FILE} lacks {name}"));
     verify_with(CHECKSUMS_FILE, Some("\n")).exits(1).says("SHA256SUMS lacks");
 }
+
+#[test]
+fn an_asset_for_a_platform_that_the_gate_does_not_know_is_not_checked() {
+    let (name, android, bundle) = (asset_name(ARM_LABEL), asset_name("android-arm64"), bundle());
+    let github = github_with(&[(&name, &bundle), (&android, &bundle)]);
+    verify(&github, &[]).exits(0).says("not checked: the gate judges x64 and arm64 builds");
+}

@@ -41,7 +41,6 @@ pub const DESCRIPTION: Description = Description {
         driver: |_| Some("an NVIDIA driver for that CUDA version"),
         names: &["CUDA"],
         log_line: Some(["  Device {}: ", ","]),
-        variables: &["CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "__NV_"],
         hidden_by: Some(("CUDA_VISIBLE_DEVICES", "-1")),
         ask: driver::ask,
         causes: include_str!("causes.toml"),

@@ -36,12 +36,6 @@ pub const DESCRIPTION: Description = Description {
         },
         names: &["ROCm"],
         log_line: Some(["  Device {}: ", ","]),
-        variables: &[
-            "GPU_DEVICE_ORDINAL",
-            "HIP_VISIBLE_DEVICES",
-            "HSA_OVERRIDE_GFX_VERSION",
-            "ROCR_VISIBLE_DEVICES",
-        ],
         hidden_by: Some(("HIP_VISIBLE_DEVICES", "-1")),
         ask: driver::ask,
         causes: include_str!("causes.toml"),
