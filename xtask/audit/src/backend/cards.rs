@@ -68,11 +68,14 @@ impl Gfx {
     /// The target of a card as it is sold, such as "AMD Radeon RX 7900 XTX" or "rtx4090".
     pub fn of_card(name: &str) -> Option<Self> {
         let name = words_of_card(name);
-        // NVIDIA's A10 and A40 share their names with chips of these makers.
-        let is_not_nvidia =
-            name.iter().any(|word| ["amd", "apple", "arc", "intel"].contains(&&**word));
+        // NVIDIA's A10 shares its name with chips of other makers, and its old 6800 XT with AMD's.
+        let has = |words: &[&str]| name.iter().any(|word| words.contains(&word.as_str()));
+        let is_of_other_maker = |gpu: &Gpu| match gpu.target.starts_with("sm") {
+            true => has(&["amd", "apple", "arc", "intel"]),
+            false => has(&["geforce", "nvidia"]),
+        };
         let mut matches = Vec::new();
-        for gpu in GPUS.iter().filter(|gpu| !(is_not_nvidia && gpu.target.starts_with("sm"))) {
+        for gpu in GPUS.iter().filter(|gpu| !is_of_other_maker(gpu)) {
             let cards = gpu.cards.iter().map(|card| words_of_card(card));
             matches
                 .extend(cards.filter(|card| has_words(&name, card)).map(|card| (gpu, card.len())));

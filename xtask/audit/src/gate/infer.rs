@@ -34,7 +34,13 @@ pub fn promise(
     let asked = expected.gfx.iter().flatten().next().map(Gfx::backend);
     let held =
         binaries.iter().filter_map(|(path, binary)| backend_in(&contents.file(path, binary)));
-    let backend = asked.or_else(|| label.backend()).or_else(|| held.max()).unwrap_or(Backend::Cpu);
+    // A package for several systems may be named for a backend that only some of them have.
+    let exists =
+        |backend: &Backend| label.os().is_some() || backend.description().systems.contains(&os);
+    let backend = asked
+        .or_else(|| label.backend().filter(exists))
+        .or_else(|| held.max())
+        .unwrap_or(Backend::Cpu);
     // A leg's string rules describe the project's source, so they hold for anyone's build of it.
     let is_alike = |other: &Promise| {
         (other.os, other.backend, &other.project.name) == (os, backend, &project.name)

@@ -7,6 +7,7 @@ mod infer;
 mod names;
 mod parts;
 pub mod rules;
+mod wheel;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -140,10 +141,8 @@ fn judge_package(
     }
     if by_platform.is_empty() {
         remarks.extend(rules::without_promise(contents));
-    } else if label.text().ends_with("-any.whl") && by_platform.len() == 1 {
-        let message = "has a tag for every system, and binaries for only one; tag it for that one";
-        remarks.push(Rule::Archive.warning(&contents.name, message));
     }
+    remarks.extend(wheel::check(contents, by_platform.len()));
     if !left_out.is_empty() {
         remarks.push(Remark::NotChecked(format!("{}: for another platform", some_of(&left_out))));
     }

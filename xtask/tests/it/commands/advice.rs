@@ -39,7 +39,16 @@ fn a_card_is_known_as_it_is_sold() {
 
 #[test]
 fn a_number_that_cards_share_names_none() {
-    let shared = ["GTX 880M", "780M", "Radeon HD 6950", "6950", "RTX 4000", "RTX 6000", "AMD A10"];
+    let shared = [
+        "GTX 880M",
+        "780M",
+        "Radeon HD 6950",
+        "6950",
+        "RTX 4000",
+        "RTX 6000",
+        "AMD A10",
+        "GeForce 6800 XT",
+    ];
     for card in shared {
         assert_eq!(Gfx::of_card(card), None, "{card}");
     }

@@ -77,6 +77,11 @@ fn a_wheel_s_tag_is_a_promise() {
     packed(&bench, "pkg-1-cp39-abi3-manylinux_2_28_x86_64.whl").passes_clean();
     packed(&bench, "pkg-1-cp39-abi3-manylinux2014_x86_64.whl").fails(Rule::Floor, "glibc 2.17");
     packed(&bench, "pkg-1-py3-none-any.whl").warns(Rule::Archive, "tag for every system");
+    packed(&bench, "pkg-1-cp39-abi3-manylinux_2_28_i686.whl")
+        .fails(Rule::Archive, "64-bit binaries");
+    bench.rename("bundle/pkg/module.abi3.so", "bundle/pkg/module.cpython-311-x86_64-linux-gnu.so");
+    packed(&bench, "pkg-1-cp311-cp311-linux_x86_64.whl").passes_clean();
+    packed(&bench, "pkg-1-cp312-cp312-linux_x86_64.whl").fails(Rule::Archive, "only cp311");
     bench.remove("bundle/pkg");
     bench.library("bundle/pkg/libpkg.dylib", "", "");
     packed(&bench, "pkg-1-py3-none-macosx_14_0_arm64.whl").passes_clean();
