@@ -51,6 +51,9 @@ pub fn promise(
         binaries.iter().any(|(path, _)| loader::provider(os, path) == Provider::GpuRuntime);
     let is_binding = project.name.is_empty()
         && (product == Product::Library || Interpreter::of(&contents.name, part).is_some());
+    // Studio lends its CUDA runtime to a plugin that has none.
+    let borrows =
+        project.studio && binaries.iter().any(|(path, _)| plugin_name(path) == Some("ggml-cuda"));
     Promise {
         os,
         arch,
@@ -58,7 +61,11 @@ pub fn promise(
         product,
         gfx: Vec::new(),
         floor: floor(os, arch, &label, known),
-        runtime: if is_binding && !has_runtime { Runtime::Host } else { Runtime::Bundled },
+        runtime: if (is_binding || borrows) && !has_runtime {
+            Runtime::Host
+        } else {
+            Runtime::Bundled
+        },
         cpu_baseline: if label.has("noavx") { CpuBaseline::V2 } else { CpuBaseline::default() },
         size_budget_mib: None,
         strings: alike.map(|promise| promise.strings.clone()).unwrap_or_default(),

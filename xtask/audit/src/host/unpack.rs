@@ -10,6 +10,9 @@ use object::read::archive::ArchiveFile;
 use super::files;
 use crate::usage_error;
 
+/// An xz header may ask for 4 GiB, where `xz -9` needs 65 MiB.
+const LARGEST_XZ_WINDOW_KIB: u32 = 512 << 10;
+
 /// Extracts into `folder`. Both archive libraries refuse names that would leave it.
 pub fn archive(archive: &Path, folder: &Path) -> Result<()> {
     extract(archive, folder).with_context(|| format!("cannot unpack {}", archive.display()))
@@ -45,7 +48,9 @@ fn extract_tar(name: &str, reader: impl BufRead, folder: &Path) -> Result<()> {
 pub fn decompress<'a>(name: &str, reader: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
     Ok(match name.rsplit('.').next() {
         Some("gz" | "tgz" | "crate") => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
-        Some("xz") => Box::new(lzma_rust2::XzReader::new(reader, true)),
+        Some("xz") => {
+            Box::new(lzma_rust2::XzReader::new_mem_limit(reader, true, LARGEST_XZ_WINDOW_KIB))
+        }
         Some("zst") => Box::new(ruzstd::decoding::StreamingDecoder::new(reader)?),
         Some("tar") => Box::new(reader),
         _ => {

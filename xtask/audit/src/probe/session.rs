@@ -89,10 +89,9 @@ impl Session {
 
     /// Keeps those lines of a process's output that a cause may be known by.
     pub fn note_trouble(&self, output: &str) {
-        const SIGNS: [&str; 4] = ["error", "fail", "cannot", "not support"];
+        const SIGNS: [&str; 5] = ["error", "fail", "cannot", "not found", "not support"];
         let mut trouble = self.trouble.borrow_mut();
-        // The child has ggml's model reader refuse many files on purpose.
-        for line in output.lines().filter(|line| !line.starts_with("gguf_")) {
+        for line in lines_of(output) {
             let lower_case = line.to_lowercase();
             if SIGNS.iter().any(|sign| lower_case.contains(sign)) && trouble.len() < MOST_TROUBLE {
                 trouble.push(self.bundle.relative(line));
@@ -153,8 +152,8 @@ impl Session {
     pub fn last_words(&self, outcome: &Outcome) -> String {
         let output =
             if outcome.stderr.trim().is_empty() { &outcome.stdout } else { &outcome.stderr };
-        let lines: Vec<&str> =
-            output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let mut lines = Vec::from_iter(lines_of(output));
+        lines.dedup();
         let last = lines[lines.len().saturating_sub(LINES_QUOTED)..].join(" | ");
         if last.is_empty() { last } else { format!(": {}", self.bundle.relative(last)) }
     }
@@ -274,6 +273,11 @@ impl Session {
         files::write(&path, shim::library(needs, search_path)?)?;
         Ok(path)
     }
+}
+
+/// The child has ggml's model reader refuse many files on purpose, so those lines are left out.
+fn lines_of(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("gguf_"))
 }
 
 /// Replaces `$ORIGIN` and its like by the folder of `entry`.

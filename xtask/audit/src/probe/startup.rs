@@ -15,10 +15,6 @@ use crate::model::{Backend, Os, Product};
 use crate::report::{Finding, Report, Rule};
 use crate::studio;
 
-/// The start of glibc's message about a missing symbol version of a system library.
-const SYSTEM_VERSIONS: [&str; 4] =
-    ["version `GLIBC_", "version `GLIBCXX_", "version `CXXABI_", "version `GCC_"];
-
 /// Returns the first program, or the library, if it started.
 pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a Member>> {
     let mut startup = Startup { session, report, not_loaded: BTreeMap::new() };
@@ -87,6 +83,13 @@ impl<'a> Startup<'a> {
         for (arguments, prints) in project.smoke_tests_of(target) {
             let asked = arguments.join(" ");
             match session.finish(session.command(&program.path, &arguments), limit)? {
+                // glibc exits with 1 for a missing version, as a program may after printing its help.
+                Ok(output) if lacks_system_version(&output.stderr) => {
+                    return Ok(Some(format!(
+                        "with {asked} it failed{}",
+                        session.last_words(&output)
+                    )));
+                }
                 Ok(output) => {
                     self.check_output(program, &asked, &(output.stdout + &output.stderr), prints)
                 }
@@ -169,7 +172,7 @@ impl<'a> Startup<'a> {
         let lack = match missed {
             Some(driver) => format!("has no {driver}"),
             // Whether the bundle may need that version is for the floor rule to say.
-            None if SYSTEM_VERSIONS.iter().any(|version| failure.contains(version)) => {
+            None if lacks_system_version(failure) => {
                 format!("is older than the bundle ({failure})")
             }
             None => {
@@ -214,6 +217,12 @@ impl<'a> Startup<'a> {
             self.report.findings.push(finding);
         }
     }
+}
+
+/// Whether `text` has glibc's message about a missing symbol version of a system library.
+fn lacks_system_version(text: &str) -> bool {
+    let families = ["GLIBC", "GLIBCXX", "CXXABI", "GCC"];
+    families.iter().any(|family| text.contains(&format!("version `{family}_")))
 }
 
 /// Whether `phrase` occurs, and not merely as the start of a longer tag or number.

@@ -125,7 +125,8 @@ fn without_a_path_it_runs_studios_bundle_as_studio_does_and_names_no_user() {
     machine.probe("probe", "healthy", &variables).says("[no-cuda-runtime]");
     let lent = "alice/.unsloth/studio/unsloth_studio/lib/python3.12/site-packages/nvidia/cu13/lib";
     machine.0.rename("runtime", lent);
-    machine.probe("probe", "healthy", &variables).says("verdict: the GPU works");
+    let works = machine.probe("probe", "healthy", &variables);
+    works.says("verdict: the GPU works").never_says("error[resolve]").never_says("error[run]");
 
     machine.driver("alice/stubs", 34, 13000);
     for arguments in ["probe", "probe --json"] {

@@ -48,6 +48,16 @@ fn an_absent_driver_is_not_checked() {
 }
 
 #[test]
+fn a_system_that_is_older_than_the_bundle_is_the_cause_and_no_fault_of_the_programs() {
+    let bench = Workbench::new();
+    bench.write("versions", "GLIBC_2.99 { global: later; };");
+    bench.library("sdk/libm.so.6", &defining("later"), "-Wl,--version-script,versions");
+    bench.programs(ELF, &calling("later"), "sdk/libm.so.6");
+    bench.gate(RUN).fails(Rule::Floor, "GLIBC_2.99").leaves_unchecked("is older than the bundle");
+    bench.run(&["probe", "bundle"]).exits(1).says("[old-system]").never_says("error[run]");
+}
+
+#[test]
 fn a_library_of_the_build_machine_is_hidden_or_found_out() {
     let bench = with_plugin("", "-l:libgomp.so.1");
     bench.gate(RUN).has(Severity::Error, Rule::Run, "loads only because this machine has");

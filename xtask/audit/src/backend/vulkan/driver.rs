@@ -57,6 +57,8 @@ pub fn ask(driver: &mut Driver) -> Result<()> {
             }
         }
     }
+    // A driver whose manifest is in two folders lists its GPU twice.
+    driver.gpus.dedup_by(|one, other| one.name == other.name);
     driver.is_usable = !driver.gpus.is_empty();
     Ok(())
 }
