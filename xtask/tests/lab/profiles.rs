@@ -118,7 +118,7 @@ fn rocm_profiles_are_released_and_a_lost_one_comes_back() {
     assert!(
         notes.lines().any(|line| line.starts_with("| gfx1030 | RX 6800") && line.contains(&link))
     );
-    assert!(notes.contains("take the smallest download for the card"), "{notes}");
+    assert!(notes.contains("take the smallest download for the card that"), "{notes}");
 
     // Studio would offer the profiles to nobody, and most cards would have no download.
     files::remove(&bench.asset()).unwrap();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ggml_audit::backend::rocm::{is_called_on, layout};
 
 use crate::backend::{DataFile, Sdk};
@@ -75,21 +75,18 @@ fn kpack_archives(promise: &Promise, library: &Path, folders: &[PathBuf]) -> Res
         let earlier = archives.len();
         for search_path in &marker.search_paths {
             let (folder, pattern) = search_path.rsplit_once('/').unwrap_or((".", search_path));
-            let destination =
-                within_bundle(layout(promise.os).runtime, folder).with_context(|| {
-                    format!("{} looks for {search_path}, outside the bundle", library.display())
-                })?;
-            let listings = folders.iter().map(|start| files::list(&resolve(start, folder)));
+            // `..` is followed by name, because a device wheel need not have the library's folder.
+            // The gate reports a search path that leaves the bundle.
+            let follow = |start: &Path| files::without_dots(&start.join(folder));
+            let destination = follow(Path::new(layout(promise.os).runtime));
+            let listings = folders.iter().map(|start| files::list(&follow(start)));
             for from in listings.collect::<Result<Vec<_>>>()?.concat() {
                 let name = files::name(&from);
                 if is_archive_for(pattern, gfx, &name) {
                     let mut libraries = libraries_in(&from)?;
                     libraries.insert(files::name(library));
-                    archives.push(DataFile {
-                        path: format!("{destination}{name}"),
-                        from,
-                        libraries,
-                    });
+                    let path = files::slashed(&destination.join(name));
+                    archives.push(DataFile { path, from, libraries });
                 }
             }
         }
@@ -110,14 +107,6 @@ fn libraries_in(archive: &Path) -> Result<BTreeSet<String>> {
     Ok(names.map(|name| file_name(name).to_owned()).collect())
 }
 
-/// Follows `..` by name, because a device wheel need not have the library's folder.
-fn resolve(folder: &Path, relative: &str) -> PathBuf {
-    relative.split('/').fold(folder.to_owned(), |path, part| match (part, path.parent()) {
-        ("..", Some(parent)) => parent.to_owned(),
-        _ => path.join(part),
-    })
-}
-
 /// A target may also come with features, as in `gfx90a:xnack-`.
 fn is_archive_for(pattern: &str, gfx: &Gfx, name: &str) -> bool {
     let Some((prefix, suffix)) = pattern.split_once(KpackMarker::TARGET) else {
@@ -125,17 +114,4 @@ fn is_archive_for(pattern: &str, gfx: &Gfx, name: &str) -> bool {
     };
     let target = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
     target.and_then(|target| target.split(':').next()) == Some(&gfx.to_string())
-}
-
-/// `relative` as seen from `folder`, unless that leaves the bundle.
-fn within_bundle(folder: &str, relative: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(relative.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            name => parts.push(format!("{name}/")),
-        }
-    }
-    Some(parts.concat())
 }

@@ -3,9 +3,14 @@
 # A bundle has no symlinks, so the name that a program links must be the one that it loads.
 set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON)
 
+# On macOS that name starts with @rpath, even in a project that asks for an old CMake's behaviour.
+cmake_policy(SET CMP0068 NEW)
+
 # The library calls its own ggml, even if another was loaded first and exports the same names.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_link_options(LINKER:-Bsymbolic)
+  # GCC would still make the static variables of inline functions one for the whole process.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 endif()
 
 # ggml is linked in, because a loader takes any two shared copies of one name for the same library.

@@ -1,15 +1,16 @@
 //! What goes into an archive: the folder's files, under the names and in the order they will have.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Take};
+use std::io::{BufReader, Read};
 use std::path::{self, Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use crate::host::console::Progress;
 use crate::host::{files, process};
 use crate::usage_error;
+
+pub const BUFFER_SIZE: usize = 256 << 10;
 
 pub struct Input {
     pub location: PathBuf,
@@ -73,35 +74,16 @@ impl Input {
         if self.kind == InputKind::File { 0o644 } else { 0o755 }
     }
 
-    pub fn open<'a>(&self, progress: &'a Progress) -> Result<Reader<'a>> {
+    pub fn open(&self) -> Result<impl Read> {
+        ensure!(!process::was_interrupted(), "interrupted");
         let file = File::open(&self.location)
             .with_context(|| format!("cannot read {}", self.location.display()))?;
-        Ok(Reader { file: file.take(self.size), progress })
+        Ok(BufReader::with_capacity(BUFFER_SIZE, file).take(self.size))
     }
 
     pub fn file_below_top(&self) -> Option<&str> {
         let (_top, path) = self.name.split_once('/')?;
         (self.kind != InputKind::EmptyFolder).then_some(path)
-    }
-}
-
-/// Reads an input, shows the progress, and stops when the user interrupts.
-pub struct Reader<'a> {
-    file: Take<File>,
-    progress: &'a Progress,
-}
-
-impl Read for Reader<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if process::was_interrupted() {
-            return Err(io::Error::other("interrupted"));
-        }
-        let length = self.file.read(buffer)?;
-        if length == 0 && !buffer.is_empty() && self.file.limit() > 0 {
-            return Err(io::Error::other("a file shrank while it was being packed"));
-        }
-        self.progress.advance(length as u64);
-        Ok(length)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Writes a folder as a reproducible archive, whose bytes depend only on the files' names, contents
 //! and executable bits.
 
-mod compression;
 mod input;
 mod tarball;
 mod zip;
@@ -15,6 +14,9 @@ use crate::host::console::{Progress, Unit};
 
 use crate::host::{digest, files, parallel};
 use crate::model::ArchiveFormat;
+
+/// zlib-rs starts lazy matching here, and is larger than zlib's default at any lower level.
+const QUICK_LEVEL: u32 = 7;
 
 #[derive(Debug)]
 pub struct Packed {

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
+use flate2::Compression;
 use flate2::write::GzEncoder;
 use lzma_rust2::{XzOptions, XzWriter};
 use tar::{Builder, EntryType, Header};
 
-use super::compression::LEVEL;
+use super::QUICK_LEVEL;
 use super::input::{Input, InputKind};
 use crate::host::console::Progress;
 use crate::model::ArchiveFormat;
@@ -25,7 +26,8 @@ pub fn write(
         let xz = XzWriter::new(buffer, XzOptions::with_preset(6))?;
         write_tar(inputs, xz, progress)?.finish()?.flush()?;
     } else {
-        write_tar(inputs, GzEncoder::new(buffer, LEVEL), progress)?.finish()?.flush()?;
+        let gzip = GzEncoder::new(buffer, Compression::new(QUICK_LEVEL));
+        write_tar(inputs, gzip, progress)?.finish()?.flush()?;
     }
     let total = inputs.iter().map(|input| input.size).sum::<u64>().max(1);
     let ratio = out.metadata()?.len() as f64 / total as f64;
@@ -45,8 +47,9 @@ fn write_tar<Out: Write>(inputs: &[Input], out: Out, progress: &Progress) -> Res
             header.set_entry_type(EntryType::Directory);
             tar.append_data(&mut header, &input.name, io::empty())?;
         } else {
-            tar.append_data(&mut header, &input.name, input.open(progress)?)?;
+            tar.append_data(&mut header, &input.name, input.open()?)?;
         }
+        progress.advance(input.size);
     }
     Ok(tar.into_inner()?)
 }

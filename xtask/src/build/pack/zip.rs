@@ -7,18 +7,23 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::Result;
+use libdeflater::{CompressionLvl, Compressor};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, System, ZipArchive, ZipWriter};
 
-use super::compression::{self, LARGEST_THOROUGH_BUNDLE, LEVEL};
-use super::input::{Input, InputKind};
+use super::QUICK_LEVEL;
+use super::input::{BUFFER_SIZE, Input, InputKind};
 use crate::host::console::Progress;
 use crate::host::parallel;
 use crate::host::partial::Scratch;
 
 /// The header precedes the data, so this leaves room for a file that deflate enlarges.
 const ZIP64_MEMBER_SIZE: u64 = (4 << 30) - (64 << 20);
-const BUFFER_SIZE: usize = 256 << 10;
+/// libdeflate searches for the shortest encoding from this level on, at about 12 MB a second. The
+/// higher levels take up to twice as long for 0.4% less.
+const THOROUGH_LEVEL: i32 = 10;
+/// A larger bundle would spend minutes on that search, and hold whole vendor libraries in memory.
+const LARGEST_THOROUGH_BUNDLE: u64 = 512 << 20;
 
 /// Returns the packed size of each input.
 pub fn write(
@@ -32,59 +37,62 @@ pub fn write(
     let write_part = if total <= LARGEST_THOROUGH_BUNDLE { thorough_part } else { quick_part };
     // The largest takes longest, so it must not start last.
     let mut jobs = Vec::from_iter(inputs.iter().enumerate());
+    jobs.retain(|(_, input)| input.kind != InputKind::EmptyFolder);
     jobs.sort_by_key(|(_, input)| Reverse(input.size));
-    let mut parts = parallel::map(threads, &jobs, |&(index, input)| {
-        if !compression::is_worthwhile(input)? {
-            return Ok((index, None));
-        }
-        let path = scratch.path().join(index.to_string());
-        write_part(input, &path, progress)?;
-        Ok((index, Some(path)))
+    let part_path = |index: usize| scratch.path().join(index.to_string());
+    parallel::map(threads, &jobs, |&(index, input)| {
+        write_part(input, &part_path(index))?;
+        progress.advance(input.size);
+        Ok(())
     })?;
-    parts.sort();
 
     let mut zip = ZipWriter::new(BufWriter::with_capacity(BUFFER_SIZE, out));
-    let mut packed_sizes = Vec::new();
-    for (input, (_, part)) in inputs.iter().zip(parts) {
-        let mut packed_size = input.size;
-        if let Some(part) = part {
-            let mut part =
-                ZipArchive::new(BufReader::with_capacity(BUFFER_SIZE, File::open(part)?))?;
-            let member = part.by_index_raw(0)?;
-            packed_size = member.compressed_size();
-            zip.raw_copy_file_rename(member, &input.name)?;
-        } else if input.kind == InputKind::EmptyFolder {
+    let mut packed_sizes = vec![0; inputs.len()];
+    for (index, input) in inputs.iter().enumerate() {
+        if input.kind == InputKind::EmptyFolder {
             zip.add_directory(&input.name, options(input))?;
+            continue;
+        }
+        let file = File::open(part_path(index))?;
+        let mut part = ZipArchive::new(BufReader::with_capacity(BUFFER_SIZE, file))?;
+        let member = part.by_index_raw(0)?;
+        // What is compressed already, as a kpack archive is, unpacks faster if it is stored.
+        if member.compressed_size() < input.size - input.size / 50 {
+            packed_sizes[index] = member.compressed_size();
+            zip.raw_copy_file_rename(member, &input.name)?;
         } else {
             zip.start_file(&input.name, options(input))?;
-            io::copy(&mut BufReader::with_capacity(BUFFER_SIZE, input.open(progress)?), &mut zip)?;
+            packed_sizes[index] = io::copy(&mut input.open()?, &mut zip)?;
         }
-        packed_sizes.push(packed_size);
     }
     zip.finish()?.flush()?;
     Ok(packed_sizes)
 }
 
-fn quick_part(input: &Input, path: &Path, progress: &Progress) -> Result<()> {
+fn quick_part(input: &Input, path: &Path) -> Result<()> {
     let mut zip = ZipWriter::new(BufWriter::with_capacity(BUFFER_SIZE, File::create(path)?));
     let options = options(input).compression_method(CompressionMethod::Deflated);
-    zip.start_file("file", options.compression_level(Some(LEVEL.level().into())))?;
-    io::copy(&mut BufReader::with_capacity(BUFFER_SIZE, input.open(progress)?), &mut zip)?;
+    zip.start_file("file", options.compression_level(Some(QUICK_LEVEL.into())))?;
+    io::copy(&mut input.open()?, &mut zip)?;
     Ok(zip.finish()?.flush()?)
 }
 
 /// The zip crate takes deflated bytes only from another zip. So they are stored in the part, whose
 /// directory record is then corrected to describe the original file.
-fn thorough_part(input: &Input, path: &Path, progress: &Progress) -> Result<()> {
+fn thorough_part(input: &Input, path: &Path) -> Result<()> {
     const METHOD: usize = 10;
     const CRC: usize = 16;
     const SIZE: usize = 24;
     const DEFLATE: u16 = 8;
     let mut bytes = Vec::new();
-    input.open(progress)?.read_to_end(&mut bytes)?;
+    input.open()?.read_to_end(&mut bytes)?;
+    let level = CompressionLvl::new(THOROUGH_LEVEL).expect("libdeflate has this level");
+    let mut compressor = Compressor::new(level);
+    let mut deflated = vec![0; compressor.deflate_compress_bound(bytes.len())];
+    let length = compressor.deflate_compress(&bytes, &mut deflated)?;
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     zip.start_file("file", options(input))?;
-    zip.write_all(&compression::deflate_thoroughly(&bytes)?)?;
+    zip.write_all(&deflated[..length])?;
     let mut part = zip.finish()?.into_inner();
     let start = ZipArchive::new(Cursor::new(&part))?.central_directory_start();
     let record = &mut part[usize::try_from(start)?..];

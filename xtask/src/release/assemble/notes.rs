@@ -41,24 +41,13 @@ pub fn render(manifest: &Manifest) -> String {
     .concat()
 }
 
-/// Advice for owners of two AMD GPUs, if a download holds the kernels of both.
 fn two_amd_gpus(assets: &[Asset]) -> Vec<String> {
-    let promises = assets.iter().filter_map(|asset| asset.promise.as_ref());
-    let rocm = Vec::from_iter(promises.filter(|promise| promise.backend == Backend::Rocm));
-    let mut advice = Vec::new();
-    if rocm.iter().any(|promise| promise.profile.is_some()) {
-        advice.push(
-            "With a Radeon card beside a Ryzen's integrated GPU, take the smallest download for the \
-             card, and not the whole ROCm bundle.",
-        );
-    }
-    if rocm.iter().any(|promise| promise.gfx.len() > 1) {
-        advice.push(
-            "If one ROCm download serves both GPUs, the second can get the first one's kernels and \
-             crash. Set HIP_VISIBLE_DEVICES to the number of the GPU that is to compute.",
-        );
-    }
-    advice.into_iter().map(str::to_owned).collect()
+    let mut promises = assets.iter().filter_map(|asset| asset.promise.as_ref());
+    let has_rocm = promises.any(|promise| promise.backend == Backend::Rocm);
+    let advice = "If one ROCm download serves both GPUs, the second can get the first one's kernels \
+        and crash. So take the smallest download for the card that is to compute, and set \
+        HIP_VISIBLE_DEVICES to that card's number.";
+    if has_rocm { vec![advice.to_owned()] } else { Vec::new() }
 }
 
 /// A profile does not repeat what is said of its whole bundle.

@@ -57,7 +57,10 @@ fn with_own_ggml(function: &str, word: u32) -> Project {
         .read("source/CMakeLists.txt")
         .replace("(stable-diffusion ", &format!("({function} "));
     project.write("source/CMakeLists.txt", list);
-    project.write("source/ggml/base.c", format!("int ggml_base(void) {{ return {word}; }}"));
+    project.edit("source/ggml/CMakeLists.txt", "ggml-base base.c", "ggml-base base.cpp");
+    let state = format!("inline int& state() {{ static int word = {word}; return word; }}");
+    let base = format!("{state} extern \"C\" int ggml_base() {{ return state(); }}");
+    project.write("source/ggml/base.cpp", base);
     let code =
         format!("int ggml_registry(void); int {function}(void) {{ return ggml_registry(); }}");
     project.append("source/src/version.c", &code);

@@ -6,6 +6,9 @@ use crate::binary::hip;
 use crate::model::Gfx;
 use crate::model::tree::library_stem;
 
+/// TheRock builds hipBLASLt kernels for CDNA, and for RDNA 3 onwards.
+const HIPBLASLT_FAMILIES: [&str; 6] = ["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"];
+
 pub const TARGETS: Targets = Targets {
     variable: "GPU_TARGETS",
     compiled: |targets| GpuCode {
@@ -35,7 +38,7 @@ fn read<'a>(file: &ShippedFile<'a>) -> Option<Units<'a>> {
 pub fn is_called_on(library: &str, gfx: &Gfx) -> bool {
     match library_stem(library).as_str() {
         "rocsolver" | "rocsparse" => false,
-        "hipblaslt" => gfx.has_hipblaslt_kernels(),
+        "hipblaslt" => HIPBLASLT_FAMILIES.iter().any(|start| gfx.to_string().starts_with(start)),
         _ => true,
     }
 }
@@ -45,11 +48,5 @@ impl Gfx {
     pub fn named_in(path: &str) -> Option<Self> {
         let mut words = path.rsplit(|character: char| !character.is_ascii_alphanumeric());
         words.find_map(|word| word.starts_with("gfx").then(|| word.parse().ok())?)
-    }
-
-    /// Whether TheRock builds hipBLASLt kernels for it: CDNA, and RDNA 3 onwards.
-    fn has_hipblaslt_kernels(&self) -> bool {
-        let families = ["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"];
-        matches!(self, Self::Amd(name) if families.iter().any(|family| name.starts_with(family)))
     }
 }
