@@ -21,9 +21,11 @@ use crate::host::partial::Scratch;
 const ZIP64_MEMBER_SIZE: u64 = (4 << 30) - (64 << 20);
 /// libdeflate searches for the shortest encoding from this level on, at about 12 MB a second. The
 /// higher levels take up to twice as long for 0.4% less.
-const THOROUGH_LEVEL: i32 = 10;
-/// A larger bundle would spend minutes on that search, and hold whole vendor libraries in memory.
+const THOROUGH_LEVEL: u32 = 10;
+/// A larger bundle would spend minutes on that search.
 const LARGEST_THOROUGH_BUNDLE: u64 = 512 << 20;
+/// libdeflate needs a whole file in memory, so zlib-rs deflates a larger one as a stream.
+const LARGEST_IN_MEMORY: u64 = 512 << 20;
 
 /// Returns the packed size of each input.
 pub fn write(
@@ -34,14 +36,18 @@ pub fn write(
 ) -> Result<Vec<u64>> {
     let scratch = Scratch::new()?;
     let total: u64 = inputs.iter().map(|input| input.size).sum();
-    let write_part = if total <= LARGEST_THOROUGH_BUNDLE { thorough_part } else { quick_part };
+    let level = if total <= LARGEST_THOROUGH_BUNDLE { THOROUGH_LEVEL } else { QUICK_LEVEL };
     // The largest takes longest, so it must not start last.
     let mut jobs = Vec::from_iter(inputs.iter().enumerate());
     jobs.retain(|(_, input)| input.kind != InputKind::EmptyFolder);
     jobs.sort_by_key(|(_, input)| Reverse(input.size));
     let part_path = |index: usize| scratch.path().join(index.to_string());
     parallel::map(threads, &jobs, |&(index, input)| {
-        write_part(input, &part_path(index))?;
+        if input.size <= LARGEST_IN_MEMORY {
+            deflate_in_memory(input, level, &part_path(index))?;
+        } else {
+            deflate_as_stream(input, &part_path(index))?;
+        }
         progress.advance(input.size);
         Ok(())
     })?;
@@ -69,7 +75,7 @@ pub fn write(
     Ok(packed_sizes)
 }
 
-fn quick_part(input: &Input, path: &Path) -> Result<()> {
+fn deflate_as_stream(input: &Input, path: &Path) -> Result<()> {
     let mut zip = ZipWriter::new(BufWriter::with_capacity(BUFFER_SIZE, File::create(path)?));
     let options = options(input).compression_method(CompressionMethod::Deflated);
     zip.start_file("file", options.compression_level(Some(QUICK_LEVEL.into())))?;
@@ -79,14 +85,14 @@ fn quick_part(input: &Input, path: &Path) -> Result<()> {
 
 /// The zip crate takes deflated bytes only from another zip. So they are stored in the part, whose
 /// directory record is then corrected to describe the original file.
-fn thorough_part(input: &Input, path: &Path) -> Result<()> {
+fn deflate_in_memory(input: &Input, level: u32, path: &Path) -> Result<()> {
     const METHOD: usize = 10;
     const CRC: usize = 16;
     const SIZE: usize = 24;
     const DEFLATE: u16 = 8;
     let mut bytes = Vec::new();
     input.open()?.read_to_end(&mut bytes)?;
-    let level = CompressionLvl::new(THOROUGH_LEVEL).expect("libdeflate has this level");
+    let level = CompressionLvl::new(level as i32).expect("libdeflate has this level");
     let mut compressor = Compressor::new(level);
     let mut deflated = vec![0; compressor.deflate_compress_bound(bytes.len())];
     let length = compressor.deflate_compress(&bytes, &mut deflated)?;

@@ -84,15 +84,15 @@ fn a_zip_is_smaller_than_pythons() {
     assert!(ours < read_with_every_reader(&project, "python.zip")[0].packed_size * 95 / 100);
 }
 
-/// Such a bundle is deflated as a stream, by another compressor.
+/// Such a file is deflated as a stream, by another compressor.
 #[test]
-fn a_bundle_of_over_512_mib_comes_back_whole() {
+fn a_file_of_over_512_mib_comes_back_whole() {
     let project = Project::empty();
     project.write("bundle/text", text(MIB));
-    fs::File::create(project.path("bundle/zeros")).unwrap().set_len(512 << 20).unwrap();
+    fs::File::create(project.path("bundle/zeros")).unwrap().set_len(513 << 20).unwrap();
     project.run(&["pack", "bundle", "--out", "bundle.zip"]).exits(0);
     let mut zip =
         zip::ZipArchive::new(fs::File::open(project.path("bundle.zip")).unwrap()).unwrap();
     assert!(std::io::read_to_string(zip.by_index(0).unwrap()).unwrap().as_bytes() == text(MIB));
-    assert_eq!(zip.by_index(1).unwrap().size(), 512 << 20);
+    assert_eq!(zip.by_index(1).unwrap().size(), 513 << 20);
 }
