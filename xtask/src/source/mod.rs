@@ -25,10 +25,12 @@ mod submodules;
 mod tree;
 mod user_tree;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use self::patch_file::PatchFile;
 use self::settings::Configured;
 pub use self::settings::{LINKED_KEY, Settings, current_settings};
 use crate::config::{Config, SourceSettings};
@@ -43,8 +45,7 @@ use crate::usage_error;
 pub const OUTPUTS: &[&str] = &["tag", "archive", "exists", "wanted", "published"];
 
 pub struct Source {
-    /// A verified folder of the cache, which holds only `files` and no links. It is not
-    /// evicted while this value lives.
+    /// A verified folder of the cache, which holds only `files` and no links.
     pub tree: PathBuf,
     /// The files that a build can need, relative to the tree.
     pub files: Vec<PathBuf>,
@@ -60,7 +61,8 @@ pub struct Source {
     ancestors: Vec<String>,
     /// Known for a named git source only.
     base_release: Option<age::BaseRelease>,
-    _lease: store::Lease,
+    /// Its shared lock keeps the tree in the cache.
+    _lease: File,
 }
 
 impl Source {
@@ -86,8 +88,7 @@ pub fn obtain(
     let configured = Configured::read(config, name)?;
     let mut source = match entry {
         Some(entry @ SourceSettings { git: Some(address), .. }) => {
-            let request = repository::GitSource { address, entry, tag };
-            repository::obtain(&configured, workspace, &request)?
+            repository::obtain(&configured, workspace, entry, address, tag)?
         }
         Some(entry) => package::obtain(&configured, workspace, entry)?,
         None if path.is_dir() => folder::obtain(&configured, workspace, path)?,
@@ -116,12 +117,6 @@ pub fn obtain(
 /// One fault for each configured patch file that cannot be used.
 pub(crate) fn patch_faults(config: &Config) -> Vec<String> {
     let patches = config.sources.values().flat_map(|entry| &entry.patches);
-    let faults = patches.filter_map(|patch| {
-        let path = config.root.join(&patch.file);
-        if !path.exists() {
-            return Some(format!("the patch {} does not exist", patch.file.display()));
-        }
-        Some(patch_file::PatchFile::read(&path, &patch.folder).err()?.to_string())
-    });
-    faults.collect()
+    let read = patches.map(|patch| PatchFile::read(&config.root.join(&patch.file), &patch.folder));
+    read.filter_map(|patch| Some(patch.err()?.to_string())).collect()
 }

@@ -56,14 +56,10 @@ impl PatchFile {
         digest::sha256(&with_lf(&self.content))
     }
 
-    /// How well the tree matches the lines as they are before the patch.
-    pub fn fit_before(&self, root: &Path) -> Result<Fit> {
-        self.fit(root, &["--check", "--verbose"])
-    }
-
-    /// How well the tree matches the lines as they are after the patch.
-    pub fn fit_after(&self, root: &Path) -> Result<Fit> {
-        self.fit(root, &["--check", "--verbose", "--reverse"])
+    /// How well the tree matches the lines as they are before the patch, and as they are after it.
+    pub fn fits(&self, root: &Path) -> Result<(Fit, Fit)> {
+        let before = self.fit(root, &["--check", "--verbose"])?;
+        Ok((before, self.fit(root, &["--check", "--verbose", "--reverse"])?))
     }
 
     fn fit(&self, root: &Path, options: &[&str]) -> Result<Fit> {

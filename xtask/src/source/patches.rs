@@ -107,8 +107,8 @@ fn has_patch_ending(file: &Path) -> bool {
 fn applied_by_hand(root: &Path, series: &[PatchFile], origin: Origin) -> Result<Fit> {
     if origin == Origin::Unknown
         && let Some(whole) = PatchFile::joined(series)
-        && let after = whole.fit_after(root)?
-        && after > whole.fit_before(root)?
+        && let (before, after) = whole.fits(root)?
+        && after > before
     {
         return Ok(after);
     }
@@ -117,8 +117,7 @@ fn applied_by_hand(root: &Path, series: &[PatchFile], origin: Origin) -> Result<
 
 /// Applies a patch of a series.
 fn apply_own(root: &Path, patch: &PatchFile, origin: Origin) -> Result<()> {
-    let before = patch.fit_before(root)?;
-    let after = patch.fit_after(root)?;
+    let (before, after) = patch.fits(root)?;
     // A commit has the files that its own series was made for.
     let is_clear = before > after || (before == after && origin != Origin::Unknown);
     ensure!(before == Fit::None || is_clear, ambiguity(patch));
@@ -135,8 +134,7 @@ fn apply_own(root: &Path, patch: &PatchFile, origin: Origin) -> Result<()> {
 /// Applies one of `patches`. Returns why that cannot be done, if it cannot.
 fn apply_configured(root: &Path, patch: &PatchFile, draft: &mut Draft) -> Result<Option<String>> {
     let name = &patch.name;
-    let before = patch.fit_before(root)?;
-    let after = patch.fit_after(root)?;
+    let (before, after) = patch.fits(root)?;
     if before == Fit::None && after == Fit::Exact {
         let warning = format!("the patch {name} is already upstream; remove it from `patches`");
         draft.facts.warnings.push(warning);

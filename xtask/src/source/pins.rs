@@ -1,6 +1,6 @@
 //! Reviewed pull-request commits, merged before upstream has merged them.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::clone::CachedClone;
 use super::draft::Draft;
@@ -97,8 +97,12 @@ impl Pins {
 
     pub fn merge(&self, git: &Git, draft: &mut Draft) -> Result<()> {
         for pin in &self.accepted {
-            pin.merge(git)?;
-            draft.add_change(&pin.name(), &format!("pin {}", pin.commit));
+            let AcceptedPin { pull_request, commit, title } = pin;
+            git.read(&["merge", "--no-ff", "--no-edit", "--quiet", commit]).with_context(|| {
+                format!("{pull_request} does not merge; pin a commit that is rebased on the source")
+            })?;
+            console::note(format!("merged {pull_request} ({title:?})"));
+            draft.add_change(&pin.name(), &format!("pin {commit}"));
         }
         Ok(())
     }
@@ -108,18 +112,5 @@ impl AcceptedPin {
     /// Leaves the title out: it can be edited, and the stamp must not change with it.
     fn name(&self) -> String {
         format!("{} at {}", self.pull_request, self.commit)
-    }
-
-    fn merge(&self, git: &Git) -> Result<()> {
-        let Self { pull_request, commit, title } = self;
-        let outcome = git.attempt(&["merge", "--no-ff", "--no-edit", "--quiet", commit])?;
-        if !outcome.succeeded() {
-            bail!(
-                "{pull_request} does not merge; pin a commit that is rebased on the source:\n{}",
-                (outcome.stdout + &outcome.stderr).trim()
-            );
-        }
-        console::note(format!("merged {pull_request} ({title:?})"));
-        Ok(())
     }
 }

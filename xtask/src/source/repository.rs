@@ -11,36 +11,30 @@ use super::remote::Remote;
 use super::settings::Configured;
 use super::submodules::Submodules;
 use super::{Source, pins_file, store};
-use crate::config::{Pin, SourceSettings};
+use crate::config::SourceSettings;
 use crate::host::{Workspace, console, files};
 use crate::model::Tag;
 use crate::usage_error;
 
 const HEAD_REFERENCE: &str = "refs/source/head";
 
-pub struct GitSource<'a> {
-    pub address: &'a str,
-    pub entry: &'a SourceSettings,
-    /// Makes up for a history without release tags.
-    pub tag: Option<&'a Tag>,
-}
-
+/// `tag` makes up for a history without release tags.
 pub fn obtain(
     configured: &Configured,
     workspace: &Workspace,
-    request: &GitSource,
+    entry: &SourceSettings,
+    address: &str,
+    tag: Option<&Tag>,
 ) -> Result<Source> {
     let config = configured.config;
-    let entry = request.entry;
-    let origin = Remote::parse(&config.root, request.address);
-    let upstream =
-        Remote::parse(&config.root, entry.upstream.as_deref().unwrap_or(request.address));
+    let origin = Remote::parse(&config.root, address);
+    let upstream = Remote::parse(&config.root, entry.upstream.as_deref().unwrap_or(address));
     let clone = CachedClone::open(workspace, &format!("{} {}", origin.url, upstream.url))?;
     let head = fetch_head(&clone, &origin, entry.reference.as_deref())?;
     let tags = format!("refs/tags/{}*", config.project.release_prefix());
     clone.fetch(&upstream, &format!("+{tags}:{tags}"), &["--prune"])?;
     let stamp = clone.git().stamp(&config.project, &head, origin.public_name())?;
-    if stamp.upstream_tag.is_none() && request.tag.is_none() {
+    if stamp.upstream_tag.is_none() && tag.is_none() {
         return Err(usage_error!(
             "{head} descends from no `{}` tag of {}; set `upstream` to the \
              repository that has the release tags, or pass --tag",
@@ -48,7 +42,14 @@ pub fn obtain(
             upstream.public_name()
         ));
     }
-    let mut all_pins = listed_pins(configured, &clone, &origin, &head)?;
+    let mut all_pins = Vec::new();
+    if let Some(file) = entry.pins_file.as_deref().map(files::slashed) {
+        let listing = clone.git().read(&["ls-tree", &head, "--", &file])?;
+        ensure!(!listing.is_empty(), configured.missing(&file, "pins_file"));
+        clone.require_within_limits(&head)?;
+        let text = clone.git().read(&["cat-file", "blob", &format!("{head}:{file}")])?;
+        all_pins = pins_file::parse(&file, &text, origin.repository.as_ref())?;
+    }
     all_pins.extend(entry.pins.clone());
     let pins = Pins::fetch(&clone, &upstream, &head, &all_pins)?;
     let inputs =
@@ -86,22 +87,4 @@ fn fetch_head(clone: &CachedClone, origin: &Remote, reference: Option<&str>) -> 
     }
     fetched.context("check the source's `git`, and that `ref` is a branch, a tag or a commit")?;
     clone.git().commit(HEAD_REFERENCE)
-}
-
-/// The pins in the head's `pins_file`.
-fn listed_pins(
-    configured: &Configured,
-    clone: &CachedClone,
-    origin: &Remote,
-    head: &str,
-) -> Result<Vec<Pin>> {
-    let Some(file) = configured.entry.and_then(|entry| entry.pins_file.as_deref()) else {
-        return Ok(Vec::new());
-    };
-    let file = files::slashed(file);
-    let listing = clone.git().read(&["ls-tree", head, "--", &file])?;
-    ensure!(!listing.is_empty(), configured.missing(&file, "pins_file"));
-    clone.require_within_limits(head)?;
-    let text = clone.git().read(&["cat-file", "blob", &format!("{head}:{file}")])?;
-    pins_file::parse(&file, &text, origin.repository.as_ref())
 }

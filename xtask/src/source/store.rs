@@ -19,10 +19,6 @@ use crate::host::{Workspace, digest, files};
 const TREES_KEPT: usize = 4;
 const LEASE_EXTENSION: &str = "lease";
 
-pub struct Lease {
-    _file: File,
-}
-
 /// The entry for `inputs`. If there is none, `prepare` creates the tree at the path it is given.
 pub fn find_or_prepare(
     workspace: &Workspace,
@@ -70,12 +66,12 @@ pub fn find_or_prepare(
     })
 }
 
-fn lease(entry: &Path) -> Result<Lease> {
+fn lease(entry: &Path) -> Result<File> {
     files::create_parent(entry)?;
     let file = open_lease(&entry.with_extension(LEASE_EXTENSION))?;
     file.lock_shared()?;
     file.set_modified(SystemTime::now())?;
-    Ok(Lease { _file: file })
+    Ok(file)
 }
 
 /// Also removes what a killed run left half-prepared.
