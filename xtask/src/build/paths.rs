@@ -1,6 +1,6 @@
 //! Refuses folders in which a build would fail, or would harm what is not its own.
 
-use std::path;
+use std::path::{self, Path};
 
 use anyhow::Result;
 
@@ -25,7 +25,7 @@ pub(super) fn check(request: &BuildRequest<'_>) -> Result<()> {
     let legs = workspace.legs();
     for (flag, folder) in [out, objects, fan_out, cache, sdk] {
         if let Some(folder) = folder
-            && path::absolute(folder)?.starts_with(&legs)
+            && is_inside(&path::absolute(folder)?, &legs)
         {
             let legs = legs.display();
             return Err(usage_error!(
@@ -34,4 +34,11 @@ pub(super) fn check(request: &BuildRequest<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A link, `..` or another case can spell the same folder, so the file system is asked too.
+fn is_inside(path: &Path, folder: &Path) -> bool {
+    let real = path.ancestors().find_map(|existing| existing.canonicalize().ok());
+    path.starts_with(folder)
+        || real.zip(folder.canonicalize().ok()).is_some_and(|(path, top)| path.starts_with(top))
 }

@@ -50,10 +50,10 @@ impl Workspace {
 }
 
 /// The absolute path without `..` or a closing slash. CMake drops those by itself, and behind a
-/// link it would then work in another folder than ours.
+/// link it would then work in another folder than ours. Nor does it understand Windows' `\\?\`.
 fn plain(path: &Path) -> Result<PathBuf> {
     let mut plain = PathBuf::new();
-    for component in path::absolute(path)?.components() {
+    for component in path::absolute(dunce::simplified(path))?.components() {
         if component != Component::ParentDir {
             plain.push(component);
             continue;

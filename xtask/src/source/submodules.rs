@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::clone::CachedClone;
 use super::draft::Draft;
-use super::git::{EntryKind, Git};
+use super::git::{EntryKind, Git, TreeEntry};
 use super::remote::Remote;
 use super::tree::GGML_FOLDER;
 use crate::config::{Config, FILE_NAME, Submodule};
@@ -35,14 +35,19 @@ impl Submodules<'_> {
         root: &Path,
         draft: &mut Draft,
     ) -> Result<()> {
+        note_lost_links(git, "HEAD", root, draft)?;
         let mut pending = gitlinks(git, "HEAD", origin, Path::new(""))?;
         let mut unknown = Vec::new();
         while let Some(link) = pending.pop() {
             match self.rule(&link.path) {
                 _ if !self.reaches(&link.path) => {}
                 Some(Submodule::Skip) => {}
-                Some(Submodule::Fetch) => pending.extend(link.fetch(workspace, &[], root)?),
-                Some(Submodule::Keep(paths)) => pending.extend(link.fetch(workspace, paths, root)?),
+                Some(Submodule::Fetch) => {
+                    pending.extend(link.fetch(workspace, &[], root, draft)?)
+                }
+                Some(Submodule::Keep(paths)) => {
+                    pending.extend(link.fetch(workspace, paths, root, draft)?);
+                }
                 None => unknown.push(link.path),
             }
         }
@@ -107,7 +112,13 @@ impl Submodules<'_> {
 
 impl Gitlink {
     /// Checks out `paths`, or everything if there are none. Returns its own submodules.
-    fn fetch(&self, workspace: &Workspace, paths: &[PathBuf], root: &Path) -> Result<Vec<Self>> {
+    fn fetch(
+        &self,
+        workspace: &Workspace,
+        paths: &[PathBuf],
+        root: &Path,
+        draft: &mut Draft,
+    ) -> Result<Vec<Self>> {
         let Self { path, commit, remote } = self;
         let name = files::slashed(path);
         let remote = (remote.as_ref())
@@ -128,8 +139,23 @@ impl Gitlink {
             }
         }
         clone.check_out(commit, &paths, &root.join(path))?;
+        note_lost_links(&clone.git(), commit, &root.join(path), draft)?;
         gitlinks(&clone.git(), commit, remote, path)
     }
+}
+
+/// Git on Windows writes a link as a file that holds the target's name, unless it may create links.
+fn note_lost_links(git: &Git, commit: &str, folder: &Path, draft: &mut Draft) -> Result<()> {
+    for TreeEntry { kind, path, .. } in git.tree(commit)? {
+        let on_disk = folder.join(&path);
+        if kind == EntryKind::Link && on_disk.is_file() && !on_disk.is_symlink() {
+            draft.facts.differences.push(format!(
+                "git cannot create the link {path} here; build an archive that `source` wrote on \
+                 Linux or macOS"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// For a submodule that stays empty only because `targets.toml` has no `[submodules]`.

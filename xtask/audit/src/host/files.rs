@@ -64,7 +64,8 @@ pub fn write_with<T>(path: &Path, fill: impl FnOnce(File) -> Result<T>) -> Resul
     let write = || -> Result<T> {
         let (file, partial) = partial::file_for(path)?;
         let filled = fill(file.try_clone()?)?;
-        partial.persist(path)?;
+        // On Windows, tempfile's `persist` fails for a path of more than 260 characters.
+        fs::rename(&partial, path)?;
         Ok(filled)
     };
     write().with_context(|| format!("cannot write {}", path.display()))

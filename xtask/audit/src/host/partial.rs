@@ -7,7 +7,7 @@ use std::env;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::{TempDir, TempPath};
 
 use super::files;
@@ -51,9 +51,8 @@ impl Scratch {
             files::name(entry).starts_with(FOLDER_START).then(|| entry.join(FOLDER_LOCK))
         });
         let folder = tempfile::Builder::new().prefix(FOLDER_START).tempdir()?;
-        let path = folder.path().join(FOLDER_LOCK);
-        let (lock, partial) = file_for(&path)?;
-        partial.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        // The file stays locked for as long as it is open.
+        let lock = files::write_with(&folder.path().join(FOLDER_LOCK), Ok)?;
         Ok(Self { _lock: lock, folder })
     }
 

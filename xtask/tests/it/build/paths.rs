@@ -20,6 +20,8 @@ fn a_path_that_cmake_would_misread_is_refused_before_anything_runs() {
 fn results_may_not_go_where_a_build_would_delete_them() {
     let project = Project::with_source();
     project.build(&["--out", "target/sd/legs/x/stage"]).exits(2).says("pass --out");
+    project.write("target/sd/legs/x/stage/earlier.zip", "");
+    project.build(&["--out", "source/../target/sd/legs/x/new"]).exits(2).says("pass --out");
     project.build(&["--cache-dir", "source"]).exits(2).says("pass --cache-dir");
 }
 

@@ -92,6 +92,27 @@ fn a_link_inside_the_source_becomes_a_copy_unless_it_leads_into_git() {
 }
 
 #[test]
+fn a_link_that_git_writes_as_text_makes_the_source_local_only() {
+    let Upstream { project, sd, ggml } = Upstream::new();
+    symlink("kernel.c", ggml.folder.join("inner.c")).unwrap();
+    sd.stage_submodule("ggml", &ggml.commit_all());
+    symlink("src", sd.folder.join("alias")).unwrap();
+    sd.git(&["add", "alias"]);
+    sd.commit("linked", "");
+    run_source(&project, &["--source", "trial", "--cache-dir", "other"])
+        .exits(0)
+        .never_says("local only");
+
+    // Git on Windows has this setting.
+    let git = which::which("git").unwrap();
+    let script = format!("exec '{}' -c core.symlinks=false \"$@\"", git.display());
+    project.write_script("bin/git", &script);
+    let mut command = super::source_command(&project, &["--source", "trial"]);
+    let run = crate::harness::Run::of(command.env("PATH", project.path("bin"))).exits(0);
+    run.says("local only").says("the link alias").says("the link inner.c");
+}
+
+#[test]
 fn a_password_in_an_address_reaches_git_and_no_log_or_file() {
     let Upstream { project, .. } = Upstream::new();
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
