@@ -26,5 +26,6 @@ mod studio;
 mod therock;
 mod today;
 mod windows;
+mod wine;
 mod workbench;
 mod workflow;
