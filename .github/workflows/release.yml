@@ -19,7 +19,7 @@ on:
       rehearse: *rehearse
       min-age-hours: *age
       tag: *tag
-      tool-repository: &ignored { type: string, description: "Ignored, since the job knows where its workflow is" }
+      tool-repository: &ignored { type: string, description: "Ignored. The tool comes from the commit after `uses:`" }
       tool-ref: *ignored
     secrets:
       release-token: &token { required: false, description: "Publishes instead of GITHUB_TOKEN, which cannot tag a commit with other workflow files" }
@@ -82,7 +82,7 @@ jobs:
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: source+sd-xtask, path: source, compression-level: 0, retention-days: 7, overwrite: true, if-no-files-found: error }
 
-  # This job and the next fail only for what a required leg needs. An optional leg then fails by itself.
+  # `preflight` and `signer` stop the run if a required leg cannot be built. For an optional leg they only warn.
   preflight:
     needs: prepare
     if: needs.prepare.outputs.wanted == 'true'

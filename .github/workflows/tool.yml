@@ -19,7 +19,7 @@ jobs:
     strategy:
       matrix:
         include:
-          # Only glibc 2.17 is not linked in. A wholly static program could not load a bundle's plugins.
+          # The program needs only glibc 2.17. It is not static, because a static program cannot load a bundle's plugins.
           - { runner: ubuntu-24.04, options: &old-glibc --zig --compatibility manylinux2014 }
           - { runner: ubuntu-24.04-arm, options: *old-glibc }
           - { runner: windows-2022, rustflags: &static-runtime -C target-feature=+crt-static }

@@ -54,7 +54,7 @@ runs:
       id: tool
       if: steps.download.outputs.missing
       shell: bash
-      # The tool's built-in copy of targets.toml and the presets serves only a repository that has other ones.
+      # The tool has a copy of targets.toml and the presets built in. Where the run reads those same files, the copy is unused.
       run: |
         cd "$GITHUB_ACTION_PATH/../../.."
         sources=(Cargo.* xtask/build.rs xtask/{.,audit}/{Cargo.toml,src})

@@ -26,7 +26,7 @@ pub struct Args {
     /// What to build. Any name will do [default: that in CMakeLists.txt, or stable-diffusion.cpp]
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
-    /// Your repository, to build from and publish to [default: git's origin, or build upstream]
+    /// Your repository, to build from and publish to [default: git's remote `origin`]
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<Repository>,
     /// Only the legs that match one of these globs
@@ -46,6 +46,14 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let folder = std::env::current_dir()?;
     let checkout = Checkout::read(&folder)?;
+    if checkout.exists && checkout.project.is_none() && args.project.is_none() {
+        return Err(usage_error!("CMakeLists.txt spells out no project name; pass --project NAME"));
+    }
+    if !checkout.origin.is_empty() && checkout.repository.is_none() && args.repo.is_none() {
+        return Err(usage_error!(
+            "git's remote `origin` is not on github.com; pass --repo OWNER/NAME"
+        ));
+    }
     let tool = match (args.tool_repo, args.tool_ref) {
         (None, Some(_)) => return Err(usage_error!("--tool-ref needs --tool-repo OWNER/NAME")),
         (repository, reference) => repository.zip(reference).map(with_full_hash).transpose()?,

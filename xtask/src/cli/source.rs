@@ -160,7 +160,10 @@ impl Prepared<'_> {
         table.row(["archive", &format!("{} ({})", self.path.display(), HumanBytes(self.size))]);
         table.row(["sha256", &self.sha256]);
         if self.exists {
-            table.row(["released", if self.wanted { "in part" } else { "already" }]);
+            table.row([
+                "released",
+                if self.wanted { "without some of our assets" } else { "already" },
+            ]);
         }
         table
     }

@@ -31,6 +31,5 @@ pub fn run(context: &Context, Args { leg, dist, repo }: Args) -> Result<()> {
     let destination = github.as_ref().map(|github| (github, &repository));
     let refusals = upload::leg(&plan, plan.leg(&leg)?, &dist, destination)?;
     ensure!(refusals.is_empty(), "not uploaded:\n- {}", refusals.join("\n- "));
-    let verb = if is_dry { "would be" } else { "are" };
-    console::result(format!("the built assets of {leg} {verb} in {} of {repository}", plan.tag()))
+    console::result(format!("{leg} has nothing left to upload to {} of {repository}", plan.tag()))
 }

@@ -15,14 +15,24 @@ pub const METADATA_FILES: &[&str] = &[MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE
 
 /// The name that one of [`METADATA_FILES`] has in a release of `project`.
 pub fn metadata_name(project: &Project, file: &str) -> String {
-    file.replace("sd-prebuilt-", &format!("{}-prebuilt-", project.file_prefix()))
+    match &project.file_prefix {
+        Some(prefix) => format!("{prefix}{}", ending(file)),
+        None => file.to_owned(),
+    }
+}
+
+/// With a prefix even SHA256SUMS gets a name of its own, since a maintainer may upload one too.
+fn ending(file: &str) -> String {
+    format!("-prebuilt-{}", file.trim_start_matches("sd-prebuilt-"))
 }
 
 /// Which of [`METADATA_FILES`] this is, in a release of any project.
 pub fn metadata_kind(name: &str) -> Option<&'static str> {
-    let is_kind =
-        |file: &&str| file.strip_prefix("sd").map_or(name == *file, |end| name.ends_with(end));
-    METADATA_FILES.iter().copied().find(is_kind)
+    METADATA_FILES.iter().copied().find(|file| name == *file || name.ends_with(&ending(file)))
+}
+
+pub fn is_metadata_of(project: &Project, name: &str) -> bool {
+    METADATA_FILES.iter().any(|file| metadata_name(project, file) == name)
 }
 
 /// The metadata files in an assembled folder, in the order of [`METADATA_FILES`].

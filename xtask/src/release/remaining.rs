@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::published::{self, Published};
 use crate::config::Config;
-use crate::formats::{self, Manifest, Stamp, metadata_kind};
+use crate::formats::{self, Manifest, Stamp, is_metadata_of};
 use crate::github::{GitHub, Release};
 use crate::host::console;
 use crate::model::{Repository, Tag};
@@ -41,7 +41,7 @@ impl Remaining {
         let skip = |plan, reason| Self { plan, tag_exists: true, reason_to_skip: Some(reason) };
         let released = format!("{tag} is released already");
         let Some(manifest) = &release.manifest else {
-            require_room_in(config, &release.release, &stamp)?;
+            require_room_in(config, &release.release, &plan)?;
             return Ok(Self { tag_exists: true, ..Self::all_of(plan) });
         };
         let changes = changes_since(manifest, &plan);
@@ -76,14 +76,16 @@ impl Remaining {
 }
 
 /// Fails unless our assets can join a release that a person or another workflow has made.
-fn require_room_in(config: &Config, release: &Release, stamp: &Stamp) -> Result<()> {
-    let Stamp { tag, upstream_tag, .. } = stamp;
+fn require_room_in(config: &Config, release: &Release, plan: &ReleasePlan) -> Result<()> {
+    let Stamp { tag, upstream_tag, .. } = &plan.source.stamp;
     let upstream_tag = upstream_tag.as_ref().map(Tag::as_str);
     ensure!(!release.immutable, published::immutable_advice(tag, upstream_tag));
-    let mut names = release.assets.iter().map(|asset| &asset.name);
-    match names.find(|name| {
-        published::is_installable(&config.project, name) || metadata_kind(name).is_some()
-    }) {
+    let competes = |name: &&String| {
+        published::is_installable(&config.project, name)
+            || is_metadata_of(&config.project, name)
+            || plan.asset(name).is_some()
+    };
+    match release.assets.iter().map(|asset| &asset.name).find(competes) {
         Some(name) => bail!(
             "{tag} is released without our assets, and its {name} would compete with ours; rename or \
              delete that file, or pass another --tag"

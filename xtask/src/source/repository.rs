@@ -34,7 +34,7 @@ pub fn obtain(
     let tags = format!("refs/tags/{}*", config.project.release_prefix());
     clone.fetch(&upstream, &format!("+{tags}:{tags}"), &["--prune"])?;
     let stamp = clone.git().stamp(&config.project, &head, origin.public_name())?;
-    if stamp.upstream_tag.is_none() && tag.is_none() {
+    if stamp.upstream_tag.is_none() && tag.is_none() && !config.is_rehearsal {
         return Err(usage_error!(
             "{head} descends from no `{}` tag of {}; set `upstream` to the \
              repository that has the release tags, or pass --tag",

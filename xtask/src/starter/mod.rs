@@ -60,7 +60,7 @@ pub fn derive(request: &Request<'_>) -> Result<Starter> {
         files: vec![
             (config::FILE_NAME, targets::derive(request, role, &legs, other_project)?),
             (defaults::PRESETS[0].0, presets::derive(&legs, other_project)?),
-            (WORKFLOW_FILE, workflow(request, role, &secrets)),
+            (WORKFLOW_FILE, workflow(request, role, &secrets)?),
         ],
         steps: steps(request, role, &legs, &secrets),
     })
@@ -72,7 +72,7 @@ fn role(request: &Request<'_>, shipped: &Config) -> Role {
         let is_mirror = request.repository.map(name) == shipped.release.repo.as_ref().map(name);
         return if is_mirror { Role::Mirror } else { Role::Follower };
     }
-    let is_own_checkout = request.checkout.project.is_some() && request.repository.is_some();
+    let is_own_checkout = request.checkout.exists && request.repository.is_some();
     if is_own_checkout || !is_built_in(request.project) { Role::Author } else { Role::Follower }
 }
 
@@ -81,7 +81,7 @@ fn is_built_in(project: &str) -> bool {
 }
 
 /// A line of the template that ends in `# <role>` is only for that role.
-fn workflow(request: &Request<'_>, role: Role, secrets: &[&str]) -> String {
+fn workflow(request: &Request<'_>, role: Role, secrets: &[&str]) -> Result<String> {
     let (own, other) = match role {
         Role::Author => (" # author\n", " # follower\n"),
         Role::Follower | Role::Mirror => (" # follower\n", " # author\n"),
@@ -92,28 +92,48 @@ fn workflow(request: &Request<'_>, role: Role, secrets: &[&str]) -> String {
         format!("{repository}/.github/workflows/release.yml@{commit}")
     });
     let secrets = secrets.iter().map(|name| format!("      {name}: ${{{{ secrets.{name} }}}}\n"));
-    text.replace(own, "\n").replace("@TOOL@", &tool) + &secrets.collect::<String>()
+    let name = toml::Table::from_iter([("name".to_owned(), request.project.into())]);
+    let built_in = Project::configured(name)?;
+    let prefix = if is_built_in(request.project) {
+        built_in.release_prefix()
+    } else {
+        request.checkout.tag_prefix()
+    };
+    let text = text.replace(own, "\n").replace("@TOOL@", &tool).replace("@PREFIX@", prefix);
+    Ok(text + &secrets.collect::<String>())
 }
 
 fn steps(request: &Request<'_>, role: Role, legs: &[&Leg], secrets: &[&str]) -> Vec<String> {
     let Request { checkout, project, .. } = request;
     let mut steps = Vec::new();
     if !is_built_in(project) {
-        let known = BUILT_IN.map(|(name, _)| name).join(", ");
-        steps.push(format!("Complete [project] in targets.toml: `{project}` is none of {known}."));
+        steps.push(format!(
+            "Complete [project] in targets.toml, since `{project}` is not built in."
+        ));
     }
-    if request.repository.is_none() && role == Role::Author {
-        steps.push("Replace OWNER/NAME in targets.toml by your repository.".to_owned());
+    match (request.repository, role) {
+        (None, Role::Author) => {
+            steps.push("Replace OWNER/NAME in targets.toml by your repository.".into())
+        }
+        (None, _) => {
+            steps.push("This builds upstream. To build your own repository, pass --repo.".into())
+        }
+        (Some(_), _) => {}
     }
     if request.tool.is_none() {
         steps.push(format!(
             "In {WORKFLOW_FILE}, name this tool's repository and commit after `uses:`."
         ));
     }
-    for (folder, _) in checkout.patches.iter().filter(|(_, part)| part.is_none()) {
-        steps.push(format!(
-            "If the build needs the patches in {folder}, add that folder to `patch_series`."
-        ));
+    for (folder, part) in &checkout.patches {
+        steps.push(match part {
+            Some(part) => {
+                format!("Confirm `patch_series`, which applies the patches in {folder} to {part}.")
+            }
+            None => format!(
+                "If the build needs the patches in {folder}, add that folder to `patch_series`."
+            ),
+        });
     }
     for file in checkout.pins_files.iter().skip(1) {
         steps.push(format!("Only one `pins_file` is read, so copy any pins of {file} to `pins`."));
@@ -129,7 +149,10 @@ fn steps(request: &Request<'_>, role: Role, legs: &[&Leg], secrets: &[&str]) -> 
     }
     for file in &checkout.publishers {
         steps.push(match role {
-            Role::Author => format!("{file} makes releases too. Have it create its release before ours does, or add to ours."),
+            Role::Author => format!(
+                "{file} makes releases too. A release that it makes with GITHUB_TOKEN starts no run, \
+                 so have it end with `gh workflow run prebuilts.yml --ref TAG`."
+            ),
             _ => format!("Disable {file} before you publish, since it makes releases too."),
         });
     }

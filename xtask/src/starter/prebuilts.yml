@@ -2,7 +2,7 @@ name: Prebuilts
 
 on:
   schedule: [{ cron: "17 3 * * *" }] # follower
-  push: { tags: ["**"] } # author
+  push: { tags: ["@PREFIX@[0-9]*"] } # author
   release: { types: [published] } # author
   pull_request: { paths: [targets.*, "cmake-presets/**", .github/workflows/prebuilts.yml] }
   workflow_dispatch:

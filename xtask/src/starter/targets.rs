@@ -56,7 +56,7 @@ fn head(request: &Request<'_>, role: Role, known: &DocumentMut) -> String {
     }
     let repository = repository.map(ToString::to_string);
     let (name, own) = match (role, &repository, source("upstream")) {
-        (Role::Mirror, ..) if checkout.project.is_none() => {
+        (Role::Mirror, ..) if !checkout.exists => {
             ("mirror", known["sources"]["mirror"].to_string())
         }
         (Role::Follower, None, Some(upstream)) => ("upstream", upstream.to_string()),
@@ -79,7 +79,7 @@ fn head(request: &Request<'_>, role: Role, known: &DocumentMut) -> String {
     head += &format!("\n[sources.{name}]\n{own}{}", changes(checkout));
     // Outside a checkout, these give `build-leg` something to try.
     for other in ["upstream", "snapshot"] {
-        if let Some(table) = source(other).filter(|_| checkout.project.is_none() && other != name) {
+        if let Some(table) = source(other).filter(|_| !checkout.exists && other != name) {
             head += &format!("\n[sources.{other}]\n{table}");
         }
     }
@@ -87,15 +87,14 @@ fn head(request: &Request<'_>, role: Role, known: &DocumentMut) -> String {
 }
 
 fn project_table(name: &str, checkout: &Checkout) -> String {
-    let stem =
-        name.trim_end_matches(".cpp").replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let words = name.trim_end_matches(".cpp").split(|letter: char| !letter.is_ascii_alphanumeric());
+    let stem = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
     let mut table =
         format!("\n[project]\nname = {}\nfile_prefix = \"{stem}\"\n", Value::from(name));
     if is_built_in(name) {
         return table;
     }
-    let is_bare = |tag: &String| tag.starts_with(|letter: char| letter.is_ascii_digit());
-    let prefix = if checkout.tags.iter().any(is_bare) { "" } else { "v" };
+    let prefix = checkout.tag_prefix();
     table += &format!(
         "# The CMake targets to ship.\nprograms = {}\nrelease_tag = \"{prefix}{{version}}\"\nplain_tag = true\n\
          asset = \"{stem}-{{tag}}-bin-{{label}}\"\narchive = {{ linux = \"tar.gz\", macos = \"tar.gz\" }}\n",

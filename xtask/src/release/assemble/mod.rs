@@ -111,12 +111,18 @@ pub fn assemble(
     Ok(Assembled { manifest, built: admitted.len(), previous })
 }
 
-/// A fork's tags always differ from upstream's, so only a source that has its own tags is meant.
+/// Whether a project that makes its own tags is releasing a commit that has no release tag. This
+/// leaves out a fork that names an `upstream`, all of whose releases have derived tags.
 fn is_prerelease(config: &Config, stamp: &Stamp) -> bool {
     let source = config.sources.get(&config.release.source);
     let has_own_tags =
         source.is_some_and(|source| source.git.is_some() && source.upstream.is_none());
-    config.project.plain_tag && has_own_tags && stamp.upstream_tag.as_ref() != Some(&stamp.tag)
+    let project = &config.project;
+    let number = |tag: &Tag| project.release_number(tag.as_str());
+    // `upstream_tag` is the highest tag of the commit and its ancestors.
+    let is_tagged = project.highest_release([stamp.tag.as_str()]).is_some()
+        && stamp.upstream_tag.as_ref().and_then(number) >= number(&stamp.tag);
+    project.plain_tag && has_own_tags && !is_tagged
 }
 
 /// Judges every planned asset that is not `public` already.

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Asset, CHECKSUMS_FILE, Manifest, download_tables};
+use super::{Asset, CHECKSUMS_FILE, Manifest, download_tables, metadata_name};
 use crate::host::table::markdown_text;
 use crate::model::Backend;
 use crate::studio;
@@ -13,6 +13,7 @@ pub fn render(manifest: &Manifest) -> String {
     let Manifest { source_repo, source_commit, assets, .. } = manifest;
     let origin =
         format!("Prebuilt {}, from {source_repo} at {source_commit}.", manifest.project().name);
+    let checksums = metadata_name(manifest.project(), CHECKSUMS_FILE);
     let caveats = assets.iter().filter_map(|asset| studio::caveat(asset.promise.as_ref()?));
     let caveats = Vec::from_iter(BTreeSet::from_iter(caveats.map(str::to_owned)));
     let absent = manifest
@@ -20,7 +21,7 @@ pub fn render(manifest: &Manifest) -> String {
         .iter()
         .map(|lack| format!("{} ({}): {}", lack.label, lack.leg, lack.for_users()));
     [
-        format!("{} Check a download against {CHECKSUMS_FILE}.\n", markdown_text(&origin)),
+        format!("{} Check a download against {checksums}.\n", markdown_text(&origin)),
         format!("\n## Which download\n\n{}", download_tables::by_system(manifest)),
         download_tables::by_card(manifest)
             .map(|table| format!("\n## The smallest download for my GPU\n\n{table}"))

@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 
 use super::assets::Difference;
 use super::{MOST_ROUNDS, Publisher, indented, is_installable, notes};
-use crate::formats::{MANIFEST_FILE, metadata_kind, pending};
+use crate::formats::{MANIFEST_FILE, is_metadata_of, metadata_kind, pending};
 use crate::github::{Refusal, Release};
 use crate::host::console;
 use crate::release::published::{self, Published};
@@ -62,7 +62,7 @@ impl Publisher<'_> {
         // Without a manifest, nothing says whether another zip would compete with ours.
         let is_part_of_release = |name: &&String| {
             is_bundle(name)
-                || metadata_kind(name).is_some()
+                || is_metadata_of(&self.dist.project, name)
                 || (published.manifest.is_none() && is_installable(&self.dist.project, name))
         };
         let names = release.assets.iter().map(|asset| &asset.name).filter(is_part_of_release);

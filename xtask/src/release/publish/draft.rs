@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Publisher, is_installable, notes};
-use crate::formats::metadata_kind;
+use crate::formats::is_metadata_of;
 use crate::github::{Release, ReleaseFields};
 use crate::host::console;
 use crate::host::retry::Kind;
@@ -115,7 +115,7 @@ impl Publisher<'_> {
     fn can_resume(&self, draft: &Release) -> Result<bool> {
         let is_in_the_way = |name: &str| {
             is_installable(&self.dist.project, name)
-                || metadata_kind(name).is_some()
+                || is_metadata_of(&self.dist.project, name)
                 || self.dist.file(name).is_some()
         };
         // An unfinished upload may be that of another leg's job.

@@ -1,8 +1,8 @@
 //! What happens on GitHub before a release is assembled, so that `publish` has no bundle to send.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::{LocalFile, Publisher};
+use super::{LocalFile, Publisher, notes};
 use crate::github::Release;
 
 impl Publisher<'_> {
@@ -14,11 +14,27 @@ impl Publisher<'_> {
 
     /// GitHub does not say what a workflow's token may do, so this tries an edit.
     pub fn require_permission(&self) -> Result<()> {
+        self.require_no_maintainers_draft()?;
         let release = self.open()?;
         self.github.retry(format!("edit the release {}", release.tag), || {
             let fields = self.unchanged_fields(&release)?;
             self.github.edit_release(self.repository, &release, &fields).map(drop)
         })
+    }
+
+    /// A project's own tag is its maintainer's to publish, and our release would block their draft.
+    fn require_no_maintainers_draft(&self) -> Result<()> {
+        if !self.dist.project.plain_tag {
+            return Ok(());
+        }
+        for draft in self.github.recent_releases(self.repository)? {
+            ensure!(
+                !draft.draft || draft.tag != self.dist.tag() || notes::has_our_notes(draft.body()),
+                "a maintainer is drafting {}; publish that draft, and the bundles will join it",
+                draft.tag
+            );
+        }
+        Ok(())
     }
 
     /// In a public release, the files wait under pending names until `publish` has their manifest.

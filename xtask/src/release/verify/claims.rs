@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::asset::is_bundle;
 use crate::formats::{
-    CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, METADATA_FILES, Manifest, metadata_kind,
+    CHECKSUMS_FILE, HASHES_FILE, MANIFEST_FILE, METADATA_FILES, Manifest, is_metadata_of,
     metadata_name,
 };
 use crate::github::{Asset, GitHub, Release};
@@ -30,7 +30,7 @@ impl Claims {
     pub fn read(github: &GitHub, release: &Release, problems: &mut Vec<String>) -> Self {
         let mut claims = Self::default();
         for file in [MANIFEST_FILE, HASHES_FILE, CHECKSUMS_FILE] {
-            let Some(asset) = release.metadata(file) else { continue };
+            let Some(asset) = claims.asset_of(release, file) else { continue };
             if let Err(error) = github.asset_text(asset).and_then(|text| claims.add(file, &text)) {
                 problems.push(format!("cannot understand {file}: {error:#}"));
             }
@@ -48,13 +48,22 @@ impl Claims {
             }
         }
         for file in claims.expected_files(release) {
-            if release.metadata(file).is_none() {
-                let file =
-                    metadata_name(claims.project().unwrap_or(Project::stable_diffusion()), file);
+            if claims.asset_of(release, file).is_none() {
+                let file = claims
+                    .project()
+                    .map_or((*file).to_owned(), |project| metadata_name(project, file));
                 problems.push(format!("{file} is missing; run `assemble` and `publish` again"));
             }
         }
         claims
+    }
+
+    /// One of the metadata files. Its exact name is known once the manifest has named the project.
+    fn asset_of<'a>(&self, release: &'a Release, file: &str) -> Option<&'a Asset> {
+        match self.project() {
+            Some(project) => release.uploaded(&metadata_name(project, file)),
+            None => release.metadata(file),
+        }
     }
 
     /// Another tool's release may have only some of our metadata files, or none.
@@ -77,8 +86,11 @@ impl Claims {
 
     /// Whether a file is a maintainer's own, beside our bundles, in a release that Studio never reads.
     pub fn is_foreign(&self, name: &str) -> bool {
-        let is_unlisted = self.hashes_of(name).next().is_none() && metadata_kind(name).is_none();
-        is_unlisted && self.project().is_some_and(|project| !project.studio)
+        let is_unlisted = self.hashes_of(name).next().is_none();
+        is_unlisted
+            && self
+                .project()
+                .is_some_and(|project| !project.studio && !is_metadata_of(project, name))
     }
 
     pub fn project(&self) -> Option<&Project> {

@@ -3,6 +3,7 @@
 mod calls;
 mod expressions;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -35,6 +36,11 @@ pub fn check(config: &Config, interface: &Interface<'_>) -> Result<WorkflowRepor
     let mut verdict = WorkflowReport::default();
     for path in workflow_files(&config.root)? {
         verdict.files += 1;
+        // A fault in another workflow must not stop a release.
+        let text = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
+        if !text.contains("xtask") && !text.contains("/release.yml@") {
+            continue;
+        }
         let name = files::slashed(path.strip_prefix(&config.root).unwrap_or(&path));
         let parsed = files::read_text(&path).and_then(|text| Ok(serde_yaml::from_str(&text)?));
         let faults = match &parsed {

@@ -73,7 +73,8 @@ impl Author {
     }
 
     fn release_by_hand(&self, tag: &str) {
-        self.github.add_release("me/dot", tag, Timestamp::now(), &[("theirs.zip", b"by hand")]);
+        let files: [(&str, &[u8]); 2] = [("theirs.zip", b"by hand"), ("SHA256SUMS", b"theirs")];
+        self.github.add_release("me/dot", tag, Timestamp::now(), &files);
         let mut state = self.github.state();
         let release = state.releases.last_mut().unwrap();
         (release.body, release.is_prerelease) = ("My changelog".to_owned(), true);
@@ -95,7 +96,7 @@ fn our_assets_join_the_maintainers_release_whenever_that_is_made() {
         assert!(release.is_prerelease && release.body.starts_with("My changelog\n"));
         assert_eq!(release.content("theirs.zip"), b"by hand");
         let names = Vec::from_iter(release.assets.iter().map(|asset| &*asset.name));
-        assert!(names.len() == 6 && names.contains(&"dot-prebuilt-manifest.json"), "{names:?}");
+        assert!(names.len() == 7 && names.contains(&"dot-prebuilt-manifest.json"), "{names:?}");
         assert!(author.project.path("source/dot-v1.0-source.tar.gz").is_file());
         author
             .run("source --out source --repo me/dot --allow-skip")
@@ -107,6 +108,9 @@ fn our_assets_join_the_maintainers_release_whenever_that_is_made() {
 #[test]
 fn a_tag_is_a_full_release_and_a_later_commit_is_not() {
     let author = Author::new();
+    author.repository.git(&["tag", "v0.9"]);
+    author.build(" --tag v0.9");
+    assert!(!author.publish("v0.9").is_prerelease);
     author.build("");
     let release = author.publish("v1.0");
     assert!(!release.is_prerelease && !release.is_passed_over);
@@ -124,4 +128,22 @@ fn a_release_that_cannot_take_our_assets_fails_the_run() {
     author.release_by_hand("v1.0");
     author.github.state().has_immutable_releases = true;
     author.run("source --repo me/dot --allow-skip").exits(1).says("immutable");
+
+    author.github.state().has_immutable_releases = false;
+    let asset = author.run("plan --json --tag v1.0").json()["legs"][0]["asset"].take();
+    author.github.state().releases[0].assets[0].name = asset.as_str().unwrap().to_owned();
+    author.run("source --repo me/dot --allow-skip").exits(1).says("would compete with ours");
+
+    author.github.state().releases[0].published_at = None;
+    author.run("source --repo me/dot --allow-skip").exits(0);
+    author.run("preflight --plan dist/sd-plan.json").exits(1).says("publish that draft");
+    assert_eq!(author.github.state().releases.len(), 1);
+}
+
+#[test]
+fn a_project_without_a_tag_can_rehearse() {
+    let author = Author::new();
+    author.repository.git(&["tag", "--delete", "v1.0"]);
+    author.run("source").exits(2).says("descends from no");
+    author.run("source --rehearse").exits(0);
 }

@@ -102,7 +102,10 @@ fn all_that_an_unknown_checkout_holds_is_configured_or_named() {
     project.write("ci/pr-set.json", "{}");
     project
         .write(".github/workflows/theirs.yml", "jobs: { a: { steps: [run: gh release create] } }");
-    project.write(".gitignore", b"caf\xe9");
+    project.write(".gitignore", b"build\ncaf\xe9");
+    project.write("build/ggml-patches/1.patch", "");
+    project.write("build/CMakeLists.txt", "add_executable(stray main.c)");
+    project.write(".github/workflows/broken.yml", b"# caf\xe9\njobs: [");
     project
         .run(&["init", "--legs", "linux-x64-cpu"])
         .exits(0)
@@ -118,11 +121,25 @@ fn all_that_an_unknown_checkout_holds_is_configured_or_named() {
     ] {
         assert!(text.contains(line), "{line} in {text}");
     }
-    assert!(std::fs::read(project.path(".gitignore")).unwrap().starts_with(b"caf\xe9\n"));
-    assert!(project.read(WORKFLOW).contains("tags:") && !project.read(WORKFLOW).contains("cron"));
+    assert!(std::fs::read(project.path(".gitignore")).unwrap().starts_with(b"build\ncaf\xe9\n"));
+    assert!(project.read(WORKFLOW).contains("v[0-9]*") && !project.read(WORKFLOW).contains("cron"));
     project.run(&["check"]).exits(0);
     project.run(&["plan", "--tag", "v1.2"]).says("dot-v1.2-bin-").says("DOT_BUILD_IS_DEV=OFF");
     project.run(&["plan", "--tag", "v1.2-uabcdef0"]).says("DOT_BUILD_IS_DEV=ON");
+}
+
+#[test]
+fn what_cannot_be_read_from_a_checkout_is_asked_for_and_never_guessed() {
+    let project = checkout("${NAME}", "me/dot");
+    project.run(&["init"]).exits(2).says("--project");
+    project.write(
+        "CMakeLists.txt",
+        b"# project(old) caf\xe9\nproject(_dot_)\nadd_executable(${PROJECT_NAME} a.c)",
+    );
+    project.edit(".git/config", "github.com", "work");
+    project.run(&["init"]).exits(2).says("--repo");
+    project.run(&["init", "--repo", "me/dot"]).exits(0);
+    project.run(&["plan"]).exits(0).says("# linux-x64-cpu: dot-v0.0.0-bin-").says("--target _dot_");
 }
 
 #[test]
