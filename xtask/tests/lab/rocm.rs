@@ -163,6 +163,7 @@ fn each_supported_release_builds_both_products() {
     for (os, version, own_file) in [
         (Os::Windows, "7.13.0", "bin/amd_comgr0713.dll"),
         (Os::Windows, "7.14.1", "bin/amd_comgr.dll"),
+        (Os::Windows, "10.1.0", "bin/origami.dll"),
         (Os::Linux, "10.1.0", "lib/liborigami.so.1"),
     ] {
         let therock = TheRock::of_version(os, version);
@@ -172,6 +173,8 @@ fn each_supported_release_builds_both_products() {
             let (libraries, data) = vendor_files(&therock);
             assert!(libraries.iter().any(|it| it == own_file), "{leg} {version}: {libraries:?}");
             assert_eq!(data, blas_data(&therock));
+            let import_library = therock.bench.unpacked().join("bin/libstable-diffusion.dll.a");
+            assert_eq!(import_library.exists(), leg == "windows-x64-rocm-library");
             therock.bench.remove("dist");
             // The library links the backend in, which keeps only what is called.
             therock.bench.append("source/ggml/kernel.cu", KERNELS_FILE);
