@@ -90,6 +90,14 @@ impl Report {
         self.findings.iter().any(|found| (found.rule, found.severity) == (rule, Severity::Error))
     }
 
+    /// Each process of a run loads the same libraries, so a repeated error is dropped.
+    pub fn error(&mut self, rule: Rule, file: &str, message: impl Into<String>) {
+        let finding = Finding::error(rule, file, message);
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
     /// For a bundle that is to run on the machine at hand, and is not being released.
     pub fn forgive_floor(&mut self) {
         let floors = self.findings.iter_mut().filter(|finding| finding.rule == Rule::Floor);

@@ -66,8 +66,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     {
         return console::result(format!("not probed: this profile is not for {gpu}"));
     }
-    let setting = probe::Setting { is_clean: args.record, variables: &args.env };
-    let examination = probe::examine(path, report, &setting)?;
+    let examination = probe::examine(path, report, args.record, &args.env)?;
     let probe = &examination.probe;
     drop(step);
     let has_failed_before = args.record && !probe.record(digest::sha256_file(path)?).store(path)?;

@@ -2,12 +2,11 @@
 //!
 //! NVIDIA does not document the entries. This reads what `cuobjdump --list-elf --list-ptx` shows.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, ensure};
 use object::{Object, ObjectSection};
 
 use super::fields;
+use crate::model::{Gfx, GpuCode};
 
 const MAGIC: u32 = 0xba55_ed50;
 /// COFF cuts `.nv_fatbin` to eight characters.
@@ -15,14 +14,6 @@ const SECTION: &str = ".nv_fatb";
 const PTX: u16 = 1;
 const CUBIN: u16 = 2;
 const SPECIFIC: u64 = 1 << 20;
-
-/// Compute capabilities, such as 89. The `a` of `sm_120a` is a flag, so that counts as 120.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FatBinary {
-    pub native: BTreeSet<u32>,
-    /// What the driver could compile at the first start, if it is as new as the toolkit.
-    pub ptx: BTreeSet<u32>,
-}
 
 /// The code for one card in a fat binary.
 pub struct Entry {
@@ -32,14 +23,15 @@ pub struct Entry {
     pub is_specific: bool,
 }
 
-/// Each fat binary of a `.nv_fatbin` section.
-pub fn fat_binaries(section: &[u8]) -> impl Iterator<Item = Result<FatBinary>> {
+/// Each fat binary of a `.nv_fatbin` section. The `a` of `sm_120a` is a flag, so that counts as sm_120.
+pub fn fat_binaries(section: &[u8]) -> impl Iterator<Item = Result<GpuCode>> {
     fields::records(section, "fat binary", entries).map(|entries| {
-        let (ptx, native): (Vec<Entry>, Vec<Entry>) =
-            entries?.into_iter().partition(|entry| entry.is_ptx);
-        let capabilities =
-            |entries: Vec<Entry>| entries.iter().map(|entry| entry.capability).collect();
-        Ok(FatBinary { native: capabilities(native), ptx: capabilities(ptx) })
+        let mut code = GpuCode::default();
+        for entry in entries? {
+            let names = if entry.is_ptx { &mut code.portable } else { &mut code.native };
+            names.insert(Gfx::Nvidia(entry.capability).to_string());
+        }
+        Ok(code)
     })
 }
 

@@ -102,6 +102,8 @@ pub enum Linkage {
     Weak,
     /// Supplies symbols that the file exports as its own.
     Reexported,
+    /// Opened by name, so that no header lists it.
+    OpenedAtRunTime,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,5 +7,5 @@ mod search;
 
 pub use self::hosts::*;
 pub use self::interpreter::Interpreter;
-pub use self::process::{Binding, Image, Outcome, Process, Reason, World};
+pub use self::process::{Binding, Image, Outcome, Process, World};
 pub use self::search::{Destination, destination};

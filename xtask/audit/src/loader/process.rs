@@ -46,14 +46,8 @@ pub struct Image<'a> {
 #[derive(Clone, Debug)]
 pub struct Binding<'a> {
     pub name: &'a str,
-    pub reason: Reason,
+    pub linkage: Linkage,
     pub outcome: Outcome<'a>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    Linked(Linkage),
-    OpenedAtRunTime,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,8 +90,7 @@ impl<'a> Process<'a> {
     fn bind_needs(&mut self, requester: usize) {
         for need in &self.images[requester].binary.needs {
             let outcome = self.load(requester, &need.name, Some(requester));
-            let binding =
-                Binding { name: &need.name, reason: Reason::Linked(need.linkage), outcome };
+            let binding = Binding { name: &need.name, linkage: need.linkage, outcome };
             self.images[requester].bindings.push(binding);
         }
     }
@@ -133,7 +126,7 @@ impl<'a> Process<'a> {
             });
             let (name, outcome) =
                 found.unwrap_or_else(|| (library.name, self.load(opener, library.name, None)));
-            let binding = Binding { name, reason: Reason::OpenedAtRunTime, outcome };
+            let binding = Binding { name, linkage: Linkage::OpenedAtRunTime, outcome };
             self.images[opener].bindings.push(binding);
         }
     }

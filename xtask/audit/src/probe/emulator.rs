@@ -1,12 +1,12 @@
 //! The processors that qemu-user can stand in for.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::session::{LOAD_LIMIT, Session};
-use crate::model::{Arch, CpuBaseline};
+use crate::model::{Arch, CpuBaseline, Version};
 
 pub struct Model {
     pub name: &'static str,
@@ -18,7 +18,7 @@ pub struct Model {
     needs_recent_qemu: bool,
 }
 
-const RECENT_QEMU: (u32, u32) = (7, 2);
+const RECENT_QEMU: [u32; 2] = [7, 2];
 
 const fn model(
     name: &'static str,
@@ -65,22 +65,15 @@ impl Emulator {
             return Ok(None);
         };
         let outcome = session.finish(session.command(&path, &["--version"]), LOAD_LIMIT)?;
-        let is_recent =
-            outcome.ok().and_then(|outcome| version(&outcome.stdout)) >= Some(RECENT_QEMU);
+        let banner = outcome.map(|outcome| outcome.stdout).unwrap_or_default();
+        let version = banner.split_once("version ").and_then(|(_, rest)| Version::release_of(rest));
+        let is_recent = version >= Some(Version::new(&RECENT_QEMU));
         Ok(Some(Self { path, is_recent }))
     }
 
-    pub fn has(&self, model: &Model) -> bool {
-        self.is_recent || !model.needs_recent_qemu
+    /// The words that go before a program, to run it on `model`. `None` if this qemu is too old.
+    pub fn launcher(&self, model: &Model) -> Option<Vec<OsString>> {
+        let words = vec![self.path.clone().into(), "-cpu".into(), model.option.into()];
+        (self.is_recent || !model.needs_recent_qemu).then_some(words)
     }
-
-    /// The words that go before a program, to run it on `model`.
-    pub fn launcher(&self, model: &Model) -> [OsString; 3] {
-        [self.path.as_os_str(), OsStr::new("-cpu"), OsStr::new(model.option)].map(OsStr::to_owned)
-    }
-}
-
-fn version(output: &str) -> Option<(u32, u32)> {
-    let mut numbers = output.split_once("version ")?.1.split(['.', ' ', '\n']);
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }

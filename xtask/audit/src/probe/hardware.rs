@@ -13,7 +13,7 @@ use super::installed::Member;
 use super::log;
 use super::picture::{Difference, Picture};
 use super::session::{LOAD_LIMIT, Session};
-use super::upscale::Upscaler;
+use super::upscale::upscale;
 use crate::backend::Driver;
 use crate::binary::Kind;
 use crate::formats::ProbeRecord;
@@ -21,7 +21,7 @@ use crate::host::console;
 use crate::host::text::one_line;
 use crate::host::usage::suggest;
 use crate::model::Backend;
-use crate::report::{Finding, Report, Rule};
+use crate::report::{Report, Rule};
 
 /// On a scale of 0 to 255. Rounding alone gives about 0.1, though single samples can be far off.
 const LARGEST_MEAN_DIFFERENCE: f64 = 2.0;
@@ -130,10 +130,9 @@ impl Probe {
     }
 
     fn upscale(&mut self, session: &Session, program: &Member) -> Result<()> {
-        let upscaler = Upscaler::new(session, program)?;
         let backend = session.promise.backend;
         console::note("upscaling a picture");
-        let upscaled = match upscaler.on_default_device()? {
+        let upscaled = match upscale(session, program, false)? {
             Ok(upscaled) => upscaled,
             Err(failure) => {
                 return self.fail(program, format!("asked to upscale a picture, it {failure}"));
@@ -149,20 +148,20 @@ impl Probe {
                 self.error(program, format!("computed on {}, not with {backend}", used.name));
             }
             Some(used) if backend == Backend::Cpu => self.succeed(&used, "computed a picture"),
-            Some(used) => self.compare_with_cpu(&upscaler, program, &used, &upscaled.picture)?,
+            Some(used) => self.compare_with_cpu(session, program, &used, &upscaled.picture)?,
         }
         Ok(())
     }
 
     fn compare_with_cpu(
         &mut self,
-        upscaler: &Upscaler,
+        session: &Session,
         program: &Member,
         used: &Device,
         picture: &Picture,
     ) -> Result<()> {
         console::note("upscaling it again on the CPU");
-        let reference = match upscaler.on_cpu()? {
+        let reference = match upscale(session, program, true)? {
             Ok(reference) => reference,
             Err(failure) => {
                 return self.fail(program, format!("asked to upscale on the CPU, it {failure}"));
@@ -233,7 +232,7 @@ impl Probe {
     }
 
     fn error(&mut self, file: &Member, message: impl Into<String>) {
-        self.report.findings.push(Finding::error(Rule::Probe, &file.name, message));
+        self.report.error(Rule::Probe, &file.name, message);
     }
 }
 

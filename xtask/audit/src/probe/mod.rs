@@ -28,7 +28,7 @@ use anyhow::Result;
 
 pub use self::drivers::gpus_of_user;
 use self::session::Session;
-pub use self::verdict::{Setting, examine, gpu_outside_profile};
+pub use self::verdict::{examine, gpu_outside_profile};
 use crate::host::files;
 use crate::model::{Arch, Os, Product};
 use crate::report::{Report, Rule};
@@ -70,7 +70,7 @@ fn start_in(
         Some(_) if !report.is_ours && files::name(path).contains("avx512") => {
             "its name asks for AVX-512, which qemu cannot emulate"
         }
-        Some(entry) => return old_processors::check(&session, entry, report),
+        Some(_) => return old_processors::check(session, report),
     };
     report.not_checked.push(format!("running it on older processors: {reason}"));
     Ok(())

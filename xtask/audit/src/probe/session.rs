@@ -9,13 +9,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use object::elf::{DT_RPATH, DT_RUNPATH};
 use serde::de::DeserializeOwned;
 
 use super::child::{self, Question, Request};
 use super::device::Device;
 use super::environment::{self, Environment, LIBRARY_PATH};
 use super::installed::{Installed, Member};
-use super::shim::{self, SearchPath};
+use super::shim;
 use crate::binary::{Kind, Linkage};
 use crate::host::files;
 use crate::host::partial::Scratch;
@@ -34,6 +35,8 @@ pub struct Session {
     pub bundle: Installed,
     pub promise: Promise,
     pub environment: Environment,
+    /// The emulator, with its arguments, through which every command runs. Empty for none.
+    pub launcher: Vec<OsString>,
     /// The lines that tell of trouble, from every process so far.
     pub trouble: RefCell<Vec<String>>,
     scratch: Scratch,
@@ -46,8 +49,9 @@ impl Session {
         let scratch = Scratch::new()?;
         let bundle = Installed::new(path, promise, scratch.path())?;
         let environment = environment::clean(scratch.path(), promise.runtime)?;
+        let promise = promise.clone();
         let trouble = RefCell::default();
-        Ok(Self { bundle, promise: promise.clone(), environment, trouble, scratch })
+        Ok(Self { bundle, promise, environment, launcher: Vec::new(), trouble, scratch })
     }
 
     /// The first program, or the library. Of a binding's package it is ggml's own library.
@@ -105,18 +109,8 @@ impl Session {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
-        self.command_through(&[], program, arguments)
-    }
-
-    /// `launcher` is an emulator with its arguments, or empty.
-    pub fn command_through(
-        &self,
-        launcher: &[OsString],
-        program: impl AsRef<OsStr>,
-        arguments: &[&str],
-    ) -> Command {
-        let words =
-            Vec::from_iter(launcher.iter().map(OsString::as_os_str).chain([program.as_ref()]));
+        let mut words = Vec::from_iter(self.launcher.iter().map(OsString::as_os_str));
+        words.push(program.as_ref());
         let mut command = Command::new(words[0]);
         command.args(&words[1..]);
         command.args(arguments).env_clear().envs(&self.environment).current_dir(self.folder());
@@ -164,15 +158,6 @@ impl Session {
         entry: &Member,
         question: Question,
     ) -> Result<Verdict<T>> {
-        self.ask_through(&[], entry, question)
-    }
-
-    pub fn ask_through<T: DeserializeOwned>(
-        &self,
-        launcher: &[OsString],
-        entry: &Member,
-        question: Question,
-    ) -> Result<Verdict<T>> {
         let libraries = match question {
             Question::Absent(_) => Vec::new(),
             _ => self.libraries_of(entry)?,
@@ -182,11 +167,8 @@ impl Session {
             (entry.binary.kind == Kind::Program).then(|| entry.folder().to_owned());
         files::write_json(&path, &Request { program_folder, libraries, question })?;
         files::remove(&child::answer_path(&path))?;
-        let mut command = self.command_through(
-            launcher,
-            env::current_exe()?,
-            &["probe", &format!("--{}", child::FLAG)],
-        );
+        let flag = format!("--{}", child::FLAG);
+        let mut command = self.command(env::current_exe()?, &["probe", &flag]);
         command.arg(&path);
         if Os::HOST == Os::Macos && entry.binary.kind == Kind::Program {
             // dyld tries these last for an `@rpath` name, as it would the program's own entries.
@@ -237,8 +219,8 @@ impl Session {
             return Ok(plugin.to_owned());
         }
         let inherited = if entry.binary.runpath.is_some() { &[][..] } else { &entry.binary.rpath };
-        let search_path = SearchPath::Rpath(expand(entry, inherited));
-        self.write_shim(plugin, &[plugin.to_string_lossy().into_owned()], &search_path)
+        let needs = [plugin.to_string_lossy().into_owned()];
+        self.write_shim(plugin, shim::library(&needs, DT_RPATH, &expand(entry, inherited))?)
     }
 
     fn libraries_of(&self, entry: &Member) -> Result<Vec<PathBuf>> {
@@ -247,11 +229,12 @@ impl Session {
         let mut libraries = match (entry.binary.kind, Os::HOST) {
             (Kind::Library, _) => vec![entry.path.clone()],
             (Kind::Program, Os::Linux) => {
-                let search_path = match &entry.binary.runpath {
-                    Some(runpath) => SearchPath::Runpath(expand(entry, runpath)),
-                    None => SearchPath::Rpath(expand(entry, &entry.binary.rpath)),
+                let (tag, folders) = match &entry.binary.runpath {
+                    Some(runpath) => (DT_RUNPATH, runpath),
+                    None => (DT_RPATH, &entry.binary.rpath),
                 };
-                vec![self.write_shim(&entry.path, &expand(entry, &needs), &search_path)?]
+                let shim = shim::library(&expand(entry, &needs), tag, &expand(entry, folders))?;
+                vec![self.write_shim(&entry.path, shim)?]
             }
             (Kind::Program, _) => expand(entry, &needs).into_iter().map(PathBuf::from).collect(),
         };
@@ -263,14 +246,9 @@ impl Session {
         Ok(libraries)
     }
 
-    fn write_shim(
-        &self,
-        file: &Path,
-        needs: &[String],
-        search_path: &SearchPath,
-    ) -> Result<PathBuf> {
+    fn write_shim(&self, file: &Path, shim: Vec<u8>) -> Result<PathBuf> {
         let path = self.folder().join(format!("{}.shim", files::name(file)));
-        files::write(&path, shim::library(needs, search_path)?)?;
+        files::write(&path, shim)?;
         Ok(path)
     }
 }

@@ -14,18 +14,11 @@ use crate::model::Arch;
 /// The largest page of either processor.
 const PAGE_SIZE: u64 = 0x10000;
 
-pub enum SearchPath {
-    Rpath(Vec<String>),
-    Runpath(Vec<String>),
-}
-
+/// `tag` says whether `folders` are a DT_RPATH or a DT_RUNPATH.
+///
 /// The file's parts, in order: headers, one null symbol, the strings, the dynamic table.
-pub fn library(needs: &[String], search_path: &SearchPath) -> Result<Vec<u8>> {
+pub fn library(needs: &[String], tag: elf::DynamicTag, folders: &[String]) -> Result<Vec<u8>> {
     let mut texts: Vec<_> = needs.iter().map(|need| (elf::DT_NEEDED, need.clone())).collect();
-    let (tag, folders) = match search_path {
-        SearchPath::Rpath(folders) => (elf::DT_RPATH, folders),
-        SearchPath::Runpath(folders) => (elf::DT_RUNPATH, folders),
-    };
     if !folders.is_empty() {
         texts.push((tag, folders.join(":")));
     }

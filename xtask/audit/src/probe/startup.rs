@@ -12,7 +12,7 @@ use super::session::{LOAD_LIMIT, Session};
 use crate::host::files;
 use crate::loader::{self, Provider};
 use crate::model::{Backend, Os, Product};
-use crate::report::{Finding, Report, Rule};
+use crate::report::{Report, Rule};
 use crate::studio;
 
 /// Returns the first program, or the library, if it started.
@@ -23,7 +23,11 @@ pub fn check<'a>(session: &'a Session, report: &mut Report) -> Result<Option<&'a
         started.push(match session.bundle.entry(target) {
             Some(entry) => startup.start(entry, target)?.then_some(entry),
             None => {
-                startup.error(target, "is not in the bundle, or is no file that a loader takes");
+                startup.report.error(
+                    Rule::Run,
+                    target,
+                    "is not in the bundle, or is no file that a loader takes",
+                );
                 None
             }
         });
@@ -124,7 +128,7 @@ impl<'a> Startup<'a> {
                 "answers {asked} with {shown:?}, and not with `{expected}`; have [project] `defines` give the \
                  build its version, or correct what [project] expects"
             );
-            self.error(&entry.name, &message);
+            self.report.error(Rule::Run, &entry.name, message);
         }
     }
 
@@ -134,13 +138,16 @@ impl<'a> Startup<'a> {
         match self.session.devices_of(library)? {
             Ok(Some(devices))
                 if devices.iter().any(|device| device.backend() == Some(Backend::Cpu)) => {}
-            Ok(Some(_)) => self.error(
+            Ok(Some(_)) => self.report.error(
+                Rule::Run,
                 name,
                 "finds no CPU device when another program loads it; build with GGML_BACKEND_DL=OFF",
             ),
             Ok(None) => (self.report.not_checked)
                 .push(format!("the devices of {name}, as it has no function that lists them")),
-            Err(failure) => self.error(name, &format!("cannot list its devices: {failure}")),
+            Err(failure) => {
+                self.report.error(Rule::Run, name, format!("cannot list its devices: {failure}"))
+            }
         }
         Ok(())
     }
@@ -176,7 +183,7 @@ impl<'a> Startup<'a> {
                 format!("is older than the bundle ({failure})")
             }
             None => {
-                self.error(name, failure);
+                self.report.error(Rule::Run, name, failure);
                 return Ok(());
             }
         };
@@ -203,18 +210,10 @@ impl<'a> Startup<'a> {
                         "loads only because this machine has {}; bundle {name} where the loader looks",
                         path.display()
                     );
-                    self.error(&member.name, &message);
+                    self.report.error(Rule::Run, &member.name, message);
                     break;
                 }
             }
-        }
-    }
-
-    /// Each process loads the same libraries, so the same fault would be reported again and again.
-    fn error(&mut self, file: &str, message: &str) {
-        let finding = Finding::error(Rule::Run, file, message);
-        if !self.report.findings.contains(&finding) {
-            self.report.findings.push(finding);
         }
     }
 }

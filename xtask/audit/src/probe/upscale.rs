@@ -1,6 +1,5 @@
 //! Has `sd-cli` upscale a small picture, on the device that it chooses or on the CPU.
 
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,61 +22,37 @@ const MODEL: &str = "upscaler.safetensors";
 const INPUT: &str = "input.png";
 const OUTPUT: &str = "output.png";
 
-pub struct Upscaler<'a> {
-    session: &'a Session,
-    program: &'a Member,
-}
-
 pub struct Upscaled {
     pub log: String,
     pub picture: Picture,
 }
 
-impl<'a> Upscaler<'a> {
-    pub fn new(session: &'a Session, program: &'a Member) -> Result<Self> {
-        files::write(&session.folder().join(MODEL), model::upscaler())?;
-        Picture::test_card(SIDE).write(&session.folder().join(INPUT))?;
-        Ok(Self { session, program })
+/// Unless `on_cpu` is set no device is named, so the program chooses as it would for a user.
+pub fn upscale(session: &Session, program: &Member, on_cpu: bool) -> Result<Verdict<Upscaled>> {
+    files::write(&session.folder().join(MODEL), model::upscaler())?;
+    Picture::test_card(SIDE).write(&session.folder().join(INPUT))?;
+    let output = session.folder().join(OUTPUT);
+    files::remove(&output)?;
+    let arguments = ["-M", "upscale", "--upscale-model", MODEL, "-i", INPUT, "-o", OUTPUT, "-v"];
+    let mut command = session.command(&program.path, &arguments);
+    if on_cpu && session.has_flag(program, "--backend")? {
+        command.args(["--backend", "cpu"]);
+    } else if on_cpu {
+        command.envs(without_gpus());
     }
-
-    /// No device is named, so the program chooses as it would for a user.
-    pub fn on_default_device(&self) -> Result<Verdict<Upscaled>> {
-        self.run(self.command())
-    }
-
-    pub fn on_cpu(&self) -> Result<Verdict<Upscaled>> {
-        let mut command = self.command();
-        if self.session.has_flag(self.program, "--backend")? {
-            command.args(["--backend", "cpu"]);
-        } else {
-            command.envs(without_gpus());
-        }
-        self.run(command)
-    }
-
-    fn command(&self) -> Command {
-        let arguments =
-            ["-M", "upscale", "--upscale-model", MODEL, "-i", INPUT, "-o", OUTPUT, "-v"];
-        self.session.command(&self.program.path, &arguments)
-    }
-
-    fn run(&self, command: Command) -> Result<Verdict<Upscaled>> {
-        let output = self.session.folder().join(OUTPUT);
-        files::remove(&output)?;
-        Ok(self.session.finish(command, COMPUTE_LIMIT)?.and_then(|outcome| {
-            let words = self.session.last_words(&outcome);
-            match Picture::read(&output) {
-                _ if !outcome.succeeded() => Err(format!("failed{words}")),
-                Err(error) => Err(format!("wrote no readable picture ({error}){words}")),
-                // When the upscaler fails, sd-cli saves its input and exits with 0.
-                Ok(picture) if picture.side != SIDE * model::SCALE => {
-                    Err(format!("left the picture as it was{words}"))
-                }
-                Ok(picture) if picture.contrast() < LEAST_CONTRAST => {
-                    Err("made a blank picture".to_owned())
-                }
-                Ok(picture) => Ok(Upscaled { log: outcome.stdout + &outcome.stderr, picture }),
+    Ok(session.finish(command, COMPUTE_LIMIT)?.and_then(|outcome| {
+        let words = session.last_words(&outcome);
+        match Picture::read(&output) {
+            _ if !outcome.succeeded() => Err(format!("failed{words}")),
+            Err(error) => Err(format!("wrote no readable picture ({error}){words}")),
+            // When the upscaler fails, sd-cli saves its input and exits with 0.
+            Ok(picture) if picture.side != SIDE * model::SCALE => {
+                Err(format!("left the picture as it was{words}"))
             }
-        }))
-    }
+            Ok(picture) if picture.contrast() < LEAST_CONTRAST => {
+                Err("made a blank picture".to_owned())
+            }
+            Ok(picture) => Ok(Upscaled { log: outcome.stdout + &outcome.stderr, picture }),
+        }
+    }))
 }

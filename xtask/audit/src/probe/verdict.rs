@@ -16,7 +16,7 @@ use crate::backend::{Driver, FoundGpu};
 use crate::host::files;
 use crate::host::text::one_line;
 use crate::model::{Backend, Version};
-use crate::report::{Finding, Report, Rule};
+use crate::report::{Report, Rule};
 use crate::{studio, usage_error};
 
 #[derive(Serialize)]
@@ -28,17 +28,17 @@ pub struct Examination {
     verdict: Diagnosis,
 }
 
-pub struct Setting<'a> {
-    /// Whether to hide the libraries and layers that this user has, as a release's probe must.
-    pub is_clean: bool,
-    /// These are laid over all others.
-    pub variables: &'a [(String, String)],
-}
-
-/// Goes on from an audit's `report` to the GPU.
-pub fn examine(path: &Path, report: Report, setting: &Setting<'_>) -> Result<Examination> {
+/// Goes on from an audit's `report` to the GPU. `is_clean` hides the libraries and layers that this
+/// user has, as a release's probe must. The `variables` are laid over all others.
+pub fn examine(
+    path: &Path,
+    report: Report,
+    is_clean: bool,
+    variables: &[(String, String)],
+) -> Result<Examination> {
+    let name = &files::name(path);
     if let Some(foreign) = foreign_platform(&report) {
-        return Err(usage_error!("cannot probe {}: {foreign}", files::name(path)));
+        return Err(usage_error!("cannot probe {name}: {foreign}"));
     }
     let mut facts = Facts::default();
     facts.add_bundle(&report);
@@ -46,7 +46,7 @@ pub fn examine(path: &Path, report: Report, setting: &Setting<'_>) -> Result<Exa
     // Unpacking would meet the same damage, or exceed the same limits, as the gate did.
     let is_damaged = path.is_file() && probe.report.has_error(Rule::Archive);
     let Some(promise) = probe.report.promise.clone().filter(|_| !is_damaged) else {
-        fail(&mut probe, path, "cannot be probed: the archive itself is at fault");
+        probe.report.error(Rule::Probe, name, "cannot be probed: the archive itself is at fault");
         let nothing = Progress::Nothing;
         let environment = Default::default();
         facts.add_machine(&environment);
@@ -58,30 +58,27 @@ pub fn examine(path: &Path, report: Report, setting: &Setting<'_>) -> Result<Exa
     };
     let mut session = Session::new(path, &promise)?;
     session.narrow_to_one_program();
-    if !setting.is_clean {
+    if !is_clean {
         session.environment.extend(environment::of_user());
         let folder = session.entry().map(|entry| entry.folder().to_owned()).unwrap_or_default();
         let has_runtime = session.bundle.members.iter().any(|member| studio::lends(&member.name));
         let borrows = promise.backend == Backend::Cuda && !has_runtime;
         session.search_in(&studio::library_folders(&folder, borrows))?;
     }
-    let variables = setting.variables.iter().map(|(name, value)| (name.into(), value.into()));
-    session.environment.extend(variables);
+    session.environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
 
-    let driver = ask_driver(&session, setting)?;
+    let driver = ask_driver(&session, is_clean)?;
     if has_hung(&driver) {
-        fail(&mut probe, path, "was not run, because the GPU's driver hangs");
+        probe.report.error(Rule::Probe, name, "was not run, because the GPU's driver hangs");
     } else if session.entry().is_none() && promise.project.name.is_empty() {
-        fail(
-            &mut probe,
-            path,
-            "cannot be probed: it has no program, and only its binding can load it",
-        );
+        let message = "cannot be probed: it has no program, and only its binding can load it";
+        probe.report.error(Rule::Probe, name, message);
     } else if session.is_binding() || startup::check(&session, &mut probe.report)?.is_some() {
         probe.examine(&session, &driver)?;
     } else {
         // The gate excuses a program that cannot start without a driver. A probe does not.
-        fail(&mut probe, path, "does not start on this machine, so it computed nothing");
+        let message = "does not start on this machine, so it computed nothing";
+        probe.report.error(Rule::Probe, name, message);
     }
 
     add_run(&mut facts, &session, &probe, &driver);
@@ -90,7 +87,7 @@ pub fn examine(path: &Path, report: Report, setting: &Setting<'_>) -> Result<Exa
     let reached = progress(&probe, &driver);
     let verdict = diagnosis::diagnose(promise.backend, facts, &environment, reached, |changed| {
         session.environment = changed;
-        let driver = ask_driver(&session, setting)?;
+        let driver = ask_driver(&session, is_clean)?;
         let mut again = Probe::new(probe.report.clone());
         if !has_hung(&driver) {
             again.examine(&session, &driver)?;
@@ -100,17 +97,13 @@ pub fn examine(path: &Path, report: Report, setting: &Setting<'_>) -> Result<Exa
     Ok(Examination { probe, machine, verdict })
 }
 
-fn fail(probe: &mut Probe, path: &Path, message: &str) {
-    probe.report.findings.push(Finding::error(Rule::Probe, files::name(path), message));
-}
-
-fn ask_driver(session: &Session, setting: &Setting<'_>) -> Result<Driver> {
+fn ask_driver(session: &Session, is_clean: bool) -> Result<Driver> {
     let backend = session.promise.backend;
     if backend == Backend::Cpu {
         return Ok(Driver { gpus: drivers::gpus(&session.environment)?, ..Driver::default() });
     }
     // A release must not fail because a machine with many GPUs is slow to start them.
-    let limit = if setting.is_clean { LOAD_LIMIT } else { DRIVER_LIMIT };
+    let limit = if is_clean { LOAD_LIMIT } else { DRIVER_LIMIT };
     drivers::ask(backend, &session.environment, limit)
 }
 

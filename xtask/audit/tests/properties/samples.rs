@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::io::Write;
 
-use ggml_audit::binary::cuda::FatBinary;
+use ggml_audit::model::GpuCode;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -126,10 +126,10 @@ pub fn elf_code_object() -> impl Sample<Names> {
     })
 }
 
-pub fn fat_binary() -> impl Sample<FatBinary> {
+pub fn fat_binary() -> impl Sample<GpuCode> {
     vec((any::<bool>(), 50..130_u32, code()), 1..5).prop_map(|entries| {
         let mut body = Vec::new();
-        let mut fact = FatBinary::default();
+        let mut fact = GpuCode::default();
         for (is_ptx, capability, code) in entries {
             let mut header = [0; 64];
             // The kind of entry, and the size of its header.
@@ -137,7 +137,8 @@ pub fn fat_binary() -> impl Sample<FatBinary> {
             header[8..16].copy_from_slice(&(code.len() as u64).to_le_bytes());
             header[28..32].copy_from_slice(&capability.to_le_bytes());
             body.extend([&header[..], &code].concat());
-            if is_ptx { &mut fact.ptx } else { &mut fact.native }.insert(capability);
+            if is_ptx { &mut fact.portable } else { &mut fact.native }
+                .insert(format!("sm_{capability}"));
         }
         let size = (body.len() as u64).to_le_bytes();
         ([&b"\x50\xed\x55\xba\x01\0\x10\0"[..], &size, &body].concat(), fact)

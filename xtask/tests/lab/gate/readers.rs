@@ -72,7 +72,7 @@ fn compare(file: &Path) {
         let bytes = Mapped::open(file).unwrap();
         let ours = cuda::fat_binaries(&bytes[section]).flat_map(|it| it.unwrap().native);
         let theirs = values(&list_cubins(file, binary.os), ".sm_", &['.', 'a', 'f']);
-        assert_eq!(BTreeSet::from_iter(ours.map(|it| it.to_string())), theirs, "{file:?}");
+        assert_eq!(BTreeSet::from_iter(ours.map(|it| it.replace("sm_", ""))), theirs, "{file:?}");
     }
 }
 

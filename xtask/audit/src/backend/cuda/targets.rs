@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::backend::ShippedFile;
 use crate::backend::targets::{Fit, GpuCode, Targets, Units};
-use crate::binary::cuda::{FatBinary, fat_binaries};
+use crate::binary::cuda::fat_binaries;
 use crate::model::Gfx;
 
 /// From this compute capability on, ggml compiles the `a` form, such as sm_120a. That code runs on
@@ -66,11 +66,7 @@ fn fit(code: &GpuCode, gfx: &Gfx) -> Option<Fit> {
 
 fn read<'a>(file: &ShippedFile<'a>) -> Option<Units<'a>> {
     let section = &file.image[file.binary.sections.cuda.clone()?];
-    let names =
-        |set: BTreeSet<u32>| set.iter().map(|&number| Gfx::Nvidia(number).to_string()).collect();
-    let code =
-        move |unit: FatBinary| GpuCode { native: names(unit.native), portable: names(unit.ptx) };
-    Some(Box::new(fat_binaries(section).map(move |unit| unit.map(code))))
+    Some(Box::new(fat_binaries(section)))
 }
 
 #[cfg(test)]

@@ -7,13 +7,13 @@ use anyhow::Result;
 use rayon::iter::{IntoParallelRefMutIterator, ParallelIterator};
 use walkdir::WalkDir;
 
-use super::limits::{Damage, Limits};
+use super::limits::Limits;
 use super::{ArchiveEntry, is_worth_keeping};
 use crate::binary::Mapped;
 use crate::host::{digest, files};
 use crate::model::tree::Node;
 
-pub(super) fn members(folder: &Path) -> Result<Result<Vec<ArchiveEntry>, Damage>> {
+pub(super) fn members(folder: &Path) -> Result<Vec<ArchiveEntry>> {
     let mut limits = Limits::for_archive(0);
     let mut members = Vec::new();
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
@@ -33,9 +33,8 @@ pub(super) fn members(folder: &Path) -> Result<Result<Vec<ArchiveEntry>, Damage>
             _ => (Node::File { size: 0 }, Err("is a pipe, socket or device; remove it".to_owned())),
         };
         // Nothing is inflated, so sizes do not count.
-        if let Err(damage) = limits.admit(&name, 0).and_then(|()| limits.admit_link(&node)) {
-            return Ok(Err(damage));
-        }
+        limits.admit(&name, 0)?;
+        limits.admit_link(&node)?;
         #[cfg(unix)]
         let mode = Some(std::os::unix::fs::MetadataExt::mode(&fs::symlink_metadata(entry.path())?));
         #[cfg(not(unix))]
@@ -50,5 +49,5 @@ pub(super) fn members(folder: &Path) -> Result<Result<Vec<ArchiveEntry>, Damage>
             digest::sha256_file(&folder.join(&member.name)).map(|hash| member.sha256 = Some(hash))
         })?;
     }
-    Ok(Ok(members))
+    Ok(members)
 }

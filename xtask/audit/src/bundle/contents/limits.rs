@@ -1,7 +1,9 @@
 //! What every archive format shares: the limits on what is unpacked, and unpacking one member.
 
+use std::fmt;
 use std::io::{self, Read, Write};
 
+use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 
 use super::{ArchiveEntry, SNIFFED_SIZE, is_worth_keeping};
@@ -9,8 +11,22 @@ use crate::binary::Mapped;
 use crate::host::digest::HashingWriter;
 use crate::model::tree::Node;
 
-/// Why an archive or a member is unusable.
-pub type Damage = String;
+/// Why an archive or a member is unusable. Any other error is this machine's failure, and says
+/// nothing about the bundle.
+#[derive(Debug)]
+pub struct Damage(pub String);
+
+impl fmt::Display for Damage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Damage {}
+
+pub fn damaged(error: impl fmt::Display) -> Damage {
+    Damage(format!("is damaged, or has a bad CRC ({error}); pack or download the archive again"))
+}
 
 pub const BUFFER_SIZE: usize = 256 << 10;
 pub const LONGEST_NAME: usize = 4096;
@@ -44,7 +60,9 @@ impl Limits {
         admit_count(self.members)?;
         if self.inflated > self.most_inflated {
             let limit = HumanBytes(self.most_inflated);
-            return Err(format!("inflates past the limit of {limit} for an archive of its size"));
+            return Err(Damage(format!(
+                "inflates past the limit of {limit} for an archive of its size"
+            )));
         }
         self.admit_path("name", name.len(), name.split('/').count())
     }
@@ -56,53 +74,25 @@ impl Limits {
 
     pub fn admit_path(&mut self, kind: &str, length: usize, depth: usize) -> Result<(), Damage> {
         self.name_cost = self.name_cost.saturating_add(length.saturating_mul(depth));
-        if length > LONGEST_NAME {
-            Err(format!("has a {kind} of {length} bytes, past the limit of {LONGEST_NAME}"))
+        let fault = if length > LONGEST_NAME {
+            format!("has a {kind} of {length} bytes, past the limit of {LONGEST_NAME}")
         } else if depth > DEEPEST_NAME {
-            Err(format!(
-                "has a {kind} that is {depth} folders deep, past the limit of {DEEPEST_NAME}"
-            ))
+            format!("has a {kind} that is {depth} folders deep, past the limit of {DEEPEST_NAME}")
         } else if self.name_cost > NAME_BUDGET {
             let limit = HumanBytes(NAME_BUDGET as u64);
-            Err(format!("has so many long and deep names that they pass the limit of {limit}"))
+            format!("has so many long and deep names that they pass the limit of {limit}")
         } else {
-            Ok(())
-        }
+            return Ok(());
+        };
+        Err(Damage(fault))
     }
 }
 
 pub fn admit_count(members: u64) -> Result<(), Damage> {
     if members > MOST_MEMBERS {
-        return Err(format!("has more members than the limit of {MOST_MEMBERS}"));
+        return Err(Damage(format!("has more members than the limit of {MOST_MEMBERS}")));
     }
     Ok(())
-}
-
-pub enum ReadFailure {
-    Damage(Damage),
-    /// The fault is this machine's, and says nothing about the bundle.
-    Disk(io::Error),
-}
-
-impl ReadFailure {
-    pub fn damaged(error: impl std::fmt::Display) -> Self {
-        Self::Damage(format!(
-            "is damaged, or has a bad CRC ({error}); pack or download the archive again"
-        ))
-    }
-
-    /// Separates the bundle's damage from this machine's failure.
-    pub fn split<T>(outcome: Result<T, Self>) -> anyhow::Result<Result<T, Damage>> {
-        match outcome {
-            Ok(value) => Ok(Ok(value)),
-            Err(Self::Damage(damage)) => Ok(Err(damage)),
-            Err(Self::Disk(error)) => {
-                let folder = std::env::temp_dir();
-                Err(anyhow::Error::new(error)
-                    .context(format!("cannot unpack into {}", folder.display())))
-            }
-        }
-    }
 }
 
 /// Reads a member to its end. If a rule will read it, it is copied to an unnamed temporary file.
@@ -112,35 +102,31 @@ pub fn unpack(
     member: impl Read,
     is_hashed: bool,
     buffer: &mut [u8],
-) -> Result<(), ReadFailure> {
+) -> Result<()> {
+    let failure = || format!("cannot unpack into {}", std::env::temp_dir().display());
     let mut hasher = is_hashed.then(|| HashingWriter::new(io::sink()));
     // Reading one byte more than is stated shows a false size, and limits what it can cost.
     let mut reader = member.take(stated_size + 1);
     let mut start = Vec::new();
-    reader.by_ref().take(SNIFFED_SIZE).read_to_end(&mut start).map_err(ReadFailure::damaged)?;
-    let mut copy = is_worth_keeping(&entry.name, &start)
-        .then(tempfile::tempfile)
-        .transpose()
-        .map_err(ReadFailure::Disk)?;
+    reader.by_ref().take(SNIFFED_SIZE).read_to_end(&mut start).map_err(damaged)?;
+    let is_kept = is_worth_keeping(&entry.name, &start);
+    let mut copy = is_kept.then(tempfile::tempfile).transpose().with_context(failure)?;
     let mut chunk = &start[..];
     let mut size = 0;
     while !chunk.is_empty() {
         size += chunk.len() as u64;
         if let Some(hasher) = &mut hasher {
-            hasher.write_all(chunk).map_err(ReadFailure::Disk)?;
+            hasher.write_all(chunk)?;
         }
         if let Some(copy) = &mut copy {
-            copy.write_all(chunk).map_err(ReadFailure::Disk)?;
+            copy.write_all(chunk).with_context(failure)?;
         }
-        let length = reader.read(buffer).map_err(ReadFailure::damaged)?;
+        let length = reader.read(buffer).map_err(damaged)?;
         chunk = &buffer[..length];
     }
-    if size != stated_size {
-        return Err(ReadFailure::damaged(format!(
-            "it does not inflate to its stated {stated_size} bytes"
-        )));
-    }
+    let fault = format_args!("it does not inflate to its stated {stated_size} bytes");
+    ensure!(size == stated_size, damaged(fault));
     entry.sha256 = hasher.map(HashingWriter::finish);
-    entry.bytes = Ok(copy.as_ref().map(Mapped::of).transpose().map_err(ReadFailure::Disk)?);
+    entry.bytes = Ok(copy.as_ref().map(Mapped::of).transpose().with_context(failure)?);
     Ok(())
 }

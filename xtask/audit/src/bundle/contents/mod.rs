@@ -79,19 +79,17 @@ impl Contents {
         let name = files::name(&std::path::absolute(path)?);
         let size = metadata.is_file().then_some(metadata.len());
         let members = match ArchiveFormat::of_name(&name) {
-            _ if metadata.is_dir() => folder::members(path)?,
+            _ if metadata.is_dir() => folder::members(path),
             _ if size.is_none() => {
-                return Err(usage_error!(
-                    "cannot gate {}: it is no archive or folder",
-                    path.display()
-                ));
+                Err(usage_error!("cannot gate {}: it is no archive or folder", path.display()))
             }
-            ArchiveFormat::Zip => zip::members(path, findings)?,
-            format => tarball::members(path, format)?,
+            ArchiveFormat::Zip => zip::members(path, findings),
+            format => tarball::members(path, format),
         };
         match members {
             Ok(members) => Ok(Some(Self::of(name, size, members, findings))),
-            Err(reason) => {
+            Err(error) => {
+                let limits::Damage(reason) = error.downcast()?;
                 findings.push(Finding::error(Rule::Archive, name, reason));
                 Ok(None)
             }

@@ -6,11 +6,11 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use indicatif::HumanBytes;
 use tar::EntryType;
 
-use super::limits::{self, BUFFER_SIZE, Damage, Limits, ReadFailure};
+use super::limits::{self, BUFFER_SIZE, Damage, Limits, damaged};
 use super::{ArchiveEntry, tidy};
 use crate::host::unpack;
 use crate::model::ArchiveFormat;
@@ -18,16 +18,13 @@ use crate::model::tree::Node;
 
 const LARGEST_HEADER: usize = 1 << 20;
 
-pub(super) fn members(
-    path: &Path,
-    format: ArchiveFormat,
-) -> Result<Result<Vec<ArchiveEntry>, Damage>> {
+pub(super) fn members(path: &Path, format: ArchiveFormat) -> Result<Vec<ArchiveEntry>> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let limits = Limits::for_archive(file.metadata()?.len());
     let stream =
         unpack::decompress(format.extension(), BufReader::with_capacity(BUFFER_SIZE, file))?;
     // Headers and padding are not counted as members, so the stream has a limit of its own.
-    ReadFailure::split(read(stream.take(2 * limits.most_inflated), limits))
+    read(stream.take(2 * limits.most_inflated), limits)
 }
 
 /// Fails once its allowance is spent. The `tar` crate reads a long name whole, before it can be measured.
@@ -47,29 +44,25 @@ impl<Stream: Read> Read for Rationed<'_, Stream> {
     }
 }
 
-fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, ReadFailure> {
+fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>> {
     let allowance = &Cell::new(LARGEST_HEADER);
     let mut archive = tar::Archive::new(Rationed { stream, allowance });
     let mut buffer = vec![0; BUFFER_SIZE];
     // As when tar unpacks them, a later member replaces an earlier one of its name.
     let mut members: BTreeMap<String, ArchiveEntry> = BTreeMap::new();
-    for entry in archive.entries().map_err(ReadFailure::damaged)? {
+    for entry in archive.entries().map_err(damaged)? {
         if allowance.replace(usize::MAX) == 0 {
             let limit = HumanBytes(LARGEST_HEADER as u64);
-            return Err(ReadFailure::Damage(format!(
-                "has a name, link or header past the limit of {limit}"
-            )));
+            bail!(Damage(format!("has a name, link or header past the limit of {limit}")));
         }
-        let mut entry = entry.map_err(ReadFailure::damaged)?;
+        let mut entry = entry.map_err(damaged)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let size = entry.size();
         let target =
             String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         let link = Node::Symlink { target: target.clone() };
-        limits
-            .admit(&name, size)
-            .and_then(|()| limits.admit_link(&link))
-            .map_err(ReadFailure::Damage)?;
+        limits.admit(&name, size)?;
+        limits.admit_link(&link)?;
         let mut member = ArchiveEntry::new(name, Node::File { size }, entry.header().mode().ok());
         let kind = entry.header().entry_type();
         match kind {
@@ -80,7 +73,7 @@ fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, Read
                 Some(file) => {
                     // Each name of a file is analysed, so each counts towards the size.
                     if let Node::File { size } = file.node {
-                        limits.admit("", size).map_err(ReadFailure::Damage)?;
+                        limits.admit("", size)?;
                     }
                     member = ArchiveEntry { name: member.name, ..file.clone() };
                 }
@@ -95,7 +88,7 @@ fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, Read
             }
             _ => member.bytes = Err("is a pipe or device; remove it".to_owned()),
         }
-        io::copy(&mut entry, &mut io::sink()).map_err(ReadFailure::damaged)?;
+        io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
         if kind != EntryType::XGlobalHeader {
             // An unsafe name stays apart, so that it is reported.
             let is_unsafe =
@@ -105,6 +98,6 @@ fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>, Read
         }
         allowance.set(LARGEST_HEADER);
     }
-    io::copy(&mut archive.into_inner().stream, &mut io::sink()).map_err(ReadFailure::damaged)?;
+    io::copy(&mut archive.into_inner().stream, &mut io::sink()).map_err(damaged)?;
     Ok(members.into_values().collect())
 }

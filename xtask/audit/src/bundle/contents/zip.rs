@@ -7,11 +7,11 @@ use std::cmp::Reverse;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use zip::{CompressionMethod, ZipArchive};
 
-use super::limits::{self, BUFFER_SIZE, Damage, LONGEST_NAME, Limits, ReadFailure};
+use super::limits::{self, BUFFER_SIZE, Damage, LONGEST_NAME, Limits, damaged};
 use super::zip_headers::{self, End};
 use super::{ArchiveEntry, Finding, Rule};
 use crate::binary::Mapped;
@@ -23,10 +23,7 @@ const ZIP_EXTENSIONS: [&str; 4] = [".zip", ".whl", ".nupkg", ".sdlib"];
 
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
-pub(super) fn members(
-    path: &Path,
-    findings: &mut Vec<Finding>,
-) -> Result<Result<Vec<ArchiveEntry>, Damage>> {
+pub(super) fn members(path: &Path, findings: &mut Vec<Finding>) -> Result<Vec<ArchiveEntry>> {
     let bytes = Mapped::open(path)?;
     let name = files::name(path);
     let is_named_as_zip = ZIP_EXTENSIONS.iter().any(|end| name.to_lowercase().ends_with(end));
@@ -35,21 +32,17 @@ pub(super) fn members(
             "the gate does not read the format of {name}, only zip, tar.gz and tar.xz; unpack it, and gate the folder"
         ));
     }
+    limits::admit_count(End::of(&bytes).map_or(0, |end| end.members))?;
     let unreadable = |error| format!("is not a readable zip ({error}); pack or download it again");
-    let listed = limits::admit_count(End::of(&bytes).map_or(0, |end| end.members))
-        .and_then(|()| ZipArchive::new(Cursor::new(&*bytes)).map_err(unreadable))
-        .and_then(|archive| Ok((list(&archive, &bytes)?, archive)));
-    let (mut members, archive) = match listed {
-        Ok(listed) => listed,
-        Err(damage) => return Ok(Err(damage)),
-    };
+    let archive = ZipArchive::new(Cursor::new(&*bytes)).map_err(unreadable).map_err(Damage)?;
+    let mut members = list(&archive, &bytes)?;
     if archive.has_duplicate_names() {
         let message =
             "has two members of one name, of which only one is unpacked; remove the other";
         findings.push(Finding::error(Rule::Archive, name, message));
     }
     inflate_all(&archive, &mut members)?;
-    Ok(Ok(members))
+    Ok(members)
 }
 
 /// The members as the directory states them, provided that it is safe to inflate so much.
@@ -58,7 +51,7 @@ fn list(archive: &Archive<'_>, bytes: &[u8]) -> Result<Vec<ArchiveEntry>, Damage
     let mut limits = Limits::for_archive(bytes.len() as u64);
     let mut starts = Vec::new();
     for index in 0..archive.len() {
-        let damage = |error| format!("has a damaged directory ({error}); pack it again");
+        let damage = |error| Damage(format!("has a damaged directory ({error}); pack it again"));
         let entry = archive.by_index_data(index).map_err(damage)?;
         let name = entry.name().map_err(damage)?.into_owned();
         limits.admit(&name, entry.size())?;
@@ -71,10 +64,10 @@ fn list(archive: &Archive<'_>, bytes: &[u8]) -> Result<Vec<ArchiveEntry>, Damage
         members.push(ArchiveEntry::new(name, node, entry.unix_mode().filter(|&mode| mode != 0)));
     }
     if let Some((index, fault)) = zip_headers::first_fault(bytes, &starts) {
-        return Err(format!(
-            "cannot be unpacked by Python's zipfile: {} {fault}; pack it again",
-            members[index].name
-        ));
+        let name = &members[index].name;
+        let fault =
+            format!("cannot be unpacked by Python's zipfile: {name} {fault}; pack it again");
+        return Err(Damage(fault));
     }
     Ok(members)
 }
@@ -89,10 +82,8 @@ fn inflate_all(archive: &Archive<'_>, members: &mut [ArchiveEntry]) -> Result<()
     });
     let start = || (archive.clone(), vec![0; BUFFER_SIZE]);
     queue.into_iter().par_bridge().try_for_each_init(start, |(archive, buffer), (index, member)| {
-        if let Err(damage) =
-            ReadFailure::split(inflate(archive, index, member, has_record, buffer))?
-        {
-            member.bytes = Err(damage);
+        if let Err(error) = inflate(archive, index, member, has_record, buffer) {
+            member.bytes = Err(error.downcast::<Damage>()?.0);
         }
         Ok(())
     })
@@ -105,29 +96,23 @@ fn inflate(
     member: &mut ArchiveEntry,
     is_hashed: bool,
     buffer: &mut [u8],
-) -> Result<(), ReadFailure> {
-    let entry = archive.by_index_data(index).map_err(ReadFailure::damaged)?;
+) -> Result<()> {
+    let entry = archive.by_index_data(index).map_err(damaged)?;
     let stated_size = entry.size();
     let is_symlink = entry.is_symlink();
     let method = entry.compression();
-    if entry.encrypted() {
-        return Err(ReadFailure::Damage("is encrypted; pack it without a password".to_owned()));
-    }
+    ensure!(!entry.encrypted(), Damage("is encrypted; pack it without a password".to_owned()));
     if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&method) {
-        return Err(ReadFailure::Damage(format!(
+        bail!(Damage(format!(
             "uses the compression method {method}, which not every unzip or Python can read; store or deflate it"
         )));
     }
-    let mut reader = archive.by_index(index).map_err(ReadFailure::damaged)?;
+    let mut reader = archive.by_index(index).map_err(damaged)?;
     if !is_symlink {
         return limits::unpack(member, stated_size, reader, is_hashed, buffer);
     }
     let mut target = Vec::new();
-    reader
-        .by_ref()
-        .take(LONGEST_NAME as u64)
-        .read_to_end(&mut target)
-        .map_err(ReadFailure::damaged)?;
+    reader.by_ref().take(LONGEST_NAME as u64).read_to_end(&mut target).map_err(damaged)?;
     member.node = Node::Symlink { target: String::from_utf8_lossy(&target).into_owned() };
     Ok(())
 }

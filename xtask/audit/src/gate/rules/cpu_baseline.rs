@@ -19,7 +19,7 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut files = Vec::new();
     // Microsoft builds its runtime for every processor, and no flag of ours changes that.
     for file in bundle.own_files().filter(|file| !loader::is_visual_cpp(file.path)) {
-        let ShippedFile { path, image, .. } = file;
+        let path = file.path;
         if is_named_for(bundle, path, "avx512") {
             remarks.push(Remark::NotChecked("instructions: the name asks for AVX-512".to_owned()));
             continue;
@@ -34,12 +34,13 @@ pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
             || is_ggml_library(path)
             || file.contains("ggml")
         {
-            files.push(File { path, image, baseline: baseline(bundle, path), variant });
+            files.push((file, baseline(bundle, path), variant));
         } else {
             remarks.push(Remark::NotChecked(format!("the instructions of {path}: it has no ggml")));
         }
     }
-    remarks.par_extend(files.par_iter().flat_map_iter(File::check));
+    let check = |(file, baseline, variant)| check_file(file, baseline, variant);
+    remarks.par_extend(files.into_par_iter().flat_map_iter(check));
     remarks
 }
 
@@ -78,77 +79,53 @@ fn baseline(bundle: &Bundle<'_>, path: &str) -> Processor {
     Processor::baseline(bundle.promise.os, bundle.promise.arch, level)
 }
 
-struct File<'a> {
-    path: &'a str,
-    image: &'a [u8],
-    baseline: Processor,
-    /// The name of a CPU variant that ggml uses only where its score says that it suits.
-    variant: Option<&'a str>,
-}
-
-impl File<'_> {
-    fn check(&self) -> Vec<Remark> {
-        let path = self.path;
-        let baseline = self.baseline;
-        let anywhere = match self.variant.map(Processor::of_variant) {
-            None => baseline.extensions,
-            Some(Some(named)) => named.union(baseline.extensions),
-            Some(None) => Extensions::ALL,
-        };
-        let on_loading = if self.variant.is_some() { baseline.extensions } else { Extensions::ALL };
-        let excess = match instructions::excess(self.image, Allowed { anywhere, on_loading }) {
-            Ok(excess) => excess,
-            Err(error) => {
-                let message = format!("is damaged: {error:#}; build it again");
-                return vec![Rule::Loadable.error(path, message)];
-            }
-        };
-        let level = excess
-            .level_needed
-            .filter(|&level| !Processor::level(level).without(anywhere).is_empty());
-        let messages = [
-            level.map(|level| self.demands(level)),
-            describe(&excess.anywhere).map(|uses| self.crashes(&uses)),
-            describe(&excess.on_loading).map(|uses| self.crashes_on_loading(&uses)),
-        ];
-        let errors =
-            messages.into_iter().flatten().map(|message| Rule::CpuBaseline.error(path, message));
-        let unknown = (anywhere == Extensions::ALL).then(|| {
-            let reason = "its name is not that of a CPU variant that this tool knows";
-            Remark::NotChecked(format!("which processors {path} needs once it is chosen: {reason}"))
-        });
-        errors.chain(unknown).collect()
-    }
-
-    /// The oldest processor that the file is meant for.
-    fn processor(&self) -> String {
-        match self.variant {
-            Some(variant) => format!("the processor that it is named for, {variant}"),
-            None => format!("its baseline, {}", self.baseline.name),
+/// `variant` is set for a CPU variant, which ggml uses only where its score says that it suits.
+fn check_file(file: ShippedFile<'_>, baseline: Processor, variant: Option<&str>) -> Vec<Remark> {
+    let path = file.path;
+    let anywhere = match variant.map(Processor::of_variant) {
+        None => baseline.extensions,
+        Some(Some(named)) => named.union(baseline.extensions),
+        Some(None) => Extensions::ALL,
+    };
+    let on_loading = if variant.is_some() { baseline.extensions } else { Extensions::ALL };
+    let excess = match instructions::excess(file.image, Allowed { anywhere, on_loading }) {
+        Ok(excess) => excess,
+        Err(error) => {
+            let message = format!("is damaged: {error:#}; build it again");
+            return vec![Rule::Loadable.error(path, message)];
         }
+    };
+    let oldest = match variant {
+        Some(variant) => format!("the processor that it is named for, {variant}"),
+        None => format!("its baseline, {}", baseline.name),
+    };
+    let mut faults = Vec::new();
+    if let Some(level) = excess.level_needed
+        && !Processor::level(level).without(anywhere).is_empty()
+    {
+        faults.push(format!(
+            "has a note that demands x86-64-v{level}, so the loader refuses it on {oldest}; build \
+             without -mneeded or -z x86-64-v{level}, on a system whose own libraries have no such note"
+        ));
     }
-
-    fn demands(&self, level: u32) -> String {
-        format!(
-            "has a note that demands x86-64-v{level}, so the loader refuses it on {}; build \
-             without -mneeded or -z x86-64-v{level}, on a system whose own libraries have no such note",
-            self.processor()
-        )
+    if let Some(uses) = describe(&excess.anywhere) {
+        let remedy = if variant.is_some() { "ship it under its own name, or " } else { "" };
+        faults.push(format!("{uses}, and so crashes on {oldest}; {remedy}{PORTABLE_FLAGS}"));
     }
-
-    fn crashes(&self, uses: &str) -> String {
-        let remedy = if self.variant.is_some() { "ship it under its own name, or " } else { "" };
-        format!("{uses}, and so crashes on {}; {remedy}{PORTABLE_FLAGS}", self.processor())
-    }
-
-    fn crashes_on_loading(&self, uses: &str) -> String {
-        format!(
+    if let Some(uses) = describe(&excess.on_loading) {
+        faults.push(format!(
             "{uses}, as part of its constructors, destructors or ggml_backend_score. ggml runs those \
              on every processor, so it crashes on the baseline, {}; move that work to the first \
              use, and build without link-time optimisation",
-            self.baseline.name
-        )
+            baseline.name
+        ));
     }
+    let errors = faults.into_iter().map(|fault| Rule::CpuBaseline.error(path, fault));
+    let unknown = (anywhere == Extensions::ALL).then(|| {
+        let reason = "its name is not that of a CPU variant that this tool knows";
+        Remark::NotChecked(format!("which processors {path} needs once it is chosen: {reason}"))
+    });
+    errors.chain(unknown).collect()
 }
 
 /// `None` if there are no uses.

@@ -6,7 +6,7 @@ use super::{Bundle, Remark, Rule};
 use crate::binary::{Kind, Linkage};
 use crate::bundle::Load;
 use crate::host::text::some_of;
-use crate::loader::{self, Binding, Image, Outcome, Provider, Reason};
+use crate::loader::{self, Binding, Image, Outcome, Provider};
 use crate::model::tree::file_name;
 use crate::model::{Os, Product, Runtime};
 
@@ -30,12 +30,12 @@ fn fault(
     image: &Image<'_>,
     binding: &Binding<'_>,
 ) -> Option<String> {
-    let Binding { name, reason, outcome } = binding;
-    let verb = match reason {
-        Reason::Linked(Linkage::Weak) => return None,
-        Reason::Linked(Linkage::Ordinary | Linkage::Reexported) => "needs",
-        Reason::Linked(Linkage::Delayed) => "delay-loads",
-        Reason::OpenedAtRunTime => "opens at run time",
+    let Binding { name, linkage, outcome } = binding;
+    let verb = match linkage {
+        Linkage::Weak => return None,
+        Linkage::Ordinary | Linkage::Reexported => "needs",
+        Linkage::Delayed => "delay-loads",
+        Linkage::OpenedAtRunTime => "opens at run time",
     };
     let problem = match outcome {
         Outcome::Bundled(_) | Outcome::Host(Provider::System) => return None,

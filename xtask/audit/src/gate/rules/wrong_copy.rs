@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Bundle, Remark, Rule};
 use crate::binary::{Import, Linkage, Symbols};
 use crate::host::text::some_of;
-use crate::loader::{self, Image, Outcome, Process, Provider, Reason};
+use crate::loader::{self, Image, Outcome, Process, Provider};
 use crate::model::Os;
 use crate::model::tree::file_name;
 
@@ -142,12 +142,10 @@ fn supplies(process: &Process<'_>, library: &Image<'_>, import: &Import) -> bool
             continue;
         }
         for binding in &library.bindings {
-            match (binding.reason, &binding.outcome) {
-                (Reason::Linked(Linkage::Reexported), Outcome::Bundled(index)) => {
-                    pending.push(&process.images[*index]);
-                }
-                (Reason::Linked(Linkage::Reexported), _) => return true,
-                _ => {}
+            match binding.outcome {
+                _ if binding.linkage != Linkage::Reexported => {}
+                Outcome::Bundled(index) => pending.push(&process.images[index]),
+                _ => return true,
             }
         }
     }
