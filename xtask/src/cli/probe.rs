@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use ggml_audit::host::text::anonymous;
 
 use super::Context;
@@ -10,6 +10,7 @@ use super::bundle_choice::BundleChoice;
 use crate::audit::probe;
 use crate::formats::ProbeRecord;
 use crate::host::table::markdown_text;
+use crate::host::usage::UsageError;
 use crate::host::{actions, console, digest, files};
 use crate::{studio, usage_error};
 
@@ -49,6 +50,14 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     if let Some(backend) = &args.driver {
         return probe::child::ask_driver(backend);
     }
+    // An error is pasted into bug reports too.
+    examine(context, args).map_err(|error| {
+        let text = anonymous(&format!("{error:#}"));
+        if error.is::<UsageError>() { usage_error!("{text}") } else { anyhow!(text) }
+    })
+}
+
+fn examine(context: &Context, args: Args) -> Result<()> {
     let path = &studio::bundle_in(&args.path.map_or_else(studio_folder, Ok)?)?;
     if args.record && path.is_dir() {
         return Err(usage_error!(
@@ -97,7 +106,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 fn studio_folder() -> Result<PathBuf> {
     let folder = studio::install_folder();
     if !folder.is_dir() {
-        let shown = anonymous(&folder.to_string_lossy());
+        let shown = folder.display();
         return Err(usage_error!(
             "Studio has installed nothing in {shown}; name a folder or an archive"
         ));

@@ -35,10 +35,12 @@ pub fn anonymous(text: &str) -> String {
     let home = env::home_dir().map(|home| super::files::name(&home));
     let names = ["USER", "USERNAME", "LOGNAME"].into_iter().flat_map(env::var).chain(home);
     let names = names.filter(|name| !name.is_empty()).map(|name| format!("|{}", escape(&name)));
-    // Under WSL, a path may also lead through the Windows user's folder.
+    // Under WSL, a path may also lead through the Windows user's folder, whose name may have spaces.
+    let folder = r#"[^/\\"\n:;,]*[^/\\"\s:;,]([/\\])|[^/\\"\s:;,]+"#;
     let pattern = format!(
-        r#"(?i)([/\\](?:home|Users)[/\\]+)[^/\\"\n]+([/\\])|([/\\])(?:<user>{})\b"#,
+        r"(?i)([/\\](?:home|Users)[/\\]+)(?:{folder})|([/\\])(?:<user>{})(?:\b|(\W)|$)",
         String::from_iter(names)
     );
-    Regex::new(&pattern).expect("names are escaped").replace_all(text, "$1$3<user>$2").into_owned()
+    let pattern = Regex::new(&pattern).expect("names are escaped");
+    pattern.replace_all(text, "$1$3<user>$2$4").into_owned()
 }

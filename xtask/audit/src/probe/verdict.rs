@@ -68,6 +68,7 @@ pub fn examine(
     session.environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
 
     let driver = ask_driver(&session, is_clean)?;
+    let mut fails_to_start = false;
     if has_hung(&driver) {
         probe.report.error(Rule::Probe, name, "was not run, because the GPU's driver hangs");
     } else if session.entry().is_none() && promise.project.name.is_empty() {
@@ -79,13 +80,14 @@ pub fn examine(
         // The gate excuses a program that cannot start without a driver. A probe does not.
         let message = "does not start on this machine, so it computed nothing";
         probe.report.error(Rule::Probe, name, message);
+        fails_to_start = true;
     }
 
     add_run(&mut facts, &session, &probe, &driver);
     let machine = describe_machine(&facts);
     let environment = session.environment.clone();
     let reached = progress(&probe, &driver);
-    let verdict = diagnosis::diagnose(promise.backend, facts, &environment, reached, |changed| {
+    let mut retry = |changed| -> Result<Progress> {
         session.environment = changed;
         let driver = ask_driver(&session, is_clean)?;
         let mut again = Probe::new(probe.report.clone());
@@ -93,6 +95,13 @@ pub fn examine(
             again.examine(&session, &driver)?;
         }
         Ok(progress(&again, &driver))
+    };
+    let verdict = diagnosis::diagnose(promise.backend, facts, &environment, reached, |changed| {
+        let progress = retry(changed)?;
+        // A retry leaves out the smoke tests, and so may get further without any change.
+        let is_needless =
+            fails_to_start && progress > reached && retry(environment.clone())? >= progress;
+        Ok(if is_needless { reached } else { progress })
     })?;
     Ok(Examination { probe, machine, verdict })
 }
@@ -121,7 +130,7 @@ fn progress(probe: &Probe, driver: &Driver) -> Progress {
 }
 
 /// Also adds the `output` that tells of trouble, the bundle's `files`, the device that was `used`,
-/// and the `summary` of a success.
+/// ggml's `device_name` for the one that computed, and the `summary` of a success.
 fn add_run(facts: &mut Facts, session: &Session, probe: &Probe, driver: &Driver) {
     let report = &probe.report;
     facts.add_machine(&session.environment);
@@ -135,6 +144,7 @@ fn add_run(facts: &mut Facts, session: &Session, probe: &Probe, driver: &Driver)
     let names = session.bundle.members.iter().map(|member| member.name.as_str());
     facts.set("files", Vec::from_iter(names).join("\n"));
     facts.set("used", probe.device_of_leg().map_or("", |device| device.title()));
+    facts.set("device_name", probe.computed_on.clone().unwrap_or_default());
     facts.set("summary", probe.success.clone().unwrap_or_default());
 }
 

@@ -17,6 +17,7 @@ const PROGRAM: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
 int main(int count, char** words) {
+    if (count < 3 && getenv("HELP_CRASHES")) abort();
     if (count < 3) return puts("stable-diffusion.cpp") < 0;
     void *plugin = dlopen(PLUGIN, RTLD_NOW);
     int on_gpu = plugin && ((int (*)())dlsym(plugin, "finds_gpu"))();
@@ -99,6 +100,28 @@ fn each_fault_of_an_nvidia_machine_gets_its_own_cause() {
     twice.says("[hiding-variable]").says("something else still fails");
     // A variable that is set, and does no harm, is not blamed.
     assert_eq!(machine.verdict("healthy", &visible("0")), "no-cuda-runtime");
+}
+
+#[test]
+fn a_harmless_variable_is_not_blamed_for_a_failed_smoke_test() {
+    let variables = [("CUDA_VISIBLE_DEVICES", "0")];
+    let arguments = "probe bundle --env HELP_CRASHES=1";
+    let run = Machine::nvidia().probe(arguments, "healthy runtime", &variables).exits(1);
+    run.says("does not start").says("to test for hiding-variable").never_says("[hiding-variable]");
+}
+
+#[test]
+fn a_path_shows_no_user_in_a_report_or_an_error() {
+    let machine = Machine::nvidia();
+    let variables = [
+        ("USER", "josé"),
+        ("CUDA_MPS_PIPE_DIRECTORY", "/mnt/c/Users/bob"),
+        ("GGML_BACKEND_PATH", "/data/josé/x.so"),
+    ];
+    let run = machine.probe("probe bundle", "healthy runtime", &variables);
+    run.says("=/mnt/c/Users/<user>; GGML_BACKEND_PATH=/data/<user>/x.so");
+    let error = machine.probe("probe home/carol/gone.zip", "healthy", &[("USER", "carol")]);
+    error.exits(2).says("home/<user>/gone.zip").never_says("carol");
 }
 
 #[test]
