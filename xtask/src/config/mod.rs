@@ -47,6 +47,7 @@ pub struct Config {
     pub submodules: Option<BTreeMap<PathBuf, Submodule>>,
     /// A `targets.toml` without `[tools]` gets the shipped versions.
     pub tools: BTreeMap<String, LockedTool>,
+    pub(crate) has_own_tools: bool,
     pub legs: Vec<Leg>,
     pub presets: Presets,
     /// What `check` fails, and no other command need stop for.
@@ -89,6 +90,7 @@ impl Config {
             faults,
             unused_entries,
             is_rehearsal: false,
+            has_own_tools: !file.tools.is_empty(),
             tools: if file.tools.is_empty() { defaults::tools() } else { file.tools },
             legs,
             presets,

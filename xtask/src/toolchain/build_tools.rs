@@ -67,7 +67,14 @@ impl Tool {
 
     fn wheel(&self, config: &Config, os: Os, arch: Arch) -> Option<Wheel> {
         let LockedTool { version, sha256 } = config.tools.get(self.name)?.clone();
-        Some(Wheel { name: self.name, version, sha256, os, arch })
+        Some(Wheel {
+            name: self.name,
+            version,
+            sha256,
+            os,
+            arch,
+            is_optional: !config.has_own_tools,
+        })
     }
 
     fn install(&self, config: &Config, store: &mut Store) -> Result<PathBuf> {
@@ -118,6 +125,8 @@ struct Wheel {
     sha256: Vec<String>,
     os: Os,
     arch: Arch,
+    /// A configuration that names no tools may be locked where pip has no index.
+    is_optional: bool,
 }
 
 impl Wheel {
@@ -147,6 +156,10 @@ impl Package for Wheel {
     fn parts(&self) -> Vec<Part> {
         let name = format!("{} with pip, for {} {}", self.requirement(), self.os, self.arch);
         vec![Part { name, hashes: self.sha256.clone() }]
+    }
+
+    fn is_optional(&self) -> bool {
+        self.is_optional
     }
 
     /// A package URL names no index, so the lock is the same whichever one pip was given.

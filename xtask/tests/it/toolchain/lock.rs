@@ -162,3 +162,16 @@ fn an_arm_rocm_leg_gets_no_x86_wheels() {
     }
     assert!(mirror.site().requests.is_empty());
 }
+
+#[test]
+fn a_configuration_without_tools_is_locked_where_pip_has_no_index() {
+    let project = Project::new();
+    project.keep_legs(&["linux-x64-cpu"]);
+    let text = project.read("targets.toml");
+    let tools = &text[text.find("[tools").unwrap()..text.find("[gfx]").unwrap()];
+    project.edit("targets.toml", tools, "");
+    let mut lock = project.command(&["lock"]);
+    lock.env("PIP_NO_INDEX", "1").env("GITHUB_SERVER_URL", "http://127.0.0.1:9");
+    crate::harness::Run::of(&mut lock).exits(0);
+    project.run(&["check"]).exits(0);
+}
