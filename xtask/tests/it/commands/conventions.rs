@@ -3,7 +3,7 @@ use std::process::Stdio;
 use crate::harness::{Project, Run};
 
 #[test]
-fn every_command_has_an_example_a_completion_and_a_row_in_the_manual() {
+fn every_command_has_an_example_a_completion_and_a_place_in_the_manual() {
     let project = Project::empty();
     let manual =
         std::fs::read_to_string(crate::harness::repository().join("docs/commands.md")).unwrap();
@@ -24,7 +24,7 @@ fn every_command_has_an_example_a_completion_and_a_row_in_the_manual() {
             .says(&format!("sd-xtask {command}"))
             .says("Example");
         assert!(
-            completions.contains(command) && manual.contains(&format!("| `{command}")),
+            completions.contains(command) && manual.contains(&format!("`{command}`")),
             "{command}"
         );
     }
