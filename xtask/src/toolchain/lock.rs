@@ -37,7 +37,7 @@ pub fn write(config: &Config, workspace: &Workspace, legs: &[&Leg]) -> Result<Lo
             let file = match describe(&**package, part, link, known, workspace) {
                 Err(error) if package.is_optional() && !process::was_interrupted() => {
                     console::warning(format!(
-                        "{} is not locked, so builds will go without it: {error:#}",
+                        "{} is not locked, and builds skip a tool whose hash is unknown: {error:#}",
                         files::name(package.folder().as_ref())
                     ));
                     left_out.insert(package.folder());

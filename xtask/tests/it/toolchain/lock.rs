@@ -90,7 +90,7 @@ fn ninja_is_locked_for_each_system_and_an_unreachable_ccache_is_left_out() {
     lock(&project, &mirror)
         .exits(0)
         .says("6 downloads")
-        .says("is not locked, so builds will go without");
+        .says("is not locked, and builds skip a tool whose hash is unknown");
     project.run(&["check"]).exits(0);
     let hashes = entries(&project).into_iter().map(|it| it["sha256"].as_str().unwrap().to_owned());
     let hashes = std::collections::BTreeSet::from_iter(hashes);
