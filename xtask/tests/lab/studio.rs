@@ -65,7 +65,7 @@ fn both_versions_pick_as_the_model_does_whichever_legs_are_absent() {
     let assets = config.release_assets(&Tag::placeholder());
     assert!(studio::replay_with_absences(&assets).is_empty());
     let ours = Vec::from_iter(assets.into_iter().map(|asset| asset.name));
-    assert_eq!(ours.len(), 14 + 18);
+    assert_eq!(ours.len(), 14 + 22);
     let strangers = [
         "cudart-sd-bin-win-cu12-x64.zip",
         "sd-x-bin-win-avx2-x64.zip",
