@@ -107,7 +107,7 @@ fn doctor_names_the_leg_for_the_gpu_that_the_driver_reports() {
 #[test]
 fn amd_gpus_are_read_from_the_kernels_topology() {
     let project = Project::empty();
-    for (node, version) in [0, 90010, 110501].iter().enumerate() {
+    for (node, version) in [(0, 0), (2, 90010), (10, 110501)] {
         project.write(
             &format!("{node}/properties"),
             format!("simd_count 8\ngfx_target_version {version}\n"),

@@ -21,7 +21,10 @@ pub fn ask(driver: &mut Driver) -> Result<()> {
 /// digits each for the minor version and the stepping.
 pub fn read_topology(topology: &Path, driver: &mut Driver) {
     // Without the driver, or without the right to ask it, no GPU can be used.
-    for node in files::list(topology).unwrap_or_default() {
+    let mut nodes = files::list(topology).unwrap_or_default();
+    // HIP numbers the GPUs in the order of the nodes' numbers.
+    nodes.sort_by_key(|node| files::name(node).parse::<u32>().ok());
+    for node in nodes {
         let properties = files::read_text(&node.join("properties")).unwrap_or_default();
         let value = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "));
         // The processor is a node too, with the number 0.
