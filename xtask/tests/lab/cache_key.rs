@@ -80,7 +80,8 @@ fn a_file_that_the_assembler_embeds() {
 #[test]
 fn a_new_file_of_the_projects_own_compiles_nothing_of_ggml() {
     let project = Project::with_source();
-    project.build(&[]).exits(0).says("0 of 8 hits");
+    // With one job, two objects with the same key would give a hit here on every run.
+    project.build(&["--jobs", "1"]).exits(0).says("0 of 8 hits");
     project.write("source/src/added.cpp", "#include \"added.hpp\"");
     project.write("source/src/added.hpp", "int added;");
     project
