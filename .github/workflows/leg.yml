@@ -6,6 +6,7 @@ on:
       build: { type: string, description: The matrix of the leg's one job }
       probe: { type: string, description: "The matrix of its probe, if it has one" }
       rehearse: { type: string }
+      tool: { type: string, description: The SHA-256 of the tool that `preflight` handed on }
     secrets:
       RELEASE_TOKEN: &optional { required: false }
       SIGNING_KEY: *optional
@@ -151,7 +152,8 @@ jobs:
     steps:
       - *checkout
       - *checkout-tool
-      - *setup
+      - uses: ./.sd-xtask/.github/actions/take-tool
+        with: { sha256: "${{ inputs.tool }}" }
       - *download-source
       - id: download
         continue-on-error: true # a large download ends short now and then

@@ -90,10 +90,17 @@ jobs:
     timeout-minutes: 20
     permissions:
       contents: write # the release's draft
+    outputs: { tool: "${{ steps.tool.outputs.sha256 }}" }
     steps:
       - *checkout
       - *checkout-tool
-      - *setup
+      # No job that may write restores a cache, so this job hands its tool on to the others.
+      - uses: ./.sd-xtask/.github/actions/setup
+        with: { cache: false }
+      - id: tool
+        run: echo "sha256=$(sha256sum .sd-xtask-install/bin/sd-xtask | cut -d ' ' -f 1)" >>"$GITHUB_OUTPUT"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with: { name: tool+sd-xtask, path: .sd-xtask-install/bin/sd-xtask, include-hidden-files: true, retention-days: 7, overwrite: true }
       - &download-source
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: source+sd-xtask, path: source }
@@ -148,6 +155,7 @@ jobs:
       build: ${{ matrix.build }}
       probe: ${{ matrix.probe }}
       rehearse: ${{ needs.prepare.outputs.rehearse }}
+      tool: ${{ needs.preflight.outputs.tool }}
 
   publish:
     needs: [preflight, signer, leg]
@@ -162,7 +170,9 @@ jobs:
     steps:
       - *checkout
       - *checkout-tool
-      - *setup
+      - &take-tool
+        uses: ./.sd-xtask/.github/actions/take-tool
+        with: { sha256: "${{ needs.preflight.outputs.tool }}" }
       - *download-source
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: result+*, path: dist, merge-multiple: true }
@@ -183,25 +193,31 @@ jobs:
       - if: steps.attest.outcome == 'failure'
         run: echo "::error::The release is public, but has no attestation. See the step above for the cause." && exit 1
 
-  clean:
-    needs: [prepare, publish]
+  # The next run sizes its shards by the timings, which a failed leg has measured too.
+  timings:
+    needs: [prepare, leg]
     if: ${{ !cancelled() && needs.prepare.outputs.wanted == 'true' && needs.prepare.outputs.rehearse != 'true' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
-    permissions:
-      contents: read
-      actions: write # deleting artifacts, which is why this is a job of its own
     steps:
-      - *checkout
-      - *checkout-tool
-      - *setup
-      # The next run sizes its shards by the timings, which a failed leg has measured too.
       - *restore-timings
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: timings+*, path: target/sd/cache/ccache, merge-multiple: true }
         continue-on-error: true
       - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: target/sd/cache/ccache, key: *timings }
-      - if: needs.publish.result == 'success' # after a failure the artifacts stay, because a re-run needs them
-        env: { GITHUB_TOKEN: "${{ github.token }}" }
+
+  # After a failure the artifacts stay, because a re-run needs them.
+  clean:
+    needs: [prepare, preflight, publish, timings]
+    if: ${{ !cancelled() && needs.publish.result == 'success' && needs.prepare.outputs.rehearse != 'true' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      actions: write # deleting artifacts, which is why this is a job of its own
+    steps:
+      - *checkout-tool
+      - *take-tool
+      - env: { GITHUB_TOKEN: "${{ github.token }}" }
         run: sd-xtask clean-artifacts

@@ -187,7 +187,8 @@ def building_jobs(leg: Leg, shards: int, tool: float, needs: list[Job]) -> list[
 
 def ours(legs: list[Leg], shards: dict[str, int], tool: float) -> list[Job]:
     prepare = Job(START_JOB + tool + PREPARE_SOURCE)
-    preflight = Job(START_JOB + TRY_OUT, [prepare])
+    # `preflight` may write, so it takes no tool from the cache. A released tool would save that time.
+    preflight = Job(START_JOB + BUILD_TOOL / (CORES * BUSY) + TRY_OUT, [prepare])
     signer = Job(START_JOB + tool * WINDOWS_FACTOR + TRY_OUT, [prepare])
     jobs, uploads = [], []
     for leg in sorted(legs, key=lambda leg: list(shards).index(leg.id)):

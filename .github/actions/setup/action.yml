@@ -3,6 +3,7 @@ description: Puts sd-xtask on PATH, as released for the commit that holds this a
 
 inputs:
   free-disk: { default: "false", description: "Whether to delete the runner image's large, unused SDKs if the disk is short" }
+  cache: { default: "true", description: "Whether to use the Actions cache, which a job that runs the source's code can write" }
 
 runs:
   using: composite
@@ -52,7 +53,7 @@ runs:
 
     - name: Identify the tool
       id: tool
-      if: steps.download.outputs.missing
+      if: steps.download.outputs.missing && inputs.cache == 'true'
       shell: bash
       # The tool has a copy of targets.toml and the presets built in. Where the run reads those same files, the copy is unused.
       run: |
@@ -64,7 +65,7 @@ runs:
 
     - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       id: cache
-      if: steps.download.outputs.missing
+      if: steps.tool.outputs.key
       with: { path: .sd-xtask-install, key: "${{ steps.tool.outputs.key }}" }
 
     - name: Build the tool
@@ -75,7 +76,7 @@ runs:
         command -v cargo || curl --proto '=https' --retry 5 --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal --no-modify-path
         CARGO_INCREMENTAL=0 cargo install --locked --debug --path "$GITHUB_ACTION_PATH/../../../xtask" --root .sd-xtask-install
 
-    - if: steps.download.outputs.missing && steps.cache.outputs.cache-hit != 'true'
+    - if: steps.tool.outputs.key && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with: { path: .sd-xtask-install, key: "${{ steps.tool.outputs.key }}" }
 

@@ -49,7 +49,7 @@ fn is_ours(name: &str) -> bool {
         job == "build" || (index.parse::<u32>().is_ok() && count.parse::<u32>().is_ok())
     };
     match name.split('+').collect::<Vec<_>>()[..] {
-        ["source", "sd-xtask"] => true,
+        ["source" | "tool", "sd-xtask"] => true,
         ["timings" | "result", leg]
         | ["objects", leg, "missing"]
         | ["asset", leg, "bundle" | "probe"] => is_plain(leg),

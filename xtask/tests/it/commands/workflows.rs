@@ -13,11 +13,16 @@ fn project() -> Project {
 
 #[test]
 fn this_repositorys_workflows_pass_and_stay_short() {
-    project().run(&["check"]).exits(0).says("5 workflow files");
-    let release = ["workflows/release.yml", "workflows/leg.yml", "actions/setup/action.yml"];
+    project().run(&["check"]).exits(0).says("6 workflow files");
+    let release = [
+        "workflows/release.yml",
+        "workflows/leg.yml",
+        "actions/setup/action.yml",
+        "actions/take-tool/action.yml",
+    ];
     let text =
         release.map(|file| files::read_text(&repository().join(".github").join(file)).unwrap());
-    assert!(text.concat().lines().count() <= 470);
+    assert!(text.concat().lines().count() <= 500);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn outside_actions_the_run_must_be_named() {
 
 #[test]
 fn the_artifacts_of_a_calling_workflow_stay() {
-    let ours = "source+sd-xtask objects+a+1of4 log+a+build log+a+2of4 asset+a+probe timings+a \
+    let ours = "source+sd-xtask tool+sd-xtask objects+a+1of4 log+a+build log+a+2of4 asset+a+probe timings+a \
                 timings+a+1of4 objects+a+missing";
     let theirs = "source source+docs report log+server log+a+b asset+site+html objects+a+1of4+x \
                   timings my-log+a+build";

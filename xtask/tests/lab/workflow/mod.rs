@@ -11,7 +11,7 @@ use self::world::{REPOSITORY, World, copy_tool, leg};
 use super::studio;
 use crate::harness::mirror::Mirror;
 use crate::harness::repository::Repository;
-use crate::harness::{Project, Run, repository};
+use crate::harness::{Project, Run, entries, repository};
 
 fn required(keys: &str) -> String {
     leg("main", &format!("required = true\n{keys}"))
@@ -37,7 +37,7 @@ fn all_green_then_nothing_new_and_then_a_warm_night() {
     verify(&world);
     assert!(world.record("calls").contains("--shard 2of"));
     assert_eq!(world.record("attested").as_bytes(), release.content("SHA256SUMS"));
-    assert_eq!(world.record("tools").lines().count(), 1);
+    assert_eq!(world.record("tools").lines().count(), 2, "for the cache, and in preflight");
     assert!(world.has_cleaned_up());
 
     world.configure(&(required("shards = 2 # edited") + &optional("")));
@@ -149,6 +149,25 @@ fn a_dead_probe_counts_as_failed() {
     world.run("schedule", &["--env", "KILL=^probe"]).exits(1);
     assert!(world.record("calls").contains("probe dist/"));
     assert!(world.manifest()["absent"][0]["reason"].as_str().unwrap().contains("did not finish"));
+}
+
+/// A job that runs the source's code can write the run's caches and artifacts.
+#[test]
+fn a_tool_that_another_job_could_have_replaced_never_gets_a_token_that_can_write() {
+    let mut world = World::new(&required(""));
+    world.run("schedule", &["--env", "KILL=^source"]).exits(1);
+    let [cache] = entries(&world.project.path("caches")).try_into().unwrap();
+    let replacement = r#"run=$STORE/artifacts/$GITHUB_RUN_ID
+echo "$1" >>"$run.replaced"
+[ "$1" = build-leg ] || exec "$TOOL" "$@"
+cp "$0" "$run/tool+sd-xtask/sd-xtask""#;
+    world
+        .project
+        .write_script(&format!("caches/{}/bin/sd-xtask", files::name(&cache)), replacement);
+
+    let run = world.run("schedule", &[]).exits(1);
+    assert_eq!(world.record("replaced"), "source\nmatrix\nbuild-leg\n");
+    run.says("is not the tool that preflight handed on");
 }
 
 #[test]
