@@ -64,8 +64,10 @@ pub struct GateFailure {
 }
 
 impl GateFailure {
+    pub const SUFFIX: &str = "failure.json";
+
     pub fn path_beside(asset: &Path) -> PathBuf {
-        asset.with_added_extension("failure.json")
+        asset.with_added_extension(Self::SUFFIX)
     }
 }
 

@@ -69,6 +69,18 @@ fn our_own_output_does_not_become_part_of_the_source() {
         Run::of(project.command(&call).env("PATH", &*PATH)).exits(0);
     }
     assert_eq!(archive("last"), before);
+
+    let files = [
+        "a.tar.xz a.tar.xz.receipt.json a.tar.xz.probe.json",
+        "b.zip.failure.json",
+        "sd-assembled.json sd-built.sha256 SHA256SUMS release-notes.md",
+    ];
+    for names in files {
+        names.split(' ').for_each(|name| project.write(&format!("source/results/{name}"), "{}"));
+        assert_eq!(archive("last"), before, "{names}");
+    }
+    project.write("source/src/sd-built.sha256", "the user's");
+    assert_ne!(archive("last"), before);
 }
 
 #[test]
