@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use globset::GlobBuilder;
+use regex_lite::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -160,7 +161,9 @@ pub fn jobs_of(leg: &Leg, ci: &Ci, shards: u32) -> Vec<Job> {
 /// outside the default release must be named in full.
 pub fn select<'a>(config: &'a Config, globs: &str) -> Result<Vec<&'a Leg>> {
     let mut selected: Vec<&str> = Vec::new();
-    for glob in globs.split([',', ' ', '\n']).filter(|glob| !glob.is_empty()) {
+    // A comma between braces belongs to the glob, as in `*-{cpu,vulkan}`.
+    let one_glob = Regex::new(r"(?:\{[^}]*\}|[^,\s])+").expect("the pattern is valid");
+    for glob in one_glob.find_iter(globs).map(|found| found.as_str()) {
         let matcher = GlobBuilder::new(glob).case_insensitive(true).build();
         let matcher = matcher.map_err(|error| usage_error!("{error}"))?.compile_matcher();
         let matches = |leg: &&Leg| leg.id == glob || (leg.release && matcher.is_match(&leg.id));

@@ -11,9 +11,10 @@ use toml_edit::DocumentMut;
 pub use self::checkout::Checkout;
 use crate::config::{self, Config, defaults};
 use crate::model::project::BUILT_IN;
-use crate::model::{Leg, Project, Repository};
+use crate::model::{Leg, Project, Repository, Tag};
 use crate::release::matrix;
 use crate::release::workflow::UNSET_TOOL;
+use crate::studio;
 
 const WORKFLOW_FILE: &str = ".github/workflows/prebuilts.yml";
 
@@ -137,6 +138,11 @@ fn steps(request: &Request<'_>, role: Role, legs: &[&Leg], secrets: &[&str]) -> 
     }
     for file in checkout.pins_files.iter().skip(1) {
         steps.push(format!("Only one `pins_file` is read, so copy any pins of {file} to `pins`."));
+    }
+    if *project == Project::stable_diffusion().name {
+        let assets = Vec::from_iter(legs.iter().flat_map(|leg| leg.assets(&Tag::placeholder())));
+        let faults = studio::naming_faults(&assets);
+        steps.extend(faults.iter().map(|fault| format!("With only these legs, {fault}.")));
     }
     let need =
         if legs.iter().any(|leg| leg.toolchain.is_some()) { "every SDK" } else { "each tool" };

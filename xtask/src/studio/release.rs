@@ -16,7 +16,11 @@ pub fn naming_faults(assets: &[AssetSpec]) -> Vec<String> {
         } else {
             format!(" when {} fail", absent.join(", "))
         };
-        format!("{wrong}{condition}")
+        let remedy = match wrong.intended {
+            None => "; add a required leg for that host, or set studio = false under [project]",
+            Some(_) => "",
+        };
+        format!("{wrong}{condition}{remedy}")
     });
     faults.collect()
 }

@@ -52,6 +52,35 @@ fn a_forks_legs_are_built_as_the_shipped_ones_are() {
 }
 
 #[test]
+fn a_glob_of_legs_may_have_alternatives() {
+    let project = Project::empty();
+    project.run(&["init", "--legs", "linux-x64-{cpu,vulkan}, windows-x64-cpu"]).exits(0);
+    let legs = planned_legs(&project, &[]);
+    let mut ids =
+        Vec::from_iter(legs.as_array().unwrap().iter().map(|leg| leg["id"].as_str().unwrap()));
+    ids.sort_unstable();
+    assert_eq!(ids, ["linux-x64-cpu", "linux-x64-vulkan", "windows-x64-cpu"]);
+}
+
+#[test]
+fn legs_that_would_mislead_studio_come_with_the_remedy() {
+    const REMEDY: &str = "add a required leg for that host, or set studio = false";
+    let project = Project::empty();
+    project
+        .run(&["init", "--legs", "*-vulkan"])
+        .exits(0)
+        .says("windows x64 cpu picks")
+        .says(REMEDY);
+    project.run(&["check"]).exits(2).says(REMEDY);
+    project.append("targets.toml", "\n[project]\nstudio = false\n");
+    project.run(&["check"]).exits(0);
+
+    let project = Project::empty();
+    project.run(&["init", "--legs", "*-vulkan,windows-x64-cpu"]).exits(0).never_says("picks");
+    project.run(&["check"]).exits(0);
+}
+
+#[test]
 fn the_mirror_loses_nothing() {
     let project = checkout("stable-diffusion", "unslothai/stable-diffusion.cpp");
     project.write("scripts/unsloth/pr-set.json", "{}");
