@@ -8,6 +8,7 @@ use super::publish::{Dist, Publisher};
 use crate::build::{self, sign};
 use crate::config::Config;
 use crate::github::GitHub;
+use crate::host::package::Package;
 use crate::host::{Workspace, parallel};
 use crate::model::{Leg, Repository};
 use crate::plan::ReleasePlan;
@@ -41,16 +42,21 @@ pub fn downloads<'a>(
 ) -> Result<Vec<Fault<'a>>> {
     let mut store = Store::open(config, workspace)?;
     store.needs_hashes = true;
-    let mut needs = Vec::new();
+    // Legs share packages, and each package is tried once.
+    let mut needs: Vec<(Box<dyn Package>, Vec<&Leg>)> = Vec::new();
     for &leg in legs {
         let downloads = build::downloads_for(leg, source)?;
         let packages = toolchain::packages(config, leg, &downloads)?;
-        let required = packages.into_iter().filter(|package| !package.is_optional());
-        needs.extend(required.map(|package| (leg, package)));
+        for package in packages.into_iter().filter(|package| !package.is_optional()) {
+            match needs.iter_mut().find(|(known, _)| known.parts() == package.parts()) {
+                Some((_, users)) => users.push(leg),
+                None => needs.push((package, vec![leg])),
+            }
+        }
     }
-    let faults = parallel::map(REQUESTS_AT_ONCE, &needs, |(leg, package)| {
+    let faults = parallel::map(REQUESTS_AT_ONCE, &needs, |(package, users)| {
         let error = store.require_available(&**package).err();
-        Ok(error.map(|error| Fault { legs: vec![*leg], cause: format!("{error:#}") }))
+        Ok(error.map(|error| Fault { legs: users.clone(), cause: format!("{error:#}") }))
     })?;
     Ok(faults.into_iter().flatten().collect())
 }

@@ -59,3 +59,16 @@ fn a_download_that_the_lock_lacks_or_that_was_replaced_loses_only_its_leg() {
     scene.mirror.add(CUBLAS, "replaced");
     scene.preflight().exits(0).says("libcublas.zip has 8 bytes").says("run `lock`");
 }
+
+#[test]
+fn a_download_that_two_legs_share_is_one_fault() {
+    let scene = Scene::new();
+    let text = scene.project.read("targets.toml");
+    let leg = text.split("[[leg]]").find(|leg| leg.contains(CUDA)).unwrap();
+    let twin = leg
+        .replace(CUDA, "twin")
+        .replace("label = \"", "release = true\nproduct = 'library'\nlabel = \"twin-");
+    scene.project.append("targets.toml", &format!("[[leg]]{twin}"));
+    scene.mirror.site().files.remove(CUBLAS);
+    scene.preflight().exits(0).says(&format!("will lack {CUDA}, twin: "));
+}
