@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::formats::BundleRecord;
 use crate::host::text::{first_of, one_line};
-use crate::model::tree::join;
 use crate::model::{Feature, GpuCode, Promise, Severity};
 
 #[derive(Clone, Debug, Default)]
@@ -140,20 +139,6 @@ impl Report {
             }
             is_first
         });
-    }
-}
-
-impl Remark {
-    /// The same remark about a bundle that lies in `folder` of a package.
-    pub fn below(self, folder: &str) -> Option<Self> {
-        match self {
-            Self::Finding(found) => {
-                Some(Self::Finding(Finding { file: join(folder, &found.file), ..found }))
-            }
-            // The package's own size and checksums have been checked.
-            Self::NotChecked(check) if check.ends_with("this is a folder") => None,
-            other => Some(other),
-        }
     }
 }
 

@@ -17,6 +17,8 @@ use crate::model::Gfx;
 pub struct Driver {
     /// Whether the driver started, and offered a GPU.
     pub is_usable: bool,
+    /// A driver that hangs would hang the bundle's programs too, each until its own time limit.
+    pub has_hung: bool,
     pub gpus: Vec<FoundGpu>,
     /// What the backend's `causes.toml` tests and quotes, by name.
     pub facts: BTreeMap<String, String>,

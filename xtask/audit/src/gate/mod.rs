@@ -113,14 +113,14 @@ fn judge_package(
         let Promise { os, arch, .. } = record.promise;
         if label.allows(os, arch) && Label::of(folder).allows(os, arch) {
             let own = judge_ours(&inner, &record.promise, expected, report)?;
-            remarks.extend(own.into_iter().filter_map(|remark| remark.below(folder)));
+            remarks.extend(own.into_iter().filter_map(|remark| below(folder, remark)));
             recorded.extend(inner.tree.files().map(|(path, _)| join(folder, path)));
         }
     }
     // Only the package's name says how old a system may be, so that holds for our files too.
     let is_new = |remark: &Remark| match remark {
         Remark::Finding(found) => found.rule == Rule::Floor || !recorded.contains(&found.file),
-        Remark::NotChecked(check) => recorded.is_empty() || !check.starts_with("licences"),
+        Remark::NotChecked(check) => recorded.is_empty() || check != rules::licence::NO_RECORD,
         _ => true,
     };
     for (&(os, arch), binaries) in &by_platform {
@@ -149,6 +149,18 @@ fn judge_package(
     Ok(remarks)
 }
 
+/// The same remark about a bundle that lies in `folder` of a package.
+fn below(folder: &str, remark: Remark) -> Option<Remark> {
+    match remark {
+        Remark::Finding(found) => {
+            Some(Remark::Finding(Finding { file: join(folder, &found.file), ..found }))
+        }
+        // The package's own size and checksums have been checked.
+        Remark::NotChecked(check) if check == rules::archive::NO_ARCHIVE => None,
+        other => Some(other),
+    }
+}
+
 /// A sound package may hold nothing that the gate can judge, which is no fault of the package's.
 fn refuse_unread(contents: &Contents, left_out: &[&str]) -> Result<()> {
     let name = &contents.name;
@@ -175,8 +187,8 @@ fn replace_targets(promise: &mut Promise, expected: &Expected) -> Result<()> {
     Ok(())
 }
 
-/// Notes what a part was held to. The report's own promise is that of the first part for this
-/// machine, or else of the first part. Says whether that is now this one.
+/// Adds to the report what one part of a package was held to. Returns whether that part becomes the
+/// report's chief one, which is the first part for this machine, or else the first of all.
 fn describe(bundle: &Bundle<'_>, remarks: &[Remark], report: &mut Report) -> bool {
     let Promise { os, arch, backend, gfx, floor, .. } = &bundle.promise;
     let processor = rules::cpu_baseline::held_to(bundle);

@@ -47,7 +47,7 @@ pub fn ask(backend: Backend, environment: &Environment, limit: Duration) -> Resu
     // A driver may print to stdout too.
     let answer = outcome.stdout.lines().find_map(|line| serde_json::from_str(line).ok());
     let mut driver = answer.unwrap_or_else(|| {
-        let mut driver = Driver::default();
+        let mut driver = Driver { has_hung: outcome.status.is_none(), ..Driver::default() };
         match outcome.status {
             Some(status) => driver.note("driver_crash", format!("died ({status})")),
             None => driver.note("driver_crash", format!("hung for {} seconds", limit.as_secs())),

@@ -69,7 +69,7 @@ pub fn examine(
 
     let driver = ask_driver(&session, is_clean)?;
     let mut fails_to_start = false;
-    if has_hung(&driver) {
+    if driver.has_hung {
         probe.report.error(Rule::Probe, name, "was not run, because the GPU's driver hangs");
     } else if session.entry().is_none() && promise.project.name.is_empty() {
         let message = "cannot be probed: it has no program, and only its binding can load it";
@@ -91,7 +91,7 @@ pub fn examine(
         session.environment = changed;
         let driver = ask_driver(&session, is_clean)?;
         let mut again = Probe::new(probe.report.clone());
-        if !has_hung(&driver) {
+        if !driver.has_hung {
             again.examine(&session, &driver)?;
         }
         Ok(progress(&again, &driver))
@@ -116,11 +116,6 @@ fn ask_driver(session: &Session, is_clean: bool) -> Result<Driver> {
     drivers::ask(backend, &session.environment, limit)
 }
 
-/// The bundle's programs would hang too, each until its own time limit.
-fn has_hung(driver: &Driver) -> bool {
-    driver.facts.get("driver_crash").is_some_and(|fate| fate.starts_with("hung"))
-}
-
 fn progress(probe: &Probe, driver: &Driver) -> Progress {
     match (&probe.success, driver.is_usable) {
         (Some(_), _) => Progress::Works,
@@ -129,8 +124,7 @@ fn progress(probe: &Probe, driver: &Driver) -> Progress {
     }
 }
 
-/// Also adds the `output` that tells of trouble, the bundle's `files`, the device that was `used`,
-/// ggml's `device_name` for the one that computed, and the `summary` of a success.
+/// Adds what the machine, the driver and the run have shown. The causes test these facts by name.
 fn add_run(facts: &mut Facts, session: &Session, probe: &Probe, driver: &Driver) {
     let report = &probe.report;
     facts.add_machine(&session.environment);

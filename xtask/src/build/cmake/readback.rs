@@ -21,7 +21,7 @@ pub fn faults(
     if reply.build_type != "Release" {
         faults.push(format!("the build type is \"{}\", not Release", reply.build_type));
     }
-    faults.extend(ignored_flags(invocation, output));
+    faults.extend(ignored_flags(leg, invocation, output));
     faults.extend(overridden_flags(invocation, reply));
     faults.extend(missing_products(leg, reply));
     faults.extend(backend_faults(leg, invocation, reply));
@@ -30,21 +30,18 @@ pub fn faults(
     faults
 }
 
-fn ignored_flags(invocation: &Invocation, output: &[String]) -> Vec<String> {
+fn ignored_flags(leg: &Leg, invocation: &Invocation, output: &[String]) -> Vec<String> {
+    let is_needed = |name: &&str| match invocation.cache.get(*name) {
+        None => false,
+        Some(value) if ABSENT_FROM_OLDER_SOURCES.contains(name) => is_on(value),
+        // A source from before its switch for `{is_dev}` has no development version to mark.
+        Some(_) => leg.promise.project.defines.get(*name).is_none_or(|value| value != "{is_dev}"),
+    };
     let warning = output.iter().skip_while(|line| !line.contains("variables were not used"));
-    let names = warning.map(|line| line.trim()).filter(|&name| {
-        invocation
-            .cache
-            .get(name)
-            .is_some_and(|value| is_on(value) || !ABSENT_FROM_OLDER_SOURCES.contains(&name))
-    });
-    // A source from before its `_IS_DEV` switch has no development version to mark.
-    names
-        .filter(|name| !name.ends_with("_IS_DEV"))
-        .map(|name| {
-            format!("{name} was ignored: this source has no such option, or it is misspelt")
-        })
-        .collect()
+    let names = warning.map(|line| line.trim()).filter(is_needed);
+    let describe =
+        |name| format!("{name} was ignored: this source has no such option, or it is misspelt");
+    names.map(describe).collect()
 }
 
 fn overridden_flags(invocation: &Invocation, reply: &Reply) -> Vec<String> {

@@ -11,6 +11,8 @@ use crate::model::{ASSET_LIMIT, Os, Product, Severity};
 use crate::studio;
 
 const LONGEST_FILE_NAME: usize = 255;
+/// What is not checked in a folder.
+pub const NO_ARCHIVE: &str = "the zip's size, CRCs and compression: this is a folder";
 
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let mut remarks = members(bundle.contents);
@@ -152,9 +154,7 @@ fn colliding_names(contents: &Contents) -> Vec<Remark> {
 
 fn budget(bundle: &Bundle<'_>) -> Option<Remark> {
     let Some(size) = bundle.contents.archive_size else {
-        return Some(Remark::NotChecked(
-            "the zip's size, CRCs and compression: this is a folder".to_owned(),
-        ));
+        return Some(Remark::NotChecked(NO_ARCHIVE.to_owned()));
     };
     let budget = bundle.promise.size_budget_mib.filter(|mib| size > mib.saturating_mul(1 << 20))?;
     let message = format!(

@@ -7,12 +7,15 @@ use crate::formats::{BundleRecord, BundledFile, Component};
 use crate::model::Severity;
 use crate::model::tree::{Node, file_name, folder_of};
 
+/// What is not checked in a stranger's bundle.
+pub const NO_RECORD: &str = "licences: the bundle has no sd-bundle.json to list them";
+
 pub fn check(bundle: &Bundle<'_>) -> Vec<Remark> {
     let Some(record) = &bundle.contents.record else {
         let name = BundleRecord::FILE_NAME;
         let reason = match &bundle.contents.newer_record {
             Some(reason) => format!("what {name} promises: it is from a newer version ({reason})"),
-            None => format!("licences: the bundle has no {name} to list them"),
+            None => NO_RECORD.to_owned(),
         };
         let mut remarks = outside_the_top_folder(bundle);
         remarks.push(Remark::NotChecked(reason));

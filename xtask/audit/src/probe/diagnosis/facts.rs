@@ -84,8 +84,7 @@ impl Facts {
         }
     }
 
-    /// The driver's own facts, and its `gpus`. Some may be `integrated`, or `unserved` by the bundle's
-    /// code. `best` is the number of the one to use. `toolkit` is the SDK's version, if that is known.
+    /// Adds the driver's facts, and how the bundle's code fits each GPU. `toolkit` is the SDK's version.
     pub fn add_driver(&mut self, driver: &Driver, report: &Report, toolkit: Option<&Version>) {
         self.0.extend(driver.facts.clone());
         let fit = |gpu: &FoundGpu| fit_on(gpu, report);
