@@ -101,9 +101,7 @@ impl Publisher<'_> {
             return Ok(path.clone());
         }
         let path = folder.join(&file.name);
-        let mut drafts = self.github.recent_releases(self.repository)?;
-        drafts.retain(|release| release.draft && release.tag == self.dist.tag());
-        for asset in drafts.iter().flat_map(|draft| &draft.assets) {
+        for asset in self.drafts_of_tag()?.iter().flat_map(|draft| &draft.assets) {
             if self.flaw(file, asset)?.is_none()
                 && self.github.download(asset, &path)? == file.sha256
             {

@@ -68,10 +68,16 @@ impl Publisher<'_> {
         })
     }
 
-    /// The fullest of our drafts that can be resumed.
-    fn find_draft(&self) -> Result<Option<Release>> {
+    /// Ours and anyone else's.
+    pub(super) fn drafts_of_tag(&self) -> Result<Vec<Release>> {
         let mut drafts = self.github.recent_releases(self.repository)?;
         drafts.retain(|release| release.draft && release.tag == self.dist.tag());
+        Ok(drafts)
+    }
+
+    /// The fullest of our drafts that can be resumed.
+    fn find_draft(&self) -> Result<Option<Release>> {
+        let mut drafts = self.drafts_of_tag()?;
         drafts.sort_by_key(|draft| (Reverse(draft.assets.len()), draft.id));
         for draft in drafts {
             let unmarked = self.unmarked_notes(&draft)?;

@@ -27,9 +27,9 @@ impl Publisher<'_> {
         if !self.dist.project.plain_tag {
             return Ok(());
         }
-        for draft in self.github.recent_releases(self.repository)? {
+        for draft in self.drafts_of_tag()? {
             ensure!(
-                !draft.draft || draft.tag != self.dist.tag() || notes::has_our_notes(draft.body()),
+                notes::has_our_notes(draft.body()),
                 "a maintainer is drafting {}; publish that draft, and the bundles will join it",
                 draft.tag
             );
