@@ -38,6 +38,7 @@ fn all_green_then_nothing_new_and_then_a_warm_night() {
     assert!(world.record("calls").contains("--shard 2of"));
     assert_eq!(world.record("attested").as_bytes(), release.content("SHA256SUMS"));
     assert_eq!(world.record("tools").lines().count(), 2, "for the cache, and in preflight");
+    assert_eq!(world.record("errors"), "");
     assert!(world.has_cleaned_up());
 
     world.configure(&(required("shards = 2 # edited") + &optional("")));
@@ -96,10 +97,8 @@ fn a_run_that_is_killed_between_the_uploads_and_publish_is_finished_by_the_next(
 fn without_shards_an_optional_leg_is_lost_and_recovered() {
     let mut world = World::new(&(required("") + &optional("")));
     world.github.state().allows_additions = true;
-    world
-        .run("schedule", &["--env", "KILL=build-leg extra"])
-        .exits(1)
-        .says("The release lacks extra");
+    world.run("schedule", &["--env", "KILL=build-leg extra"]).exits(1);
+    assert!(world.record("errors").contains("The release lacks extra"));
     let first = world.release();
     assert!(first.body.contains("it was not built") && !world.has_cleaned_up());
     assert!(
@@ -122,7 +121,8 @@ fn without_shards_an_optional_leg_is_lost_and_recovered() {
 fn a_required_leg_that_fails_leaves_its_log_and_no_release() {
     let mut world = World::new(&(required("") + &optional("")));
     world.upstream.commit("examples/main.cpp", "#error broken on purpose\n");
-    world.run("schedule", &[]).exits(1).says("main is required, but it was not built");
+    world.run("schedule", &[]).exits(1);
+    assert!(world.record("summary").contains("main is required, but it was not built"));
     let log = files::read_text(&world.artifacts().join("log+main+build/build.log")).unwrap();
     assert!(
         log.contains("broken on purpose") && world.record("summary").contains("broken on purpose")
@@ -165,9 +165,9 @@ cp "$0" "$run/tool+sd-xtask/sd-xtask""#;
         .project
         .write_script(&format!("caches/{}/bin/sd-xtask", files::name(&cache)), replacement);
 
-    let run = world.run("schedule", &[]).exits(1);
+    world.run("schedule", &[]).exits(1);
     assert_eq!(world.record("replaced"), "source\nmatrix\nbuild-leg\n");
-    run.says("is not the tool that preflight handed on");
+    assert!(world.record("errors").contains("is not the tool that preflight handed on"));
 }
 
 #[test]
@@ -201,15 +201,13 @@ fn signed(keys: &str) -> String {
 #[test]
 fn a_missing_secret_stops_the_night_before_any_leg_starts_unless_its_leg_is_optional() {
     let mut world = World::new(&(required("") + &signed("required = true")));
-    world.run("schedule", &[]).exits(1).says("signed: these variables are not set: SIGNING_KEY");
+    world.run("schedule", &[]).exits(1);
+    assert!(world.record("summary").contains("signed: these variables are not set: SIGNING_KEY"));
     assert!(!world.record("calls").contains("build-leg"));
 
     world.configure(&(required("") + &signed("")));
-    world
-        .run("schedule", &[])
-        .exits(1)
-        .says("the release will lack signed")
-        .says("The release lacks signed");
+    world.run("schedule", &[]).exits(1).says("the release will lack signed");
+    assert!(world.record("errors").contains("The release lacks signed"));
     verify(&world);
 }
 

@@ -138,6 +138,7 @@ impl World {
             ("GITHUB_API_URL", self.github.url()),
             ("GITHUB_RUN_ID", self.run.to_string()),
             ("SD_XTASK_RETRY_SECONDS", "0.001".to_owned()),
+            ("BASH_ENV", repository().join("xtask/tests/act/errors.sh").display().to_string()),
             ("STORE", self.project.path("").display().to_string()),
             ("TOOL", env!("CARGO_BIN_EXE_sd-xtask").to_owned()),
         ];
@@ -154,8 +155,8 @@ impl World {
         Run::of(act.args(arguments))
     }
 
-    /// What the last run left: `calls`, `summary`, `attested`, or a line in `tools` for each
-    /// compile of the tool.
+    /// What the last run left: `calls`, `summary`, `errors`, `attested`, or a line in `tools` for
+    /// each compile of the tool.
     pub fn record(&self, kind: &str) -> String {
         let path = self.artifacts().with_extension(kind);
         if path.exists() { files::read_text(&path).unwrap() } else { String::new() }
