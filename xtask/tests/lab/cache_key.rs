@@ -80,7 +80,7 @@ fn a_file_that_the_assembler_embeds() {
 #[test]
 fn a_new_file_of_the_projects_own_compiles_nothing_of_ggml() {
     let project = Project::with_source();
-    // With one job, two objects with the same key would give a hit here on every run.
+    // One job compiles in sequence, so the count of hits cannot depend on timing.
     project.build(&["--jobs", "1"]).exits(0).says("0 of 8 hits");
     project.write("source/src/added.cpp", "#include \"added.hpp\"");
     project.write("source/src/added.hpp", "int added;");

@@ -72,7 +72,8 @@ fn check_shaders(bundle: &Shipped<'_>, file: &ShippedFile<'_>) -> Option<Remark>
     source_fault(bundle, sources)
 }
 
-/// Unless the code sets one, Metal takes the language version from the SDK that the file was linked with.
+/// Metal takes its language version from the SDK that a file was linked with, unless the file's code
+/// sets a version.
 fn tensor_kernels(file: &ShippedFile<'_>) -> Option<Remark> {
     let sdk = file.binary.sdk.as_ref().filter(|sdk| sdk.major() < 26)?;
     let message = format!(

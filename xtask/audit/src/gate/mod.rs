@@ -187,8 +187,8 @@ fn replace_targets(promise: &mut Promise, expected: &Expected) -> Result<()> {
     Ok(())
 }
 
-/// Adds to the report what one part of a package was held to. Returns whether that part becomes the
-/// report's chief one, which is the first part for this machine, or else the first of all.
+/// Adds to the report what one part of a package was held to. The report has one promise: that of
+/// the first part for this machine, or else of the first part. Returns whether this part supplied it.
 fn describe(bundle: &Bundle<'_>, remarks: &[Remark], report: &mut Report) -> bool {
     let Promise { os, arch, backend, gfx, floor, .. } = &bundle.promise;
     let processor = rules::cpu_baseline::held_to(bundle);

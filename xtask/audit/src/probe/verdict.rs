@@ -124,7 +124,7 @@ fn progress(probe: &Probe, driver: &Driver) -> Progress {
     }
 }
 
-/// Adds what the machine, the driver and the run have shown. The causes test these facts by name.
+/// Adds what the machine, the driver and the run have shown. `diagnosis/causes.toml` lists the facts.
 fn add_run(facts: &mut Facts, session: &Session, probe: &Probe, driver: &Driver) {
     let report = &probe.report;
     facts.add_machine(&session.environment);

@@ -34,7 +34,7 @@ fn ignored_flags(leg: &Leg, invocation: &Invocation, output: &[String]) -> Vec<S
     let is_needed = |name: &&str| match invocation.cache.get(*name) {
         None => false,
         Some(value) if ABSENT_FROM_OLDER_SOURCES.contains(name) => is_on(value),
-        // A source from before its switch for `{is_dev}` has no development version to mark.
+        // An older source lacks the option that takes `{is_dev}`, and loses nothing by that.
         Some(_) => leg.promise.project.defines.get(*name).is_none_or(|value| value != "{is_dev}"),
     };
     let warning = output.iter().skip_while(|line| !line.contains("variables were not used"));

@@ -68,7 +68,7 @@ impl Publisher<'_> {
         })
     }
 
-    /// Ours and anyone else's.
+    /// Every draft of this release's tag, whoever made the draft.
     pub(super) fn drafts_of_tag(&self) -> Result<Vec<Release>> {
         let mut drafts = self.github.recent_releases(self.repository)?;
         drafts.retain(|release| release.draft && release.tag == self.dist.tag());
