@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::github::GitHub;
+use crate::host::text::is_hex;
 use crate::host::{console, files};
 use crate::model::project::BUILT_IN;
 use crate::model::{Repository, Tag};
-use crate::release::workflow::is_full_hash;
 use crate::starter::{self, Checkout, Request, Starter};
 use crate::usage_error;
 
@@ -103,7 +103,7 @@ fn ignore_outputs(path: &Path) -> Result<()> {
 
 /// GitHub starts no workflow at a short hash, and no nested workflow at an annotated tag.
 fn with_full_hash((repository, reference): (Repository, Tag)) -> Result<(Repository, String)> {
-    if is_full_hash(reference.as_str()) {
+    if is_hex(reference.as_str(), 40) {
         return Ok((repository, reference.into()));
     }
     let remedy = "give --tool-ref all 40 digits of the commit";

@@ -9,6 +9,7 @@ use super::diagnostic::Diagnostic;
 use super::schema::{LegEntry, TargetsFile};
 use super::{SourceSettings, Submodule, inheritance};
 use crate::backend::GPUS;
+use crate::host::text::is_hex;
 use crate::model::{Download, Fix, Signer, SourceText, StringRule, is_plain};
 
 const NOT_INSIDE: &str =
@@ -193,10 +194,6 @@ fn submodule_fault(path: &Path, rule: &Submodule) -> Option<&'static str> {
         }
         _ => None,
     }
-}
-
-fn is_hex(text: &str, digits: usize) -> bool {
-    text.len() == digits && text.chars().all(|digit| digit.is_ascii_hexdigit())
 }
 
 fn is_inside(path: &Path) -> bool {

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 
-use crate::host::{files, unpack};
+use crate::host::files;
+use crate::host::unpack::{self, Rationed};
 
 /// Real trees have 200 to 400 MB.
 const MOST_BYTES: u64 = 1 << 30;
@@ -78,29 +79,13 @@ pub fn check_archive(archive: &Path) -> Result<()> {
         return Ok(());
     }
     let allowance = Cell::new(LARGEST_TAR_HEADER);
-    let reader = unpack::decompress(&name, BufReader::new(file))?;
-    for member in tar::Archive::new(Rationed { reader, allowance: &allowance }).entries()? {
+    let stream = unpack::decompress(&name, BufReader::new(file))?;
+    for member in tar::Archive::new(Rationed { stream, allowance: &allowance }).entries()? {
+        let limit = HumanBytes(LARGEST_TAR_HEADER);
+        ensure!(allowance.get() > 0, "a member's header passes the limit of {limit}");
         let member = member?;
         limits.admit(&member.path()?, member.size())?;
         allowance.set(member.size() + LARGEST_TAR_HEADER);
     }
     Ok(())
-}
-
-/// Fails once more bytes were read than `allowance`, which the caller renews for each member.
-struct Rationed<'a, R> {
-    reader: R,
-    allowance: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for Rationed<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.reader.read(buffer)?;
-        let Some(rest) = self.allowance.get().checked_sub(length as u64) else {
-            let limit = HumanBytes(LARGEST_TAR_HEADER);
-            return Err(io::Error::other(format!("a member's header passes the limit of {limit}")));
-        };
-        self.allowance.set(rest);
-        Ok(length)
-    }
 }

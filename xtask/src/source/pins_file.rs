@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::config::Pin;
+use crate::host::text::is_hex;
 use crate::model::Repository;
 
 #[derive(Deserialize)]
@@ -45,8 +46,7 @@ pub fn parse(name: &str, text: &str, own: Option<&Repository>) -> Result<Vec<Pin
 fn split(url: &str) -> Option<(Repository, u64, &str)> {
     let parts: Vec<&str> = url.trim().trim_end_matches('/').split('/').collect();
     let [.., owner, name, "pull", number, "commits", commit] = parts[..] else { return None };
-    let is_full_hash = commit.len() == 40 && commit.chars().all(|digit| digit.is_ascii_hexdigit());
-    if !is_full_hash {
+    if !is_hex(commit, 40) {
         return None;
     }
     Some((format!("{owner}/{name}").parse().ok()?, number.parse().ok()?, commit))

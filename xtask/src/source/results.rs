@@ -6,8 +6,7 @@ use crate::formats::{
     BUILT_FILE, GateFailure, NOTES_FILE, PLAN_FILE, Receipt, assembled, metadata_kind,
 };
 use crate::host::{files, partial};
-
-const ASSET_ENDINGS: [&str; 4] = [".zip", ".sdlib", ".tar.gz", ".tar.xz"];
+use crate::model::ASSET_ENDINGS;
 
 /// Takes our results out of `listed`. With them, each build would change the source of the next.
 pub fn leave_out(listed: &mut Vec<PathBuf>) {

@@ -17,6 +17,10 @@ pub fn first_of<T: AsRef<str>>(items: &[T], count: usize) -> String {
     }
 }
 
+pub fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
 pub fn starts_with_any<T: AsRef<str>>(text: &str, prefixes: &[T]) -> bool {
     prefixes.iter().any(|prefix| text.starts_with(prefix.as_ref()))
 }

@@ -1,7 +1,8 @@
 //! Extracts source and toolchain archives.
 
+use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -59,4 +60,20 @@ pub fn decompress<'a>(name: &str, reader: impl BufRead + 'a) -> Result<Box<dyn R
             ));
         }
     })
+}
+
+/// Fails once more bytes were read than `allowance`, which is then 0. The `tar` crate reads a
+/// member's long name whole, so only a limit on its stream keeps a huge name out of memory.
+pub struct Rationed<'a, Stream> {
+    pub stream: Stream,
+    pub allowance: &'a Cell<u64>,
+}
+
+impl<Stream: Read> Read for Rationed<'_, Stream> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.stream.read(buffer)?;
+        let rest = self.allowance.get().checked_sub(length as u64);
+        self.allowance.set(rest.unwrap_or(0));
+        rest.map(|_| length).ok_or_else(|| io::Error::other("a member's header is too large"))
+    }
 }

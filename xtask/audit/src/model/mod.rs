@@ -19,3 +19,5 @@ pub use self::version::Version;
 
 /// GitHub refuses a release asset of this size or more.
 pub const ASSET_LIMIT: u64 = 2 << 30;
+/// The name of each asset that the tool builds ends in one of these.
+pub const ASSET_ENDINGS: [&str; 4] = [".zip", ".sdlib", ".tar.gz", ".tar.xz"];

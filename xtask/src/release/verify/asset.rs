@@ -12,7 +12,7 @@ use crate::github::{Asset, GitHub, Release};
 use crate::host::partial::Scratch;
 use crate::host::usage::UsageError;
 use crate::host::{console, files, process};
-use crate::model::{Promise, Runtime};
+use crate::model::{ASSET_ENDINGS, Promise, Runtime};
 
 pub fn verify(
     github: &GitHub,
@@ -76,8 +76,6 @@ fn audit(release: &Release, path: &Path, promise: Option<Promise>) -> Result<gat
 
 pub fn is_bundle(name: &str) -> bool {
     let name = name.to_lowercase();
-    [".zip", ".sdlib", ".tar.gz", ".tar.xz", ".whl"]
-        .iter()
-        .any(|extension| name.ends_with(extension))
-        && !name.contains("source")
+    let mut endings = ASSET_ENDINGS.into_iter().chain([".whl"]);
+    endings.any(|ending| name.ends_with(ending)) && !name.contains("source")
 }

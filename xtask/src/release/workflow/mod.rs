@@ -13,6 +13,7 @@ use serde_yaml::Value;
 pub use self::calls::Interface;
 use crate::config::Config;
 use crate::host::files;
+use crate::host::text::is_hex;
 use crate::release::matrix;
 
 /// What `init` writes when it is not told where this tool lives.
@@ -76,15 +77,11 @@ fn tool_ref(job: &Value) -> Option<&str> {
 fn doubtful_tool(job: &Value) -> Option<String> {
     match tool_ref(job)? {
         "COMMIT" => Some("cannot run until `uses:` names this tool's repository and commit".into()),
-        hash if is_full_hash(hash) => None,
+        hash if is_hex(hash, 40) => None,
         tag => {
             Some(format!("cannot start if {tag} is an annotated tag; write its commit's 40 digits"))
         }
     }
-}
-
-pub fn is_full_hash(text: &str) -> bool {
-    text.len() == 40 && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 fn workflow_faults(config: &Config, interface: &Interface<'_>, workflow: &Value) -> Vec<String> {

@@ -24,11 +24,7 @@ impl Author {
             .run(&["init", "--project", "dot", "--repo", "me/dot", "--legs", &host_leg()])
             .exits(0);
         project.edit("targets.toml", "programs = []", "programs = ['sd-cli']");
-        let text = project.read("targets.toml");
-        let floor = text.lines().find(|line| line.starts_with("ubuntu-"));
-        if let Some((name, _)) = floor.and_then(|line| line.split_once(' ')) {
-            project.edit("targets.toml", floor.unwrap(), &format!("{name} = {{ glibc = '99' }}"));
-        }
+        project.lift_floors();
         project.edit(
             "targets.toml",
             "plain_tag",

@@ -36,17 +36,17 @@ impl Project {
     }
 
     pub fn and_source(self) -> Self {
-        let project = self;
-        copy_folder(
-            &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixture"),
-            &project.path("source"),
-        );
-        for line in project.read("targets.toml").lines().filter(|line| line.starts_with("ubuntu-"))
-        {
+        copy_folder(&repository().join("xtask/tests/fixture"), &self.path("source"));
+        self.lift_floors();
+        self
+    }
+
+    /// Makes each Linux floor one that any machine meets.
+    pub fn lift_floors(&self) {
+        for line in self.read("targets.toml").lines().filter(|line| line.starts_with("ubuntu-")) {
             let name = line.split(' ').next().unwrap();
-            project.edit("targets.toml", line, &format!("{name} = {{ glibc = \"99\" }}"));
+            self.edit("targets.toml", line, &format!("{name} = {{ glibc = \"99\" }}"));
         }
-        project
     }
 
     pub fn build_command(&self, arguments: &[&str]) -> std::process::Command {

@@ -12,11 +12,11 @@ use tar::EntryType;
 
 use super::limits::{self, BUFFER_SIZE, Damage, Limits, damaged};
 use super::{ArchiveEntry, tidy};
-use crate::host::unpack;
+use crate::host::unpack::{self, Rationed};
 use crate::model::ArchiveFormat;
 use crate::model::tree::Node;
 
-const LARGEST_HEADER: usize = 1 << 20;
+const LARGEST_HEADER: u64 = 1 << 20;
 
 pub(super) fn members(path: &Path, format: ArchiveFormat) -> Result<Vec<ArchiveEntry>> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -27,23 +27,6 @@ pub(super) fn members(path: &Path, format: ArchiveFormat) -> Result<Vec<ArchiveE
     read(stream.take(2 * limits.most_inflated), limits)
 }
 
-/// Fails once its allowance is spent. The `tar` crate reads a long name whole, before it can be measured.
-struct Rationed<'a, Stream> {
-    stream: Stream,
-    allowance: &'a Cell<usize>,
-}
-
-impl<Stream: Read> Read for Rationed<'_, Stream> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.allowance.get() == 0 {
-            return Err(io::Error::other("its allowance is spent"));
-        }
-        let length = self.stream.read(buffer)?;
-        self.allowance.set(self.allowance.get().saturating_sub(length));
-        Ok(length)
-    }
-}
-
 fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>> {
     let allowance = &Cell::new(LARGEST_HEADER);
     let mut archive = tar::Archive::new(Rationed { stream, allowance });
@@ -51,8 +34,8 @@ fn read(stream: impl Read, mut limits: Limits) -> Result<Vec<ArchiveEntry>> {
     // As when tar unpacks them, a later member replaces an earlier one of its name.
     let mut members: BTreeMap<String, ArchiveEntry> = BTreeMap::new();
     for entry in archive.entries().map_err(damaged)? {
-        if allowance.replace(usize::MAX) == 0 {
-            let limit = HumanBytes(LARGEST_HEADER as u64);
+        if allowance.replace(u64::MAX) == 0 {
+            let limit = HumanBytes(LARGEST_HEADER);
             bail!(Damage(format!("has a name, link or header past the limit of {limit}")));
         }
         let mut entry = entry.map_err(damaged)?;

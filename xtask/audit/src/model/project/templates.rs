@@ -3,7 +3,7 @@
 use regex_lite::{Regex, escape};
 
 use super::Project;
-use crate::model::{Tag, Version};
+use crate::model::{ASSET_ENDINGS, Tag, Version};
 
 /// Each part of a release tag, the text that it matches, and its value in a made-up tag.
 const TAG_PARTS: [(&str, &str, &str); 3] = [
@@ -68,8 +68,8 @@ impl Project {
     /// Whether `template` gives `name` for some tag, with any extension or none.
     pub fn gives(template: &str, name: &str) -> bool {
         let pattern = expand(template, |_| ".+".to_owned());
-        let extension = r"(?:\.zip|\.sdlib|\.tar\.gz|\.tar\.xz)?";
-        Regex::new(&format!("(?i)^{pattern}{extension}$"))
+        let endings = ASSET_ENDINGS.map(escape).join("|");
+        Regex::new(&format!("(?i)^{pattern}(?:{endings})?$"))
             .is_ok_and(|pattern| pattern.is_match(name))
     }
 
